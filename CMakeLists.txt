@@ -15,9 +15,13 @@ endif()
 
 include(cmake/flags.cmake)
 include(cmake/libraries.cmake)
+include(cmake/precompile.cmake)
 include(cmake/modules.cmake)
 
-file(GLOB modules CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+include_directories(src)
+add_custom_target(unit_tests)
+
+file(GLOB modules CONFIGURE_DEPENDS src/*/*/CMakeLists.txt src/cli/CMakeLists.txt)
 foreach(module IN LISTS modules)
   cmake_path(GET module PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -10,7 +10,7 @@ add_compile_options(
   # Designated initialisers leave the other members at their defaults on purpose.
   -Wno-missing-field-initializers
   -fPIE -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections)
-add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_compile_definitions(_GLIBCXX_ASSERTIONS TOML_HEADER_ONLY=0 TOML_EXCEPTIONS=0)
 add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed)
 
 # Packed relocations spare each launch reading half a megabyte. They need binutils 2.38 and glibc 2.36.

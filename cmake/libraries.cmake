@@ -26,7 +26,6 @@ bulkhead_library(vectorscan_compiler libhs.a libvectorscan-dev)
 bulkhead_library(vectorscan libhs_runtime.a libvectorscan-dev)
 
 add_library(toml STATIC cmake/toml.cc)
-target_compile_definitions(toml PUBLIC TOML_HEADER_ONLY=0 TOML_EXCEPTIONS=0)
 add_library(lib::toml ALIAS toml)
 
 if(BULKHEAD_TESTS)

@@ -1,31 +1,44 @@
-# bulkhead_module(NAME [USES module-or-library...] [TEST_USES ...])
-# Makes the folder's *.cc a library, and its *_test.cc the program NAME_test.
-function(bulkhead_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;TEST_USES")
+# bulkhead_module([USES module-or-library...] [TEST_USES ...])
+# Makes the folder's *.cc a library, and its *_test.cc a test program. A module is named by its folder:
+# src/host/plan is "host/plan" in USES, its target is host_plan, and its test program is host_plan_test.
+# USES must list every module that the folder includes; scripts/check-layers.js holds it to that.
+function(bulkhead_module)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "USES;TEST_USES")
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+  foreach(names IN ITEMS name arg_USES arg_TEST_USES)
+    list(TRANSFORM ${names} REPLACE "/" "_")
+  endforeach()
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   set(tests ${sources})
   list(FILTER tests INCLUDE REGEX "_test\\.cc$")
   list(FILTER sources EXCLUDE REGEX "(_test|_main|/main)\\.cc$")
 
-  add_library(${name} STATIC ${sources})
-  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${name} PUBLIC ${arg_USES})
-  # Code that no message passes through runs once, where fewer pages count for more than faster loops.
-  if(NOT name MATCHES "^(base|egress|flow|gate|http|inspect|journal|mcp|rules|serve)$")
-    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-Os>)
-    # The linker may give every module this one's std::string code, whose copies -Os would make slow.
-    target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
+  if(NOT sources)
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${arg_USES})
+  else()
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${arg_USES})
+    # Code that no message passes through runs once, where fewer pages count for more than faster loops.
+    if(name MATCHES "^(lib_(base|http|json)|model_(flow|journal|mcp)|confined_.*)$" AND NOT name STREQUAL "confined_bridge")
+      bulkhead_precompile(${name} fast)
+    else()
+      bulkhead_precompile(${name} small)
+    endif()
   endif()
 
   if(BULKHEAD_TESTS AND tests)
     add_executable(${name}_test ${tests})
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     target_link_libraries(${name}_test PRIVATE ${name} ${arg_TEST_USES} lib::gtest_main lib::rapidcheck)
+    target_compile_definitions(${name}_test PRIVATE BULKHEAD_SAMPLES="${PROJECT_SOURCE_DIR}/tests/samples")
+    bulkhead_precompile(${name}_test test)
+    add_dependencies(unit_tests ${name}_test)
   endif()
 endfunction()
 
 # bulkhead_embed(TARGET FUNCTION FILE...)
-# Compiles the files in, behind `std::span<const EmbeddedFile> bulkhead::FUNCTION()` (base/embedded.h).
+# Compiles the files in, behind `std::span<const EmbeddedFile> bulkhead::FUNCTION()` (lib/base/embedded.h).
 function(bulkhead_embed target function)
   set(assembly "")
   set(rows "")
@@ -42,7 +55,7 @@ function(bulkhead_embed target function)
     math(EXPR index "${index} + 1")
   endforeach()
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cc)
-  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT "#include \"base/embedded.h\"
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT "#include \"lib/base/embedded.h\"
 @assembly@namespace bulkhead {
 std::span<const EmbeddedFile> @function@() {
   static const EmbeddedFile files[] = {
@@ -51,7 +64,8 @@ std::span<const EmbeddedFile> @function@() {
 }
 }
 ")
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${inputs}" SKIP_UNITY_BUILD_INCLUSION ON)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${inputs}" SKIP_UNITY_BUILD_INCLUSION ON
+                              SKIP_PRECOMPILE_HEADERS ON)
   target_sources(${target} PRIVATE ${source})
 endfunction()
 

@@ -2,15 +2,15 @@
 #include <set>
 #include <span>
 
-#include "base/files.h"
 #include "cli/command.h"
 #include "cli/confirm.h"
 #include "cli/launch_check.h"
-#include "monitor/admission.h"
-#include "monitor/handshake.h"
-#include "packages/packages.h"
-#include "policy/load.h"
-#include "trust/waiting.h"
+#include "host/monitor/admission.h"
+#include "host/monitor/handshake.h"
+#include "host/packages/packages.h"
+#include "host/policy_file/load.h"
+#include "host/trust/waiting.h"
+#include "lib/base/files.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -87,7 +87,7 @@ class ApprovalRound {
 
   // Even installing runs a package's code, so a launch that waits must be approved first.
   Result<> propose_upgrade(const policy::Entry& entry) const {
-    if (!packages::is_package_command(entry.command)) {
+    if (!packages::is_package_command(entry.command())) {
       return fail_usage("{} is not started by npx or uvx, so there is nothing to upgrade", entry.name);
     }
     const monitor::Order order = order_for(entry);
@@ -95,7 +95,7 @@ class ApprovalRound {
     const trust::Admission admission = TRY(trust::admit(entry, caller_, facts));
     if (admission.refusal) return fail("{}", describe(*admission.refusal));
     policy::Entry expanded = entry;
-    expanded.command = TRY(monitor::expand_command(order));
+    expanded.set_command(TRY(monitor::expand_command(order)));
     const Json record = TRY(packages::upgrade(expanded, caller_, monitor::step_runner(order)));
     const Strings changes = packages::describe_changes(admission.package, record);
     if (!changes.empty()) return trust::propose_package(entry, caller_, record, changes);
@@ -169,18 +169,18 @@ class ApprovalRound {
     started_.insert(server);
     std::fflush(stdout);
     say("starting {} once, to see whether its tools changed", server);
-    const std::chrono::seconds patience(packages::is_package_command(entry->command) ? 600 : 20);
+    const std::chrono::seconds patience(packages::is_package_command(entry->command()) ? 600 : 20);
     if (const auto greeting = monitor::greet(order_for(*entry), -1, patience); !greeting) {
       say("its tools will be checked when a client starts it; here: {}", greeting.error().message);
     }
   }
 
-  Result<std::optional<trust::Scope>> ask_scope(const trust::Waiting& item) const {
-    std::vector<trust::Scope> scopes = item.scopes;
-    if (arguments_.has("session")) scopes = {trust::Scope::session};
-    if (arguments_.has("always")) scopes = {trust::Scope::always};
+  Result<std::optional<Scope>> ask_scope(const trust::Waiting& item) const {
+    std::vector<Scope> scopes = item.scopes;
+    if (arguments_.has("session")) scopes = {Scope::session};
+    if (arguments_.has("always")) scopes = {Scope::always};
     Strings names;
-    for (const trust::Scope scope : scopes) names.emplace_back(trust::name_of(scope));
+    for (const Scope scope : scopes) names.emplace_back(spelling(scope));
     const std::string answer = TRY(choose(arguments_, caller_, "Allow it?", names));
     if (answer.empty()) return std::nullopt;
     return scopes[std::ranges::find(names, answer) - names.begin()];
@@ -196,9 +196,9 @@ class ApprovalRound {
     }
     TRY(trust::accept(caller_, item.id, *scope));
     fmt::print("Allowed {}. Have the model make the same call again.\n",
-               scope == trust::Scope::once      ? "once, within five minutes"
-               : scope == trust::Scope::session ? "for this session"
-                                                : "always, in the policy");
+               scope == Scope::once      ? "once, within five minutes"
+               : scope == Scope::session ? "for this session"
+                                         : "always, in the policy");
     return {};
   }
 

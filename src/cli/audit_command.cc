@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "audit/audit.h"
-#include "audit/formats.h"
-#include "audit/witnesses.h"
-#include "base/fd.h"
-#include "base/paths.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "lib/base/fd.h"
+#include "lib/base/paths.h"
+#include "tools/audit/audit.h"
+#include "tools/audit/formats.h"
+#include "tools/audit/witnesses.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/environment.h"
-#include "base/result.h"
-#include "base/text.h"
+#include "lib/base/environment.h"
+#include "lib/base/result.h"
+#include "lib/base/text.h"
 
 namespace bulkhead::cli {
 

@@ -6,7 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "trust/diff.h"
+#include "host/trust/diff.h"
 
 // A person's consent, for the commands that widen what a server may do.
 namespace bulkhead::cli {

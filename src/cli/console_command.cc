@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/confirm.h"
 #include "cli/launch_check.h"
-#include "console/console.h"
-#include "policy/load.h"
+#include "host/policy_file/load.h"
+#include "tools/console/console.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
-#include "base/paths.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "plan/diagnosis.h"
+#include "host/plan/diagnosis.h"
+#include "lib/base/paths.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -1,5 +1,5 @@
 #include "cli/launch_options.h"
-#include "monitor/foreground.h"
+#include "host/monitor/foreground.h"
 
 namespace bulkhead::cli {
 namespace {

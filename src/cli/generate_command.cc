@@ -1,5 +1,5 @@
 #include "cli/reference.h"
-#include "policy/load.h"
+#include "host/policy_file/load.h"
 
 namespace bulkhead::cli {
 namespace {

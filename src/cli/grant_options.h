@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "policy/grants.h"
+#include "model/policy/command_line_grants.h"
 
 // GRANTS on the command line.
 namespace bulkhead::cli {

@@ -1,8 +1,8 @@
 #include "cli/launch_check.h"
 
-#include "monitor/admission.h"
-#include "trust/admit.h"
-#include "trust/waiting.h"
+#include "host/monitor/admission.h"
+#include "host/trust/admit.h"
+#include "host/trust/waiting.h"
 
 namespace bulkhead::cli {
 

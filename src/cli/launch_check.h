@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "base/environment.h"
-#include "policy/policy.h"
+#include "lib/base/environment.h"
+#include "model/policy/policy.h"
 
 namespace bulkhead::cli {
 

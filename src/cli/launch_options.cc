@@ -1,8 +1,8 @@
 #include "cli/launch_options.h"
 
-#include "base/paths.h"
 #include "cli/grant_options.h"
-#include "policy/load.h"
+#include "host/policy_file/load.h"
+#include "lib/base/paths.h"
 
 namespace bulkhead::cli {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "policy/policy.h"
+#include "model/policy/policy.h"
 
 // What `run` and `exec` share: an entry by its name, or one made of grants and a command.
 namespace bulkhead::cli {

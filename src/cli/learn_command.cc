@@ -2,11 +2,11 @@
 
 #include "cli/command.h"
 #include "cli/confirm.h"
-#include "learn/proposals.h"
-#include "monitor/foreground.h"
-#include "monitor/handshake.h"
-#include "policy/load.h"
-#include "trust/admit.h"
+#include "host/monitor/foreground.h"
+#include "host/monitor/handshake.h"
+#include "host/policy_file/load.h"
+#include "host/trust/admit.h"
+#include "tools/learn/proposals.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -88,7 +88,7 @@ Result<int> learn_run(const Arguments& arguments, const Caller& caller) {
   TRY(check_yes_flag(arguments, caller));
   const policy::Policy policy = TRY(policy::load(caller));
   const policy::Entry entry = TRY(policy::find_entry(policy, arguments.operands[0]));
-  if (!entry.url.empty() || entry.isolation == policy::Isolation::container) {
+  if (entry.local() == nullptr) {
     return fail_usage("{} does not run in one of bulkhead's sandboxes, so there is nothing to observe",
                       entry.name);
   }

@@ -8,8 +8,8 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "journal/reader.h"
-#include "journal/verify.h"
+#include "tools/log/journal_reader.h"
+#include "tools/log/journal_verify.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -66,11 +66,9 @@ Result<journal::Filter> log_filter(const Arguments& arguments) {
                          .tool = arguments.value("tool"),
                          .user = arguments.value("user"),
                          .text = arguments.value("grep")};
-  const Strings kinds{"launch", "call",    "message", "approval", "egress",
-                      "pin",    "finding", "flow",    "file",     "exit"};
-  const Strings verdicts{"allow", "refuse", "ask", "rewrite", "withhold", "warn"};
-  filter.kinds = TRY(log_words(arguments, "kind", kinds));
-  filter.verdicts = TRY(log_words(arguments, "verdict", verdicts));
+
+  filter.kinds = TRY(log_words(arguments, "kind", all_spellings<EventKind>()));
+  filter.verdicts = TRY(log_words(arguments, "verdict", all_spellings<Verdict>()));
   filter.call = TRY(log_count(arguments, "call", 0));
   filter.since = TRY(log_time(arguments, "since"));
   filter.until = TRY(log_time(arguments, "until"));
@@ -78,9 +76,10 @@ Result<journal::Filter> log_filter(const Arguments& arguments) {
 }
 
 std::string log_line(const journal::Record& record, const Palette& palette) {
-  const Event& event = record.event;
-  const bool stopped = event.verdict == "refuse" || event.verdict == "withhold";
-  const Tone tone = event.verdict == "allow" ? Tone::good : stopped ? Tone::bad : Tone::warning;
+  const EventText& event = record.event;
+  const auto verdict = from_spelling<Verdict>(event.verdict);
+  const bool stopped = verdict == Verdict::refuse || verdict == Verdict::withhold;
+  const Tone tone = verdict == Verdict::allow ? Tone::good : stopped ? Tone::bad : Tone::warning;
   Strings cells{palette.paint(Tone::faint, record.time), palette.paint(Tone::strong, record.server),
                 fmt::format("{:<8}", event.kind), palette.paint(tone, fmt::format("{:<8}", event.verdict))};
   if (record.call != 0) cells.push_back(fmt::format("#{} {}", record.call, record.tool));

@@ -1,9 +1,9 @@
 #include <cstdio>
 
-#include "auth/login.h"
 #include "cli/command.h"
-#include "monitor/admission.h"
-#include "policy/load.h"
+#include "host/monitor/admission.h"
+#include "host/oauth/login.h"
+#include "host/policy_file/load.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -12,7 +12,7 @@ Result<policy::Entry> login_entry(const Arguments& arguments, const Caller& call
   if (arguments.operands.empty()) return fail_usage("name the server to sign in to: bulkhead login NAME");
   const policy::Policy policy = TRY(policy::load(caller));
   policy::Entry entry = TRY(policy::find_entry(policy, arguments.operands.front()));
-  if (entry.url.empty()) {
+  if (entry.remote() == nullptr) {
     return fail_usage(
         "{} runs on this machine, and only a server with a url has a login. For its credentials, see: "
         "bulkhead secret --help",
@@ -21,8 +21,8 @@ Result<policy::Entry> login_entry(const Arguments& arguments, const Caller& call
   // An edited entry could send its secrets elsewhere, or run a `command:` helper.
   const monitor::Order order{policy, entry, caller};
   TRY(monitor::admit(order));
-  for (auto& [name, value] : entry.headers) value = TRY(monitor::expand_variables(value, order));
-  entry.url = TRY(monitor::expand_variables(entry.url, order));
+  for (auto& [name, value] : entry.remote()->headers) value = TRY(monitor::expand_variables(value, order));
+  entry.remote()->url = TRY(monitor::expand_variables(entry.remote()->url, order));
   return entry;
 }
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/files.h"
-#include "base/paths.h"
 #include "cli/command.h"
+#include "lib/base/files.h"
+#include "lib/base/paths.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/launch_options.h"
-#include "monitor/monitor.h"
+#include "host/monitor/monitor.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -5,12 +5,12 @@
 #include <array>
 #include <csignal>
 
-#include "base/event_loop.h"
-#include "base/json.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "secrets/sources.h"
-#include "secrets/store.h"
+#include "host/secrets/sources.h"
+#include "host/secrets/store.h"
+#include "lib/base/event_loop.h"
+#include "lib/json/json.h"
 
 namespace bulkhead::cli {
 namespace {

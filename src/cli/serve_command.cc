@@ -1,7 +1,7 @@
 #include "cli/command.h"
-#include "monitor/monitor.h"
-#include "policy/load.h"
-#include "serve/supervisor.h"
+#include "host/monitor/monitor.h"
+#include "host/policy_file/load.h"
+#include "host/serve/supervisor.h"
 
 namespace bulkhead::cli {
 namespace {

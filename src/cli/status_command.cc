@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "audit/advisories.h"
-#include "audit/subject.h"
 #include "cli/launch_check.h"
 #include "cli/wrap_report.h"
-#include "policy/load.h"
-#include "wrap/status.h"
+#include "host/policy_file/load.h"
+#include "tools/audit/advisories.h"
+#include "tools/audit/audited_server.h"
+#include "tools/wrap/status.h"
 
 namespace bulkhead::cli {
 namespace {

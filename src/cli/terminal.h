@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/environment.h"
-#include "base/text.h"
+#include "lib/base/environment.h"
+#include "lib/base/text.h"
 
 namespace bulkhead::cli {
 

@@ -3,10 +3,10 @@
 
 #include "cli/confirm.h"
 #include "cli/wrap_report.h"
-#include "packages/npx_data.h"
-#include "policy/load.h"
-#include "wrap/origins.h"
-#include "wrap/status.h"
+#include "host/packages/npx_data.h"
+#include "host/policy_file/load.h"
+#include "tools/wrap/origins.h"
+#include "tools/wrap/status.h"
 
 namespace bulkhead::cli {
 namespace {

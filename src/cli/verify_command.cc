@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/event_loop.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "verify/decoy.h"
-#include "verify/verify.h"
+#include "lib/base/event_loop.h"
+#include "tools/verify/decoy.h"
+#include "tools/verify/verify.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/files.h"
 #include "cli/confirm.h"
 #include "cli/wrap_report.h"
-#include "policy/load.h"
-#include "wrap/apply.h"
+#include "host/policy_file/load.h"
+#include "lib/base/files.h"
+#include "tools/wrap/apply.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/text_file.h"
 #include "cli/confirm.h"
-#include "container/harden.h"
-#include "policy/entry_json.h"
-#include "policy/tokens.h"
+#include "host/container/harden.h"
+#include "lib/base/files.h"
+#include "lib/base/paths.h"
+#include "lib/base/text_file.h"
+#include "model/policy/entry_json.h"
+#include "model/policy/token_masking.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -20,7 +20,7 @@ std::string wrap_list(const Strings& items) { return visible(join(items, ", "));
 std::string wrap_secret_line(const policy::Entry& entry, const policy::Secret& secret) {
   const std::string_view source =
       secret.from.starts_with("store:") ? "moves to bulkhead's store" : "comes from the client";
-  if (!entry.url.empty()) return fmt::format("{} {}", secret.name, source);
+  if (entry.remote() != nullptr) return fmt::format("{} {}", secret.name, source);
   if (secret.deliver == policy::Delivery::plain)
     return fmt::format("{} {}; the server holds it", secret.name, source);
   return fmt::format("{} {}; the server holds a placeholder, good only at {}", secret.name, source,
@@ -33,12 +33,12 @@ std::vector<Strings> wrap_reach(const wrap::Candidate& candidate, const Palette&
   const auto add = [&](std::string_view label, std::string text) {
     if (!text.empty()) rows.push_back({fmt::format("    {}", label), std::move(text)});
   };
-  add("runs", visible(join(entry.command, " ")));
-  add("connects", visible(entry.url));
-  if (entry.isolation == policy::Isolation::container) {
-    const auto line = container::parse_run_line(entry.command);
+  add("runs", visible(join(entry.command(), " ")));
+  if (entry.remote() != nullptr) add("connects", visible(entry.remote()->url));
+  if (entry.container() != nullptr) {
+    const auto line = container::parse_run_line(entry.command());
     if (line) add("mounts", wrap_list(container::mounted_paths(*line)));
-  } else if (entry.url.empty()) {
+  } else if (entry.remote() == nullptr) {
     Strings hosts = entry.hosts;
     hosts.insert(hosts.end(), entry.private_hosts.begin(), entry.private_hosts.end());
     std::ranges::replace(hosts, std::string("*"), std::string("any public host"));

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "wrap/survey.h"
+#include "lib/json/json.h"
+#include "tools/wrap/survey.h"
 
 // What `wrap`, `unwrap` and `status` have in common, and what `wrap` shows.
 namespace bulkhead::cli {

@@ -2,8 +2,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "base/hash.h"
-#include "serve/tokens.h"
+#include "confined/front/access_tokens.h"
+#include "lib/base/hash.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;

@@ -1,11 +1,11 @@
 // What a remote server and its authorization server say during a login.
-#include "auth/challenge.h"
+#include "host/oauth/challenge.h"
 
 #include <cstdint>
 #include <cstdlib>
 
-#include "auth/discovery.h"
-#include "auth/redirect.h"
+#include "host/oauth/discovery.h"
+#include "host/oauth/redirect.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "clients/rewrite.h"
-#include "container/run_line.h"
-#include "wrap/placeholders.h"
-#include "wrap/tokens.h"
+#include "model/launcher/run_line.h"
+#include "tools/clients/rewrite.h"
+#include "tools/wrap/pasted_tokens.h"
+#include "tools/wrap/placeholders.h"
 
 namespace {
 

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "base/text.h"
-#include "egress/swap.h"
-#include "http/parser.h"
-#include "net/url.h"
+#include "confined/egress/swap.h"
+#include "lib/base/text.h"
+#include "lib/http/http_parser.h"
+#include "lib/net/url.h"
 
 namespace {
 

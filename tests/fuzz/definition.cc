@@ -2,14 +2,18 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "trust/canonical.h"
-#include "trust/diff.h"
-#include "trust/likeness.h"
+#include "confined/gate/pinned_form.h"
+#include "host/trust/diff.h"
+#include "host/trust/likeness.h"
+#include "lib/ipc/wire.h"
+#include "model/pins/canonical.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;
-  const Json pinned =
-      trust::pinned_form({reinterpret_cast<const char*>(data), size}, "/home/a", {"placeholder"});
+  const auto document = json::Document::parse({reinterpret_cast<const char*>(data), size});
+  if (!document) return 0;
+  const Json pinned = gate::pinned_form(document->root(), {"/home/a", {"placeholder"}});
+  if (!ipc::decode<Json>(ipc::encode<Json>(pinned).bytes)) std::abort();
   const auto stored = parse_json(to_pretty_json(pinned));
   if (!stored || !trust::are_alike(*stored, "~/one", pinned, "~/two")) std::abort();
   for (const auto& line : trust::diff_lines("", trust::outline(pinned))) {

@@ -1,8 +1,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "net/dns.h"
-#include "net/host_grant.h"
+#include "lib/net/dns.h"
+#include "lib/net/host_grant.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead::net;

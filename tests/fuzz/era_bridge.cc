@@ -1,6 +1,6 @@
 // A conversation, one message to a line after "c" for the client or "s" for the server. Whatever the bridge
 // sends on must be JSON that has one reading.
-#include "mcp/era_bridge.h"
+#include "model/mcp/era_bridge.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto check = [](std::string json) {
     // Wrapping can take a value past the limit on nesting.
     const bool shallow = std::ranges::count(json, '[') + std::ranges::count(json, '{') < 200;
-    if (shallow && !mcp::Document::parse(std::move(json))) std::abort();
+    if (shallow && !json::Document::parse(std::move(json))) std::abort();
   };
   for (const mcp::Era era : {mcp::Era::legacy, mcp::Era::modern}) {
     mcp::EraBridge bridge(era, {check, check}, std::chrono::seconds(3));

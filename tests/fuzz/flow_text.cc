@@ -1,8 +1,8 @@
-#include "flow/names.h"
-#include "flow/outgoing.h"
-#include "flow/text_prints.h"
-#include "inspect/credentials.h"
-#include "inspect/layers.h"
+#include "confined/flow/names.h"
+#include "confined/flow/outgoing.h"
+#include "confined/flow/text_prints.h"
+#include "confined/inspect/credential_finder.h"
+#include "confined/inspect/layers.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;
@@ -13,7 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   flow::is_disguised_name(text);
 
   flow::Outgoing outgoing{std::string(text)};
-  if (const auto document = mcp::Document::parse(std::string(text))) flow::gather(document->root(), outgoing);
+  if (const auto document = json::Document::parse(std::string(text)))
+    flow::gather(document->root(), outgoing);
   flow::TextPrinter printer(header);
   inspect::Layers().read(outgoing.text, inspect::Probing::dense,
                          [&](std::string_view piece, bool /*decoded*/) {

@@ -1,9 +1,9 @@
 // A stream of lines gives the same messages however it is cut, and each survives a rewrite.
 #include <cstdlib>
 
-#include "mcp/lines.h"
-#include "mcp/message.h"
-#include "mcp/splices.h"
+#include "lib/json/splices.h"
+#include "model/mcp/lines.h"
+#include "model/mcp/message.h"
 
 namespace {
 
@@ -21,15 +21,15 @@ Strings lines_of(std::string_view stream, size_t step) {
 
 void examine(const std::string& line) {
   mcp::EnvelopeScanner().feed(line);
-  const auto document = mcp::Document::parse(line);
+  const auto document = json::Document::parse(line);
   if (!document) return;
-  const std::string meaning = mcp::canonical(document->root());
+  const std::string meaning = json::canonical(document->root());
   if (!parse_json(meaning) && !meaning.contains('e') && !meaning.contains('E')) std::abort();
 
-  mcp::Splices splices;
-  document->root().for_each_string([&](mcp::Value text) { splices.replace(text, json_quote(text.text())); });
-  const auto rewritten = mcp::Document::parse(splices.apply(document->root()));
-  if (!rewritten || mcp::canonical(rewritten->root()) != meaning) std::abort();
+  json::Splices splices;
+  document->root().for_each_string([&](json::Value text) { splices.replace(text, json_quote(text.text())); });
+  const auto rewritten = json::Document::parse(splices.apply(document->root()));
+  if (!rewritten || json::canonical(rewritten->root()) != meaning) std::abort();
   std::ignore = mcp::Message::parse(line);
 }
 

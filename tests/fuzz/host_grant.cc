@@ -1,9 +1,9 @@
-#include "net/host_grant.h"
+#include "lib/net/host_grant.h"
 
 #include <cstdint>
 #include <cstdlib>
 
-#include "net/url.h"
+#include "lib/net/url.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead::net;

@@ -1,8 +1,8 @@
 // HTTP messages must read the same however the bytes are cut.
+#include "lib/http/http_parser.h"
+
 #include <cstdint>
 #include <cstdlib>
-
-#include "http/parser.h"
 
 namespace {
 

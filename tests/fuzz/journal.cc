@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "journal/launch.h"
-#include "journal/layout.h"
-#include "journal/reader.h"
-#include "journal/verify.h"
+#include "host/journal/journal_paths.h"
+#include "host/journal/launch_journal.h"
 #include "support/scratch.h"
+#include "tools/log/journal_reader.h"
+#include "tools/log/journal_verify.h"
 
 namespace {
 
@@ -18,7 +18,8 @@ using bulkhead::testing::must;
 struct Written {
   Written() {
     journal::Launch launch = must(journal::Launch::open(folders, "files", std::nullopt));
-    for (const char* verdict : {"allow", "refuse"}) must(launch.append({.kind = "call", .verdict = verdict}));
+    for (const Verdict verdict : {Verdict::allow, Verdict::refuse})
+      must(launch.append({.kind = EventKind::call, .verdict = verdict}));
     must(launch.close());
     path = journal::Layout(folders).segment(launch.id(), 1);
     records = must(read_file(path));

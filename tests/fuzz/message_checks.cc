@@ -1,9 +1,9 @@
 // Any message can go through the permission checks of either direction, and no rewrite makes it unsound.
 #include <cstdlib>
 
-#include "gate/checklist.h"
-#include "gate/permission_checks.h"
-#include "mcp/revisions.h"
+#include "confined/gate/checklist.h"
+#include "confined/gate/permission_checks.h"
+#include "model/mcp/revisions.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;

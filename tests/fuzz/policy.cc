@@ -2,10 +2,10 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "base/text_file.h"
-#include "policy/edit.h"
-#include "policy/entry_json.h"
-#include "policy/load.h"
+#include "host/policy_file/load.h"
+#include "lib/base/text_file.h"
+#include "model/policy/entry_json.h"
+#include "model/policy/policy_edit.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;

@@ -1,8 +1,8 @@
 // A server can write the programs whose headers we read, and a model chooses the arguments that we check.
 #include <cstdint>
 
-#include "plan/interpreters.h"
-#include "plan/protection.h"
+#include "host/plan/interpreters.h"
+#include "host/plan/protection.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead::plan;

@@ -1,7 +1,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "egress/scrubber.h"
+#include "confined/egress/scrubber.h"
 
 // The first byte says where the rest is cut.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -1,4 +1,4 @@
-#include "inspect/scanner.h"
+#include "confined/inspect/scanner.h"
 
 #include <cstdlib>
 
@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       if (finding.excerpt != visible(finding.excerpt)) std::abort();
     }
   }
-  if (const auto document = mcp::Document::parse(std::string(text))) {
+  if (const auto document = json::Document::parse(std::string(text))) {
     scanner.scan_definition(document->root(), bulkhead::inspect::OwnTools(bulkhead::Strings{"read_file"}));
     scanner.scan(document->root(), inspect::Genre::content);
   }

@@ -3,15 +3,15 @@
 #include <string>
 #include <vector>
 
-#include "rules/arguments.h"
+#include "confined/arguments/argument_rules.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;
-  const auto document = mcp::Document::parse(std::string(reinterpret_cast<const char*>(data), size));
+  const auto document = json::Document::parse(std::string(reinterpret_cast<const char*>(data), size));
   if (!document || !document->root().is_array() || document->root().size() != 2) return 0;
   auto part = document->root().begin();
-  const mcp::Value schema = *part;
-  const mcp::Value arguments = *++part;
+  const json::Value schema = *part;
+  const json::Value arguments = *++part;
   const policy::ToolRule rule{.args = {{.name = "a.b", .one_of = Strings{"1"}},
                                        {.name = "url", .url_hosts = Strings{"a.example"}},
                                        {.name = "*", .matches = ".*", .max_length = 99, .no_shell = true}}};

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "net/client_hello.h"
+#include "lib/net/client_hello.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;

@@ -1,5 +1,5 @@
 // Each event that is read must be written so that it reads the same again.
-#include "http/sse.h"
+#include "lib/http/sse.h"
 
 #include <cstdint>
 #include <cstdlib>

@@ -6,11 +6,11 @@
 #include <cstdio>
 #include <functional>
 
-#include "base/paths.h"
-#include "base/process.h"
-#include "journal/launch.h"
-#include "journal/reader.h"
-#include "journal/verify.h"
+#include "host/journal/launch_journal.h"
+#include "lib/base/paths.h"
+#include "lib/base/process.h"
+#include "tools/log/journal_reader.h"
+#include "tools/log/journal_verify.h"
 
 namespace bulkhead {
 namespace {
@@ -25,8 +25,11 @@ Result<double> microseconds(int times, const std::function<Result<>()>& action) 
 }
 
 Result<> write_records(journal::Writer writer) {
-  const auto arguments = TRY(mcp::Document::parse(R"({"path":"/home/user/project/README.md","head":10})"));
-  const Event event{.kind = "call", .verdict = "allow", .subject = "read_text_file", .reason = "tools/call"};
+  const auto arguments = TRY(json::Document::parse(R"({"path":"/home/user/project/README.md","head":10})"));
+  const Event event{.kind = EventKind::call,
+                    .verdict = Verdict::allow,
+                    .subject = "read_text_file",
+                    .reason = "tools/call"};
   journal::Context context{.tool = event.subject, .arguments = arguments.root()};
   const auto append = [&] {
     ++context.call;

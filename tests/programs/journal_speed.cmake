@@ -1,1 +1,1 @@
-bulkhead_program(journal_speed USES journal)
+bulkhead_program(journal_speed USES tools_log host_journal)

@@ -11,8 +11,8 @@
 #include <cstring>
 #include <random>
 
-#include "base/event_loop.h"
-#include "base/process.h"
+#include "lib/base/event_loop.h"
+#include "lib/base/process.h"
 
 namespace bulkhead {
 namespace {

@@ -1,1 +1,1 @@
-bulkhead_program(relay_bench USES base)
+bulkhead_program(relay_bench USES lib_base lib_json)

@@ -4,8 +4,8 @@
 // file
 #include <ctime>
 
-#include "base/files.h"
-#include "inspect/scanner.h"
+#include "confined/inspect/scanner.h"
+#include "lib/base/files.h"
 
 namespace bulkhead {
 namespace {
@@ -22,7 +22,7 @@ void print(std::string_view file, std::string_view name, const inspect::Findings
 }
 
 Result<> scan_tool_list(inspect::Scanner& scanner, const std::string& file, std::string bytes) {
-  const auto document = TRY(mcp::Document::parse(std::move(bytes)));
+  const auto document = TRY(json::Document::parse(std::move(bytes)));
   inspect::OwnTools names;
   for (const auto tool : document.root()["tools"]) names.add(tool["name"].text());
   for (const auto tool : document.root()["tools"])

@@ -1,1 +1,1 @@
-bulkhead_program(scan_text USES inspect)
+bulkhead_program(scan_text USES confined_inspect)

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <string>
 
-#include "base/files.h"
-#include "base/paths.h"
+#include "lib/base/files.h"
+#include "lib/base/paths.h"
 
 namespace bulkhead::testing {
 

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "policy/load.h"
+#include "confined/gate/pinned_form.h"
+#include "host/policy_file/load.h"
+#include "host/trust/admit.h"
+#include "host/trust/review.h"
+#include "host/trust/waiting.h"
 #include "support/scratch.h"
-#include "trust/admit.h"
-#include "trust/review.h"
-#include "trust/waiting.h"
 
 namespace bulkhead::trust {
 
@@ -17,6 +18,20 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using testing::must;
 using ::testing::Not;
+
+// A definition as a server sends it.
+struct Definition {
+  std::string name;
+  std::string json;
+  std::vector<Event> findings;
+};
+
+struct Listing {
+  std::string client;
+  bool complete = true;
+  std::string workspace;
+  Strings secrets;
+};
 
 // A user with a policy of one entry, "s".
 class TestUser : public ::testing::Test {
@@ -37,12 +52,24 @@ class TestUser : public ::testing::Test {
     return {name, to_json(JsonObject{{"name", name}, {"description", description}})};
   }
 
-  Strings withheld(const std::vector<Definition>& tools, Listing listing = {}) const {
-    listing.kind = "tool";
-    listing.definitions = tools;
+  // Plays the gate's part too.
+  Result<messages::Review::Reply> reviewed(const policy::Entry& server, const std::vector<Definition>& tools,
+                                           const Listing& listing, ReviewMemory& memory) const {
+    messages::Review request{.client = listing.client, .complete = listing.complete};
+    for (const Definition& one : tools) {
+      const auto document = must(json::Document::parse(one.json));
+      request.definitions.push_back(
+          {one.name, gate::pinned_form(document.root(), {caller.folders.home, listing.secrets}),
+           one.findings});
+    }
+    return review(server, caller, request, {listing.workspace, listing.secrets}, memory);
+  }
+
+  Strings withheld(const std::vector<Definition>& tools, const Listing& listing = {}) const {
+    ReviewMemory memory;
     Strings names;
-    for (const auto& standing : must(review(entry(), caller, listing))) {
-      if (standing.withheld) names.push_back(standing.withheld->subject);
+    for (const auto& event : must(reviewed(entry(), tools, listing, memory))) {
+      if (event) names.push_back(event->subject);
     }
     return names;
   }

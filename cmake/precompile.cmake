@@ -1,0 +1,26 @@
+# A module is compiled as one unit, on top of precompiled system headers, which makes a cold build several times
+# faster. That would hide a missing #include, so scripts/check-standalone compiles every file by itself.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each module as one unit")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")  # So that ccache can reuse what is built on it.
+endif()
+
+# The linker may give every module the std::string code of a small one, whose copies -Os would make slow.
+set(options_small $<$<CONFIG:Release>:-Os> $<$<CXX_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
+
+# Headers must be precompiled with the options of their users, so there is one set for each kind of target.
+file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/nothing.cc CONTENT "")
+foreach(kind IN ITEMS fast small test)
+  add_library(precompiled_${kind} OBJECT EXCLUDE_FROM_ALL ${CMAKE_BINARY_DIR}/nothing.cc)
+  target_compile_options(precompiled_${kind} PRIVATE ${options_${kind}})
+  target_precompile_headers(precompiled_${kind} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
+endforeach()
+target_precompile_headers(precompiled_test PRIVATE <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h>)
+
+# bulkhead_precompile(TARGET fast|small|test)
+function(bulkhead_precompile target kind)
+  target_compile_options(${target} PRIVATE ${options_${kind}})
+  target_precompile_headers(${target} REUSE_FROM precompiled_${kind})
+endfunction()

@@ -1,1 +1,0 @@
-bulkhead_module(auth USES base http net policy sandbox secrets store)

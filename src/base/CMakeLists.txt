@@ -1,1 +1,0 @@
-bulkhead_module(base USES lib::fmt lib::boost_json lib::crypto)

@@ -1,1 +1,0 @@
-bulkhead_module(clients USES base policy store secrets lib::toml)

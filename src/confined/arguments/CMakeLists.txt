@@ -1,0 +1,2 @@
+bulkhead_module(USES confined/schema lib/json lib/net model/events model/policy lib::re2 TEST_USES
+  host/monitor lib/base)

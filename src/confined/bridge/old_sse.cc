@@ -1,0 +1,104 @@
+// HTTP+SSE, of revision 2024-11-05: one stream carries all that the server says, and names where to post.
+#include <set>
+
+#include "confined/bridge/transport.h"
+
+namespace bulkhead::remote {
+namespace {
+
+class OldSse final : public Transport, public std::enable_shared_from_this<OldSse> {
+ public:
+  explicit OldSse(const Context& context) : context_(context) {}
+
+  Result<> open(net::Deadline deadline) {
+    const auth::Site& site = context_.link.site();
+    http::Outgoing request{.url = site.url, .deadline = deadline, .cancellation = &closing_};
+    request.headers.add("Accept", http::kEventStreamType);
+    http::Incoming response = TRY(context_.link.send(std::move(request)));
+    if (!is_event_stream(response.head())) {
+      return fail("{} offers no event stream (HTTP status {})", site.name, response.head().status);
+    }
+    reader_.emplace(std::move(response), context_.message_limit);
+    for (;;) {
+      const std::optional<http::SseEvent> event = TRY(reader_->next(deadline));
+      if (!event) return fail("the event stream of {} names no endpoint", site.name);
+      if (event->type != "endpoint") continue;
+      auto endpoint = net::resolve_url(site.url, trim(event->data));
+      if (!endpoint || endpoint->origin() != site.url.origin()) {
+        return Failure(Error{fmt::format("Refused the endpoint \"{}\" that {} named: it is not at the "
+                                         "server's own origin (rule: url).",
+                                         visible(event->data, 200), site.name),
+                             EACCES});
+      }
+      endpoint_ = *std::move(endpoint);
+      return start_thread([self = shared_from_this()] { self->read_until_lost(); });
+    }
+  }
+
+  Result<> send(Call& call) override {
+    if (!begin_waiting(call)) return Failure(Error{"the server's event stream has ended", kSessionLost});
+    Result<> outcome = post_and_wait(call);
+    const std::scoped_lock lock(mutex_);
+    waiting_.erase(&call);
+    return outcome;
+  }
+
+  void agree(std::string) override {}
+  void listen() override {}
+  void close(bool) override { closing_.cancel(); }
+
+ private:
+  bool begin_waiting(Call& call) {
+    const std::scoped_lock lock(mutex_);
+    if (!lost_) waiting_.insert(&call);
+    return !lost_;
+  }
+
+  Result<> post_and_wait(Call& call) {
+    if (call.finished) return {};
+    http::Incoming response = TRY(post_message(context_.link, {.url = endpoint_}, call));
+    const int status = response.head().status;
+    const std::string body = read_error_body(response);
+    if (status >= 300) return status_failure(context_.link, status, body, status == 404 ? kSessionLost : 0);
+    if (!call.message.is_request()) return {};
+
+    for (;;) {
+      const auto left = std::min<net::Deadline::duration>(call.deadline - std::chrono::steady_clock::now(),
+                                                          std::chrono::hours(24));
+      if (left.count() <= 0) return lost_answer(context_.link, Error{"", ETIMEDOUT});
+      if (!call.cancellation.sleep(std::chrono::ceil<std::chrono::milliseconds>(left))) break;
+    }
+    if (call.finished) return {};
+    const std::scoped_lock lock(mutex_);
+    return lost_answer(context_.link, *lost_);
+  }
+
+  void read_until_lost() {
+    auto event = reader_->next(net::kNoDeadline);
+    for (; event && *event; event = reader_->next(net::kNoDeadline)) {
+      if (carries_message(**event)) context_.calls.deliver(std::move((*event)->data), nullptr);
+    }
+    reader_.reset();
+    const std::scoped_lock lock(mutex_);
+    lost_ = event ? Error{"its event stream ended"} : event.error();
+    for (Call* call : waiting_) call->cancellation.cancel();
+  }
+
+  const Context context_;
+  http::Cancellation closing_;
+  std::optional<EventReader> reader_;
+  net::Url endpoint_;
+  std::mutex mutex_;
+  std::set<Call*> waiting_;
+  std::optional<Error> lost_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Transport>> open_old_sse(const Transport::Context& context, net::Deadline deadline) {
+  auto transport = std::make_shared<OldSse>(context);
+  TRY(transport->open(deadline));
+  return transport;
+}
+
+}  // namespace bulkhead::remote

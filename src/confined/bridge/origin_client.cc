@@ -1,0 +1,146 @@
+#include "confined/bridge/origin_client.h"
+
+#include <algorithm>
+#include <set>
+
+#include "lib/ipc/packets.h"
+
+namespace bulkhead::remote {
+namespace {
+
+constexpr int kMostRedirects = 3;
+constexpr size_t kMostRecentTokens = 4;
+
+}  // namespace
+
+bool Link::uses_tokens() const {
+  return !site_.headers.find("Authorization") &&
+         (site_.url.secure() || net::is_loopback_host(site_.url.host));
+}
+
+Result<std::string> Link::token(const auth::TokenQuestion& question) {
+  if (!uses_tokens()) return "";
+  const std::scoped_lock asking(asking_);
+  const bool fresh = access_ && (access_->renew_at == 0 || unix_milliseconds() < access_->renew_at);
+  const bool replaced = fresh && !access_->token.empty() && access_->token != question.refused;
+  if (question.challenge ? replaced : fresh) return access_->token;
+
+  auto access = auth::ask_keeper(keeper_, question);
+  if (!access) {
+    return refuse(
+        {.rule = RuleId::oauth,
+         .reason = fmt::format("No token for {} could be had: {}.", site_.name, access.error().message),
+         .fix = fix::Login{site_.name}},
+        kNotAuthorized);
+  }
+  // A token that only lacks a scope is still good for other requests.
+  if (access->token.empty() && fresh) return "";
+  access_ = *access;
+  const std::scoped_lock lock(mutex_);
+  if (recent_tokens_.size() == kMostRecentTokens) recent_tokens_.erase(recent_tokens_.begin());
+  recent_tokens_.push_back(access->token);
+  return access->token;
+}
+
+Failure Link::refuse(Event event, int code) {
+  conceal(event.reason);
+  event.kind = EventKind::egress;
+  event.verdict = Verdict::refuse;
+  event.subject = site_.url.authority();
+  const std::scoped_lock lock(mutex_);
+  if (event != std::exchange(last_event_, event))
+    std::ignore = ipc::send_packet<Event>(events_, clipped(event));
+  return Failure(Error{describe(event), code});
+}
+
+Failure Link::not_authorized(const http::Head& head, const auth::Challenge& challenge, bool had_token) {
+  const std::string& name = site_.name;
+  if (!uses_tokens()) {
+    return refuse(
+        {.rule = RuleId::headers,
+         .reason = fmt::format("{} did not accept the credentials in its policy entry (HTTP status {}).",
+                               name, head.status)},
+        kNotAuthorized);
+  }
+  Event event{.rule = RuleId::oauth, .fix = fix::Login{name}};
+  if (head.status == 401) {
+    event.reason =
+        had_token ? fmt::format("The login to {} has ended.", name) : fmt::format("{} needs a login.", name);
+    return refuse(std::move(event), kNotAuthorized);
+  }
+  const std::string scopes = visible(join(challenge.scopes, " "), 200);
+  event.reason = fmt::format("{} needs a wider login for this, with the scopes \"{}\".", name, scopes);
+  if (!site_.oauth.scopes.empty()) {
+    event.rule = RuleId::oauth_scopes;
+    event.fix = fix::Login{name, scopes};
+  }
+  return refuse(std::move(event), kNotAuthorized);
+}
+
+Result<net::Url> Link::redirect_target(const net::Url& from, const http::Head& head) {
+  auto target = net::resolve_url(from, head.headers.get("Location"));
+  if (target && target->origin() == site_.url.origin()) return target;
+  return refuse(
+      {.rule = RuleId::url,
+       .reason = fmt::format(
+           "{} redirects to {}, which is not its own origin. If the server has moved, change its url.",
+           site_.name, target ? target->origin() : "a malformed address")},
+      EACCES);
+}
+
+Result<http::Incoming> Link::send(http::Outgoing request, bool* sent) {
+  request.reach = net::Reach::private_too;
+  for (const http::Header& field : site_.headers.fields) {
+    if (!request.headers.find(field.name)) request.headers.add(field.name, field.value);
+  }
+  std::string bearer = TRY(token({}));
+  std::set<int> answered;  // One new token for each status, so that no server can keep us renewing.
+  for (int redirects = 0; redirects <= kMostRedirects;) {
+    if (!bearer.empty()) request.headers.set("Authorization", "Bearer " + bearer);
+    http::Incoming response = TRY(client_.send(request, sent));
+    const http::Head& head = response.head();
+    const auth::Challenge challenge = auth::parse_challenge(auth::challenges_of(head.headers));
+    const bool redirected = head.status == 307 || head.status == 308;
+    const bool challenged =
+        head.status == 401 || (head.status == 403 && challenge.error == "insufficient_scope");
+    if (!redirected && !challenged) return response;
+
+    if (sent != nullptr) *sent = false;
+    if (redirected) {
+      request.url = TRY(redirect_target(request.url, head));
+      ++redirects;
+      continue;
+    }
+    const auth::TokenQuestion question{bearer, challenge};
+    if (!answered.insert(head.status).second) return not_authorized(head, challenge, true);
+    bearer = TRY(token(question));
+    if (bearer.empty()) return not_authorized(head, challenge, !question.refused.empty());
+  }
+  return fail("the server redirects too often");
+}
+
+void Link::conceal(std::string& text) const {
+  const std::scoped_lock lock(mutex_);
+  auth::conceal(text, secrets_);
+  auth::conceal(text, recent_tokens_);
+}
+
+Result<std::optional<http::SseEvent>> EventReader::next(net::Deadline deadline) {
+  while (taken_ == ready_.size()) {
+    const std::string_view piece = TRY(response_.read(deadline));
+    if (piece.empty()) return std::nullopt;
+    ready_ = TRY(parser_.feed(piece));
+    taken_ = 0;
+  }
+  return std::move(ready_[taken_++]);
+}
+
+bool is_event_stream(const http::Head& head) {
+  return head.status == 200 && head.headers.media_type() == http::kEventStreamType;
+}
+
+bool carries_message(const http::SseEvent& event) {
+  return (event.type.empty() || event.type == "message") && !trim(event.data).empty();
+}
+
+}  // namespace bulkhead::remote

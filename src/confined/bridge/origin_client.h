@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "host/oauth/keeper.h"
+#include "host/oauth/site.h"
+#include "lib/http/http_client.h"
+#include "lib/http/sse.h"
+#include "model/events/event.h"
+
+namespace bulkhead::remote {
+
+// Error codes that the bridge acts on. Each means that the request did not run.
+inline constexpr int kNotAuthorized = ENOKEY;
+inline constexpr int kSessionLost = ESTALE;
+
+// HTTP to the entry's own origin, with its headers and its token. Any thread may use it.
+class Link {
+ public:
+  Link(auth::Site site, Strings secrets, net::Settings settings, ipc::Channel keeper, int events)
+      : site_(std::move(site)),
+        client_(std::move(settings)),
+        keeper_(std::move(keeper)),
+        events_(events),
+        secrets_(std::move(secrets)) {}
+
+  const auth::Site& site() const { return site_; }
+
+  // Sends again only what the server turned away unread: for a newer token, or to follow a 307 or 308.
+  // `sent` tells whether a request that failed may have run.
+  Result<http::Incoming> send(http::Outgoing request, bool* sent = nullptr);
+
+  // Removes our credentials from text that came from the server.
+  void conceal(std::string& text) const;
+
+ private:
+  Result<std::string> token(const auth::TokenQuestion& question);
+  Result<net::Url> redirect_target(const net::Url& from, const http::Head& head);
+  Failure not_authorized(const http::Head& head, const auth::Challenge& challenge, bool had_token);
+  Failure refuse(Event event, int code);
+  bool uses_tokens() const;
+
+  const auth::Site site_;
+  http::Client client_;
+
+  std::mutex asking_;
+  ipc::Channel keeper_;
+  std::optional<auth::Access> access_;
+
+  int events_;
+  mutable std::mutex mutex_;
+  Strings secrets_;
+  Strings recent_tokens_;
+  Event last_event_;
+};
+
+// The events of one response, one at a time.
+class EventReader {
+ public:
+  EventReader(http::Incoming response, size_t limit) : response_(std::move(response)), parser_(limit) {}
+
+  Result<std::optional<http::SseEvent>> next(net::Deadline deadline);  // Empty at the stream's end.
+
+ private:
+  http::Incoming response_;
+  http::SseParser parser_;
+  std::vector<http::SseEvent> ready_;
+  size_t taken_ = 0;
+};
+
+bool is_event_stream(const http::Head& head);
+bool carries_message(const http::SseEvent& event);
+
+}  // namespace bulkhead::remote

@@ -1,0 +1,167 @@
+#include "confined/bridge/remote_session.h"
+
+#include "model/mcp/eras.h"
+
+namespace bulkhead::remote {
+namespace {
+
+constexpr std::string_view kInitialized = "notifications/initialized";
+
+bool is_prompt(const mcp::Message& message) {
+  const std::string& method = message.method();
+  return !message.is_request() || method == "initialize" || method == "server/discover" || method == "ping" ||
+         method == "logging/setLevel" || method.ends_with("/list") || method.ends_with("subscribe");
+}
+
+}  // namespace
+
+std::shared_ptr<Call> Session::make_call(mcp::Message message) const {
+  const net::Deadline deadline = is_prompt(message) ? net::deadline_in(settings_.patience) : net::kNoDeadline;
+  return std::make_shared<Call>(std::move(message), deadline);
+}
+
+std::shared_ptr<Transport> Session::current() {
+  const std::scoped_lock lock(mutex_);
+  return transport_;
+}
+
+void Session::send(mcp::Message message) {
+  const std::shared_ptr<Call> call = make_call(std::move(message));
+  if (!call->message.is_request()) return notify(*call);
+  if (!context_.calls.open(call)) return;
+  if (call->message.method() == "initialize") return initialize(*call);
+  remember(call->message);
+  if (const Result<> started = start_thread([this, call] { run(*call); }); !started) {
+    context_.calls.fail(*call, started.error().message);
+  }
+}
+
+void Session::close() { current()->close(true); }
+
+void Session::notify(Call& call) {
+  const std::string& method = call.message.method();
+  if (method == "notifications/cancelled") context_.calls.cancel(call.message.params()["requestId"]);
+  {
+    // Without a handshake there is nobody to notify: closing a request's stream is what cancels it.
+    const std::scoped_lock lock(mutex_);
+    if (greeting_.empty()) return;
+  }
+  const std::shared_ptr<Transport> transport = current();
+  const Result<> sent = transport->send(call);
+  if (!sent && sent.error().code != kSessionLost) say("{}", visible(sent.error().message));
+  if (method == kInitialized) transport->listen();
+}
+
+void Session::run(Call& call) {
+  // HTTP+SSE predates every revision that states itself in a request.
+  if (settings_.transport == "sse" && call.message.method() == "server/discover") {
+    return give_up(call, {"the server speaks HTTP+SSE", kNotStreamable});
+  }
+  const std::shared_ptr<Transport> transport = current();
+  Result<> sent = transport->send(call);
+  if (!sent && sent.error().code == kSessionLost) {
+    sent = renew(transport);
+    if (sent) sent = current()->send(call);
+  }
+  if (!sent) give_up(call, sent.error());
+}
+
+void Session::give_up(const Call& call, const Error& error) {
+  const std::string& method = call.message.method();
+  if (error.code != kNotStreamable || (method != "initialize" && method != "server/discover")) {
+    return context_.calls.fail(call, error.message);
+  }
+  // As a server of the other era would put it on stdio, so that the other opening is tried.
+  context_.calls.deliver(
+      mcp::make_error(call.message.id().raw(), mcp::error_code::kUnknownMethod, "bulkhead: " + error.message),
+      &call);
+}
+
+void Session::remember(const mcp::Message& request) {
+  const std::string& method = request.method();
+  const std::scoped_lock lock(mutex_);
+  if (method == "resources/unsubscribe") standing_.erase(request.params()["uri"].text());
+  if (method == "resources/subscribe" || method == "logging/setLevel") {
+    standing_[request.params()["uri"].text()] = {method, std::string(request.params().raw())};
+  }
+}
+
+Result<std::shared_ptr<Transport>> Session::handshake(Call& call) {
+  std::shared_ptr<Transport> transport = make_streamable(context_);
+  Result<> sent = settings_.transport == "sse" ? Failure(Error{"", kNotStreamable}) : transport->send(call);
+  if (!sent && sent.error().code == kNotStreamable && settings_.transport != "http") {
+    auto old = open_old_sse(context_, call.deadline);
+    if (old) {
+      transport = *std::move(old);
+      sent = transport->send(call);
+    } else if (const int code = old.error().code;
+               settings_.transport == "sse" || code == kNotAuthorized || code == EACCES) {
+      sent = Failure(old.error());
+    }
+  }
+  if (sent && call.finished && call.answer && call.answer->kind() == mcp::Message::Kind::result) {
+    transport->agree(call.answer->result()["protocolVersion"].text());
+    return transport;
+  }
+  transport->close(false);
+  TRY(std::move(sent));
+  return fail("{} refused the handshake.", context_.link.site().name);
+}
+
+void Session::initialize(Call& call) {
+  const std::scoped_lock renewing(renewing_);
+  auto transport = handshake(call);
+  if (!transport) return give_up(call, transport.error());
+  current()->close(true);
+  const std::scoped_lock lock(mutex_);
+  transport_ = *std::move(transport);
+  greeting_ = call.message.params() ? call.message.params().raw() : "{}";
+  standing_.clear();
+}
+
+Result<std::shared_ptr<Call>> Session::open_own(std::string_view method, std::string_view params) {
+  const std::string id = json_quote(fmt::format("bulkhead-remote-{}", ++own_requests_));
+  mcp::Message message = TRY(mcp::Message::parse(mcp::make_request(id, method, params)));
+  std::shared_ptr<Call> call = make_call(std::move(message));
+  call->own = true;
+  if (!context_.calls.open(call)) return fail("the client uses the id {}", id);
+  return call;
+}
+
+Result<> Session::renew(const std::shared_ptr<Transport>& lost) {
+  const std::scoped_lock renewing(renewing_);
+  std::unique_lock lock(mutex_);
+  if (transport_ != lost) return {};
+  const std::string greeting = greeting_;
+  const auto standing = standing_;
+  lock.unlock();
+
+  const std::shared_ptr<Call> hello = TRY(open_own("initialize", greeting));
+  const auto made = handshake(*hello);
+  context_.calls.cancel(hello->message.id());
+  if (!made) return fail("The session was lost, and the request did not run. {}", made.error().message);
+  const std::shared_ptr<Transport>& transport = *made;
+
+  // If one of these fails, so will the request that follows, and that reports why.
+  mcp::Message initialized = TRY(mcp::Message::parse(mcp::make_notification(kInitialized, "")));
+  std::ignore = transport->send(*make_call(std::move(initialized)));
+  transport->listen();
+  for (const auto& [uri, request] : standing) {
+    const std::shared_ptr<Call> call = TRY(open_own(request.first, request.second));
+    std::ignore = transport->send(*call);
+    context_.calls.cancel(call->message.id());
+  }
+
+  lost->close(false);
+  lock.lock();
+  transport_ = transport;
+  lock.unlock();
+  // It may be a new version of the server, so its definitions must meet their pins again.
+  for (const mcp::ListKind& kind : mcp::kListKinds) {
+    if (!hello->answer->result()["capabilities"][kind.capability]) continue;
+    context_.calls.deliver(mcp::make_notification(kind.notification, ""), nullptr);
+  }
+  return {};
+}
+
+}  // namespace bulkhead::remote

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "confined/bridge/transport.h"
+
+namespace bulkhead::remote {
+
+// Sends the gate's messages over the transport that the server speaks, and makes a lost session anew.
+class Session {
+ public:
+  struct Settings {
+    std::string transport;          // "http", "sse", or empty to find out.
+    std::chrono::seconds patience;  // For whatever a server answers without doing work or asking the user.
+  };
+
+  Session(const Transport::Context& context, Settings settings)
+      : context_(context), settings_(std::move(settings)), transport_(make_streamable(context)) {}
+
+  // From one thread. Requests run on threads of their own; the handshake and all else keep their order.
+  void send(mcp::Message message);
+  void close();
+
+ private:
+  std::shared_ptr<Call> make_call(mcp::Message message) const;
+  std::shared_ptr<Transport> current();
+  void run(Call& call);
+  void give_up(const Call& call, const Error& error);
+  void notify(Call& call);
+  void initialize(Call& call);
+  void remember(const mcp::Message& request);
+
+  Result<std::shared_ptr<Transport>> handshake(Call& call);
+  Result<> renew(const std::shared_ptr<Transport>& lost);
+  Result<std::shared_ptr<Call>> open_own(std::string_view method, std::string_view params);
+
+  const Transport::Context context_;
+  Settings settings_;
+
+  std::mutex renewing_;  // Held for a whole handshake.
+  uint64_t own_requests_ = 0;
+
+  std::mutex mutex_;
+  std::shared_ptr<Transport> transport_;
+  std::string greeting_;  // The params of the `initialize` that succeeded.
+  std::map<std::string, std::pair<std::string, std::string>> standing_;  // What to ask of a new session.
+};
+
+}  // namespace bulkhead::remote

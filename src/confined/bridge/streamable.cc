@@ -1,0 +1,238 @@
+// Streamable HTTP: with sessions and resumption up to revision 2025-11-25, and without from 2026-07-28.
+#include <algorithm>
+
+#include "confined/bridge/transport.h"
+#include "model/mcp/eras.h"
+
+namespace bulkhead::remote {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds kFirstPause{250};
+constexpr milliseconds kLongestPause{60'000};
+constexpr milliseconds kMoment{1000};
+constexpr int kMostFruitlessResumptions = 5;
+
+// How far a stream has been read, and when to come back to it.
+struct Cursor {
+  void note(const http::SseEvent& event) {
+    if (event.id && http::is_field_value(*event.id)) last_id = *event.id;
+    if (event.retry_milliseconds)
+      retry = milliseconds(std::min<int64_t>(*event.retry_milliseconds, 3'600'000));
+    fruitless = 0;
+  }
+
+  milliseconds next_pause() {
+    const int doublings = std::min(fruitless++, 10);
+    return std::max(retry, std::min(kFirstPause * (1 << doublings), kLongestPause));
+  }
+
+  std::string last_id;
+  milliseconds retry{0};
+  int fruitless = 0;
+};
+
+// The specification asks for 404. Servers that follow the SDKs' examples answer 400.
+bool says_session_is_lost(int status, json::Value error) {
+  const auto code = error["code"].integer();
+  if (status == 404) return code != mcp::error_code::kUnknownMethod;
+  return status == 400 && (code == -32000 || code == mcp::error_code::kInvalidRequest) &&
+         ascii_lower(error["message"].text()).contains("session");
+}
+
+// A server may refuse a revision that it lists, as while it is being upgraded. It ran nothing.
+bool invites_repeat(json::Value error, const mcp::Message& request) {
+  if (error["code"].integer() != mcp::error_code::kUnsupportedVersion) return false;
+  for (const json::Value revision : error["data"]["supported"]) {
+    if (revision.equals(stated_revision(request))) return true;
+  }
+  return false;
+}
+
+// With 400, 404 or 405, any other error to `initialize` may be that of an HTTP+SSE server.
+bool is_modern_error(json::Value error) {
+  namespace code = mcp::error_code;
+  const auto number = error["code"].integer();
+  return number == code::kUnsupportedVersion || number == code::kMissingCapability ||
+         number == code::kHeaderMismatch || number == code::kUnknownMethod;
+}
+
+class Streamable final : public Transport, public std::enable_shared_from_this<Streamable> {
+ public:
+  explicit Streamable(const Context& context) : context_(context) {}
+
+  Result<> send(Call& call) override {
+    http::Outgoing request = session_request();
+    request.cancellation = &call.cancellation;
+    if (!stated_revision(call.message).empty())
+      context_.calls.tool_headers().add_to(request.headers, call.message);
+    const bool in_session = request.headers.find("Mcp-Session-Id").has_value();
+    http::Incoming response = TRY(post_message(context_.link, std::move(request), call));
+    const http::Head& head = response.head();
+    if (head.status >= 300) return take_rejection(call, response, in_session);
+    if (call.message.method() == "initialize") {
+      const std::scoped_lock lock(mutex_);
+      session_ = head.headers.get("Mcp-Session-Id");
+    }
+    if (!call.message.is_request()) {
+      std::ignore = response.read_all(4096, net::deadline_in(kMoment));  // So that the connection is kept.
+      return {};
+    }
+    const Result<> read =
+        is_event_stream(head) ? follow(call, std::move(response)) : read_json(call, response);
+    if (call.finished) return {};
+    return lost_answer(context_.link, read ? Error{"its response ended without one"} : read.error());
+  }
+
+  void agree(std::string revision) override {
+    const std::scoped_lock lock(mutex_);
+    revision_ = std::move(revision);
+  }
+
+  void listen() override {
+    if (listening_.exchange(true)) return;
+    if (!start_thread([self = shared_from_this()] { self->keep_listening(); })) return;
+    // What the server says before the stream is open is lost. Some hold the head back, hence the limit.
+    first_try_.sleep(kMoment);
+  }
+
+  void close(bool tell_server) override {
+    closing_.cancel();
+    http::Outgoing request = session_request();
+    if (!tell_server || !request.headers.find("Mcp-Session-Id")) return;
+    request.method = "DELETE";
+    request.deadline = net::deadline_in(kMoment);
+    std::ignore = context_.link.send(std::move(request));  // The server's own time-out is the fallback.
+  }
+
+ private:
+  http::Outgoing session_request() {
+    const std::scoped_lock lock(mutex_);
+    http::Outgoing request{.url = context_.link.site().url};
+    if (!session_.empty()) request.headers.add("Mcp-Session-Id", session_);
+    if (!revision_.empty()) request.headers.add("MCP-Protocol-Version", revision_);
+    return request;
+  }
+
+  Result<> take_rejection(Call& call, http::Incoming& response, bool in_session) {
+    const int status = response.head().status;
+    const std::string body = read_error_body(response);
+    const auto document = json::Document::parse(body);
+    const json::Value error = document ? document->root()["error"] : json::Value();
+    if (in_session && says_session_is_lost(status, error))
+      return status_failure(context_.link, status, body, kSessionLost);
+    if (status == 400 && invites_repeat(error, call.message) && !std::exchange(call.repeated, true))
+      return send(call);
+
+    const bool is_rpc = error["code"].integer() && error["message"].is_string();
+    const bool names_call = is_rpc && document->root()["id"].raw() == call.message.id().raw();
+    const bool wrong_transport = !in_session && (status == 400 || status == 404 || status == 405);
+    const bool may_be_old =
+        wrong_transport && call.message.method() == "initialize" && !is_modern_error(error);
+    if (is_rpc && call.message.is_request() && (names_call || (status < 429 && !may_be_old))) {
+      // Often sent with a null id, which would leave the client waiting.
+      context_.calls.deliver(
+          fmt::format(R"({{"jsonrpc":"2.0","id":{},"error":{}}})", call.message.id().raw(), error.raw()),
+          &call);
+      return {};
+    }
+    return status_failure(context_.link, status, body, wrong_transport ? kNotStreamable : 0);
+  }
+
+  Result<> read_json(Call& call, http::Incoming& response) {
+    const std::string type = response.head().headers.media_type();
+    if (type != "application/json") {
+      return fail("it sent HTTP status {} with the type \"{}\", which is not MCP", response.head().status,
+                  visible(type, 60));
+    }
+    std::string body = TRY(response.read_all(context_.message_limit, call.deadline));
+    context_.calls.deliver(std::move(body), &call);
+    return {};
+  }
+
+  // Until the stream ends. After the call's answer it waits only briefly, so that the connection is kept.
+  Result<> pump(http::Incoming response, Cursor& cursor, const Call* call) {
+    EventReader reader(std::move(response), context_.message_limit);
+    net::Deadline deadline = call != nullptr ? call->deadline : net::kNoDeadline;
+    for (;;) {
+      std::optional<http::SseEvent> event = TRY(reader.next(deadline));
+      if (!event) return {};
+      cursor.note(*event);
+      if (carries_message(*event)) context_.calls.deliver(std::move(event->data), call);
+      if (call == nullptr || !call->finished) continue;
+      if (call->message.method() == "initialize") return {};  // Other messages wait for this one.
+      deadline = std::min(deadline, net::deadline_in(kMoment));
+    }
+  }
+
+  Result<http::Incoming> open_stream(const Cursor& cursor, http::Cancellation& cancellation,
+                                     net::Deadline deadline) {
+    http::Outgoing request = session_request();
+    request.headers.add("Accept", http::kEventStreamType);
+    if (!cursor.last_id.empty()) request.headers.add("Last-Event-ID", cursor.last_id);
+    request.cancellation = &cancellation;
+    request.deadline = deadline;
+    return context_.link.send(std::move(request));
+  }
+
+  // A broken stream is taken up again by GET. The request itself is never repeated.
+  Result<> follow(Call& call, http::Incoming response) {
+    Cursor cursor;
+    Result<> read = pump(std::move(response), cursor, &call);
+    const auto may_resume = [&] {
+      return !call.finished && !cursor.last_id.empty() && stated_revision(call.message).empty() &&
+             cursor.fruitless < kMostFruitlessResumptions && (read || read.error().code != EFBIG) &&
+             net::deadline_in(cursor.retry) < call.deadline;
+    };
+    while (may_resume() && call.cancellation.sleep(cursor.next_pause())) {
+      auto resumed = open_stream(cursor, call.cancellation, call.deadline);
+      if (resumed && resumed->head().status >= 500) continue;
+      if (resumed && !is_event_stream(resumed->head())) {
+        return fail("its stream broke, and resuming it got HTTP status {}", resumed->head().status);
+      }
+      read = resumed ? pump(*std::move(resumed), cursor, &call) : Failure(resumed.error());
+    }
+    return read;
+  }
+
+  // The stream for messages that belong to no request.
+  void keep_listening() {
+    Cursor cursor;
+    bool offered = false;
+    do {
+      auto response = open_stream(cursor, closing_, net::kNoDeadline);
+      first_try_.cancel();
+      if (!response) {
+        if (response.error().code == kNotAuthorized && !offered) return;
+        continue;
+      }
+      const int status = response->head().status;
+      if (status >= 500 || status == 409 || status == 429) continue;
+      if (!is_event_stream(response->head())) {
+        // A server that cannot resume the stream may still open a new one.
+        if (std::exchange(cursor.last_id, {}).empty()) return;
+        continue;
+      }
+      offered = true;
+      const Result<> read = pump(*std::move(response), cursor, nullptr);
+      if (!read && read.error().code == EFBIG) cursor.last_id.clear();  // Or it would come again.
+    } while (closing_.sleep(cursor.next_pause()));
+  }
+
+  const Context context_;
+  std::mutex mutex_;
+  std::string session_;
+  std::string revision_;
+  std::atomic<bool> listening_ = false;
+  http::Cancellation first_try_;  // Ends the wait in listen().
+  http::Cancellation closing_;
+};
+
+}  // namespace
+
+std::shared_ptr<Transport> make_streamable(const Transport::Context& context) {
+  return std::make_shared<Streamable>(context);
+}
+
+}  // namespace bulkhead::remote

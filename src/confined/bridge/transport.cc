@@ -1,0 +1,49 @@
+#include "confined/bridge/transport.h"
+
+#include <system_error>
+#include <thread>
+
+namespace bulkhead::remote {
+
+Result<http::Incoming> post_message(Link& link, http::Outgoing request, const Call& call) {
+  request.method = "POST";
+  request.headers.set("Content-Type", "application/json");
+  request.headers.set("Accept", "application/json, text/event-stream");
+  request.body = call.message.bytes();
+  request.deadline = call.deadline;
+  bool sent = false;
+  auto response = link.send(std::move(request), &sent);
+  if (response || response.error().code == kNotAuthorized) return response;
+  if (sent) return lost_answer(link, response.error());
+  return fail("{} could not be reached, so the request did not run: {}", link.site().name,
+              response.error().message);
+}
+
+Failure lost_answer(const Link& link, const Error& cause) {
+  return fail("{} gave no answer: {}{}. The request may have run, so it was not sent again.",
+              link.site().name, cause.code == ETIMEDOUT ? "it took too long" : cause.message,
+              cause.code == EFBIG ? " (rule: limits.message)" : "");
+}
+
+std::string read_error_body(http::Incoming& response) {
+  return response.read_all(64 << 10, net::deadline_in(std::chrono::seconds(10))).value_or("");
+}
+
+Failure status_failure(const Link& link, int status, std::string_view body, int code) {
+  std::string detail(trim(body).starts_with('<') ? "" : trim(body));
+  link.conceal(detail);  // Before it is cut short, which could leave part of a token.
+  return Failure(Error{fmt::format("{} answered with HTTP status {}{}", link.site().name, status,
+                                   detail.empty() ? "." : fmt::format(": {}", visible(detail, 300))),
+                       code});
+}
+
+Result<> start_thread(std::function<void()> body) {
+  try {
+    std::thread(std::move(body)).detach();
+    return {};
+  } catch (const std::system_error& error) {
+    return fail("cannot start a thread: {}", error.what());
+  }
+}
+
+}  // namespace bulkhead::remote

@@ -1,0 +1,79 @@
+#include "confined/egress/egress_reporter.h"
+
+#include "lib/ipc/packets.h"
+#include "lib/net/host_grant.h"
+
+namespace bulkhead::egress {
+namespace {
+
+// So that a server cannot fill the journal, or this process's memory, by inventing names.
+constexpr size_t kMostReports = 1000;
+
+}  // namespace
+
+void Reporter::allowed(std::string_view host, uint16_t port) {
+  const std::string place = net::format_host_port(host, port);
+  report({EventKind::egress, Verdict::allow, place, RuleId::hosts, fmt::format("Connected to {}.", place)});
+}
+
+void Reporter::not_granted(std::string_view host, uint16_t port) {
+  if (const auto address = net::parse_address(host);
+      address && !net::within_reach(*address, net::Reach::private_too)) {
+    refused(host, port, RuleId::hosts,
+            fmt::format("{} addresses cannot be granted", net::class_name(net::classify(*address))));
+    return;
+  }
+  const std::string place = net::format_host_port(host, port);
+  report({EventKind::egress, Verdict::refuse, place, RuleId::hosts,
+          fmt::format("Refused network access to {}: it is not granted.", place),
+          grant_for(host, port, false)});
+}
+
+void Reporter::out_of_reach(std::string_view host, uint16_t port, const net::Address& address) {
+  const std::string place = net::format_host_port(host, port);
+  const bool grantable = net::within_reach(address, net::Reach::private_too);
+  report({EventKind::egress, Verdict::refuse, place, grantable ? RuleId::private_hosts : RuleId::hosts,
+          fmt::format("Refused network access to {}: it resolves to the {} address {}{}.", place,
+                      net::class_name(net::classify(address)), address.text(),
+                      grantable ? "" : ", which cannot be granted"),
+          grantable ? grant_for(host, port, true) : Fix()});
+}
+
+void Reporter::refused(std::string_view host, uint16_t port, const Rule& rule, std::string_view why) {
+  const std::string place = net::format_host_port(host, port);
+  report({EventKind::egress, Verdict::refuse, place, rule, fmt::format("Refused for {}: {}.", place, why)});
+}
+
+void Reporter::failed(std::string_view host, uint16_t port, const Error& error) {
+  const std::string place = net::format_host_port(host, port);
+  report({EventKind::egress, Verdict::warn, place, RuleId::none,
+          fmt::format("{} is granted but was not reached: {}.", place, error.message)});
+}
+
+void Reporter::swapped(std::string_view host, uint16_t port, std::string_view secret) {
+  const std::string place = net::format_host_port(host, port);
+  report({EventKind::egress, Verdict::allow, place, Rule::named(fmt::format("secrets.{}", secret)),
+          fmt::format("Sent the secret {} to {}.", secret, place)});
+}
+
+void Reporter::report(const Event& event) {
+  // Held while sending, so that no thread acts on a decision before it is on record.
+  const std::lock_guard lock(mutex_);
+  auto& sent = sent_[event.verdict];
+  if (sent.size() >= kMostReports || !sent.insert(event.reason).second) return;
+  std::ignore = ipc::send_packet<Event>(events_, clipped(event));
+  if (sent.size() < kMostReports) return;
+  std::ignore = ipc::send_packet<Event>(
+      events_,
+      {EventKind::egress, Verdict::warn, "", RuleId::none,
+       fmt::format(
+           "After {} network events of the verdict \"{}\", no more are reported. The rules still apply.",
+           kMostReports, spelling(event.verdict))});
+}
+
+Fix Reporter::grant_for(std::string_view host, uint16_t port, bool is_private) const {
+  return fix::AllowHost{server_, net::format_host_port(host, port == 80 || port == 443 ? 0 : port),
+                        is_private};
+}
+
+}  // namespace bulkhead::egress

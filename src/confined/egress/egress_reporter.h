@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "lib/net/address.h"
+#include "model/events/event.h"
+
+namespace bulkhead::egress {
+
+// Words each decision, and sends it once. Any thread may use it. A port of zero is one not yet known.
+class Reporter {
+ public:
+  Reporter(int events, std::string server) : events_(events), server_(std::move(server)) {}
+
+  void allowed(std::string_view host, uint16_t port);
+  void not_granted(std::string_view host, uint16_t port);
+  void out_of_reach(std::string_view host, uint16_t port, const net::Address& address);
+  void refused(std::string_view host, uint16_t port, const Rule& rule, std::string_view why);
+  void failed(std::string_view host, uint16_t port, const Error& error);
+  void swapped(std::string_view host, uint16_t port, std::string_view secret);
+
+ private:
+  void report(const Event& event);
+  Fix grant_for(std::string_view host, uint16_t port, bool is_private) const;
+
+  int events_;
+  std::string server_;
+  std::mutex mutex_;
+  std::map<Verdict, std::set<std::string>> sent_;  // Reasons, by verdict.
+};
+
+}  // namespace bulkhead::egress

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "confined/egress/egress_reporter.h"
+#include "confined/egress/outbound.h"
+#include "confined/egress/router.h"
+#include "confined/egress/vault.h"
+#include "model/egress/egress_rules.h"
+
+namespace bulkhead::egress {
+
+// What all connections share. It outlives them.
+struct Proxy {
+  const Rules& rules;
+  Reporter& reporter;
+  Router& router;
+  const Outbound& outbound;
+  Vault& vault;
+};
+
+// Serves one connection from the sandbox, to its end.
+void serve_connection(const Proxy& proxy, Fd socket);
+
+}  // namespace bulkhead::egress

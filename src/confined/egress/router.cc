@@ -1,0 +1,160 @@
+#include "confined/egress/router.h"
+
+#include <algorithm>
+
+namespace bulkhead::egress {
+namespace {
+
+constexpr size_t kMostRemembered = 16384;
+constexpr size_t kMostAddresses = 16;
+constexpr uint32_t kStandInNetwork = 0xc6120001;  // In 198.18.0.0/15, which the internet does not route.
+constexpr uint32_t kStandInCount = 0x1fffe;
+
+}  // namespace
+
+std::optional<Router::Answer> Router::answer_at_once(const net::DnsQuestion& question) {
+  const auto host = net::normal_host(question.name);
+  if (!host || net::parse_address(*host)) return Answer{};
+  if (host->ends_with(".in-addr.arpa") || host->ends_with(".ip6.arpa")) return Answer{};
+  if (*host == "localhost") return Answer{net::DnsStatus::fine, {*net::parse_address("127.0.0.1")}};
+  if (!rules_.grants_host(*host)) {
+    reporter_.not_granted(*host, 0);
+    return Answer{};
+  }
+  if (!question.wants_v4()) return Answer{net::DnsStatus::fine, {}};
+  return std::nullopt;
+}
+
+Router::Answer Router::look_up(const std::string& host) {
+  if (!rules_.grants_host(host)) return {};
+  const auto resolved = resolver_(host);
+  if (!resolved && !is_proxied(host)) {
+    return {resolved.error().code == ENOENT ? net::DnsStatus::no_such_name : net::DnsStatus::failed, {}};
+  }
+  Route route{host, 0, resolved.value_or(Addresses{})};
+  if (!keep_reachable(route)) return {};
+  return {net::DnsStatus::fine, remember(host, route.addresses)};
+}
+
+bool Router::is_proxied(std::string_view host) const {
+  return std::ranges::any_of(rules_.ports(), [&](uint16_t port) {
+    return rules_.grants(host, port) && proxy_.proxy_for(host, port) != nullptr;
+  });
+}
+
+// False, and reported, if the host has addresses and may reach none of them.
+bool Router::keep_reachable(Route& route) {
+  if (route.addresses.empty()) return true;
+  const net::Address first = route.addresses.front();
+  const net::Reach reach = rules_.reach(route.host, route.port);
+  std::erase_if(route.addresses,
+                [&](const net::Address& address) { return !net::within_reach(address, reach); });
+  if (!route.addresses.empty()) return true;
+
+  uint16_t port = route.port;
+  // At a look-up the port is not known, but the fix should keep to one that is granted.
+  for (const uint16_t granted : rules_.ports()) {
+    if (port == 0 && rules_.grants(route.host, granted)) port = granted;
+  }
+  reporter_.out_of_reach(route.host, port == 80 || port == 443 ? 0 : port, first);
+  return false;
+}
+
+// Returns what to tell the sandbox: the real IPv4 addresses, since servers' own guards against request
+// forgery distrust any other, or a stand-in if there are none.
+Router::Addresses Router::remember(const std::string& host, const Addresses& checked) {
+  Addresses shown;
+  for (const net::Address& address : checked) {
+    if (address.is_v4() && shown.size() < kMostAddresses) shown.push_back(address);
+  }
+  const std::lock_guard lock(mutex_);
+  if (told_count_ >= kMostRemembered) {
+    told_.clear();
+    stand_ins_.clear();
+    told_count_ = 0;
+  }
+  if (shown.empty()) {
+    const auto [stand_in, is_new] = stand_ins_.try_emplace(host);
+    if (is_new) stand_in->second = net::Address::v4(kStandInNetwork + stand_ins_made_++ % kStandInCount);
+    shown.push_back(stand_in->second);
+  }
+  for (const net::Address& address : shown)
+    told_count_ += told_[address].insert_or_assign(host, checked).second ? 1 : 0;
+  return shown;
+}
+
+// The names that the address was given for, then the address itself.
+std::vector<Route> Router::meanings_of(const net::Endpoint& dialled) {
+  std::vector<Route> routes;
+  const std::lock_guard lock(mutex_);
+  if (const auto told = told_.find(dialled.address); told != told_.end()) {
+    for (auto [host, addresses] : told->second) {
+      std::ranges::rotate(addresses, std::ranges::find(addresses, dialled.address));  // That one first.
+      routes.push_back({host, dialled.port, std::move(addresses)});
+    }
+  }
+  routes.push_back({dialled.address.text(), dialled.port, {dialled.address}});
+  return routes;
+}
+
+// Whichever spelling the client used, it reaches those of the two addresses that are granted.
+std::optional<Route> Router::localhost_route(const net::Endpoint& dialled) const {
+  Route route{dialled.address.text(), dialled.port, {}};
+  if (!is_localhost(route.host)) return std::nullopt;
+  for (const auto& text : {route.host, std::string(dialled.address.is_v4() ? "::1" : "127.0.0.1")}) {
+    if (rules_.grants("localhost", dialled.port) || rules_.grants(text, dialled.port))
+      route.addresses.push_back(*net::parse_address(text));
+  }
+  return route.addresses.empty() ? std::nullopt : std::optional(route);
+}
+
+std::vector<Route> Router::routes_to(const net::Endpoint& dialled) {
+  std::vector<Route> routes = meanings_of(dialled);
+  const std::string likeliest = routes.front().host;
+  const auto localhost = localhost_route(dialled);
+  if (localhost) routes.pop_back();
+  std::erase_if(routes, [&](const Route& route) { return !rules_.grants(route.host, route.port); });
+  if (localhost) routes.push_back(*localhost);
+  if (routes.empty()) reporter_.not_granted(is_localhost(likeliest) ? "localhost" : likeliest, dialled.port);
+
+  std::vector<Route> reachable;
+  for (Route& route : routes) {
+    if (keep_reachable(route)) reachable.push_back(std::move(route));
+  }
+  return reachable;
+}
+
+std::optional<Route> Router::choose(const std::vector<Route>& routes, std::string_view named) {
+  const Route& last = routes.back();
+  if (named.empty() && net::parse_address(last.host)) return last;
+  const auto host = net::normal_host(named);
+  if (!host) {
+    reporter_.refused(routes.front().host, last.port, RuleId::hosts,
+                      "the client named no valid host in TLS or HTTP");
+    return std::nullopt;
+  }
+  for (const Route& route : routes) {
+    if (route.host == *host || (is_localhost(route.host) && is_localhost(*host)))
+      return Route{*host, route.port, route.addresses};
+  }
+  if (!rules_.grants(*host, last.port)) {
+    reporter_.not_granted(*host, last.port == 80 || last.port == 443 ? 0 : last.port);
+    return std::nullopt;
+  }
+  // Granted, but not at the address that was dialled: it goes to its own.
+  const auto resolved = resolver_(*host);
+  if (!resolved && proxy_.proxy_for(*host, last.port) == nullptr) {
+    reporter_.failed(*host, last.port, resolved.error());
+    return std::nullopt;
+  }
+  Route route{*host, last.port, resolved.value_or(Addresses{})};
+  return keep_reachable(route) ? std::optional(route) : std::nullopt;
+}
+
+void Router::note_closed_port(const net::Endpoint& dialled) {
+  const std::string host = meanings_of(dialled).front().host;
+  if (!rules_.grants(host, dialled.port))
+    reporter_.not_granted(is_localhost(host) ? "localhost" : host, dialled.port);
+}
+
+}  // namespace bulkhead::egress

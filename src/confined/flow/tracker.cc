@@ -1,0 +1,290 @@
+#include "confined/flow/tracker.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "confined/flow/sharing.h"
+#include "confined/flow/waivers.h"
+#include "model/policy/tool_rules.h"
+
+namespace bulkhead::flow {
+namespace {
+
+constexpr size_t kPrivateTables = 4;
+constexpr size_t kPublicTables = 2;
+constexpr size_t kShortestText = 48;
+constexpr size_t kMostCachedTools = 4096;
+constexpr std::string_view kPrivateKey = "a private key";
+
+void set_bits(std::atomic<uint8_t>& flags, uint8_t bits) {
+  if ((flags.load(std::memory_order_relaxed) & bits) != bits) flags |= bits;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Tracker>> Tracker::create(const Seat& seat) {
+  State state = TRY(State::map(seat.membership.file.get()));
+  return std::make_unique<Tracker>(seat, std::move(state));
+}
+
+Tracker::Tracker(const Seat& seat, State state)
+    : seat_(seat),
+      state_(std::move(state)),
+      index_(seat.membership.member),
+      self_(state_.header().members[index_]),
+      server_labels_(labels_of(seat.entry, seat.profile, std::nullopt)),
+      held_(state_),
+      printer_(state_.header()) {}
+
+inspect::CredentialFinder& Tracker::finder() {
+  // It can fail only for want of memory, and then nothing may pass unchecked.
+  if (!finder_) finder_ = inspect::CredentialFinder::create().value();
+  return *finder_;
+}
+
+ToolLabels Tracker::labels_for(Tool tool) {
+  if (const uint32_t changes = state_.header().changes; changes != changes_seen_) {
+    changes_seen_ = changes;
+    shared_ = shared_in_session(state_, seat_);
+  }
+  ToolLabels labels = server_labels_;
+  if (tool) {
+    if (tool_labels_.size() > kMostCachedTools) tool_labels_.clear();
+    auto known = tool_labels_.find(*tool);
+    if (known == tool_labels_.end())
+      known = tool_labels_.emplace(*tool, labels_of(seat_.entry, seat_.profile, tool)).first;
+    labels = known->second;
+  }
+  if (labels.stated) return labels;
+  labels.labels |= seat_.also;
+  // A well-known server goes only where it is told, so a subfolder that it shares counts once a call names
+  // it.
+  for (const SharedPath& path : shared_) {
+    const bool counts = path.subfolder.empty() || !seat_.profile ||
+                        std::ranges::count(touched_subfolders_, path.subfolder) > 0;
+    if (counts) labels.labels |= path.labels;
+  }
+  return labels;
+}
+
+void Tracker::notice_shared_folders(std::string_view payload) {
+  for (const SharedPath& path : seat_.shared) {
+    if (path.subfolder.empty() || std::ranges::count(touched_subfolders_, path.subfolder) > 0) continue;
+    const bool named = payload.contains(path.subfolder) ||
+                       (payload.contains("\\u") && inspect::revealed(payload).contains(path.subfolder));
+    if (named) touched_subfolders_.push_back(path.subfolder);
+  }
+}
+
+void Tracker::note_answer(Tool tool) {
+  const Labels labels = labels_for(tool).labels;
+  set_bits(self_.gave, kGaveAnything | ((labels & kPrivate) != 0 ? kGavePrivate : 0) |
+                           ((labels & kUntrusted) != 0 ? kGaveUntrusted : 0));
+  state_.header().last_used.store(std::time(nullptr), std::memory_order_relaxed);
+}
+
+void Tracker::note_flagged() { set_bits(self_.gave, kGaveAnything | kGaveUntrusted | kGaveFlagged); }
+
+// An outbound server's public text is recorded too: sending a server its own words back is no leak.
+void Tracker::take_in(Tool tool, std::string_view text) {
+  const Labels labels = labels_for(tool).labels;
+  if ((labels & (kPrivate | kOutbound)) == 0) return;
+  const bool is_private = (labels & kPrivate) != 0;
+  PrintSet& set = is_private ? self_.private_text : self_.public_text;
+  if (set.overflowed != 0) return;
+  layers_.read(text, inspect::Probing::sparse, [&](std::string_view piece, bool /*decoded*/) {
+    if (set.overflowed != 0) return;
+    state_.add(set, printer_.prints(piece), is_private ? kPrivateTables : kPublicTables);
+    for (const auto& [format, value] : finder().find(piece)) {
+      if (format == kPrivateKey) continue;  // Keys all begin alike; their bodies are long enough to be text.
+      if (!format.empty()) state_.add(self_.facts, state_.print(Subject::credential, value), kFactTables);
+      if (const Print print = is_private ? printer_.credential_print(value) : 0; print != 0) {
+        state_.add(self_.facts, print, kFactTables);
+        set_bits(self_.gave, kGaveCredential);
+      }
+    }
+  });
+}
+
+std::optional<policy::Mode> Tracker::mode_from(const Member& source, const Rule& rule) const {
+  if (seat_.flows.empty()) return std::nullopt;
+  return policy::flow_mode(seat_.flows, State::name_of(source), seat_.entry.name,
+                           rule == RuleId::flow_sequence);
+}
+
+bool Tracker::is_allowed(size_t source, const Rule& rule) const {
+  return self_.content_allowed_from[source] != 0 ||
+         mode_from(state_.header().members[source], rule) == policy::Mode::allow;
+}
+
+std::optional<Event> Tracker::denial() const {
+  for (const Member& source : state_.members()) {
+    if (&source == &self_ || source.gave == 0 ||
+        mode_from(source, RuleId::flow_content) != policy::Mode::deny)
+      continue;
+    const std::string from = visible(State::name_of(source));
+    return Event{
+        .rule = RuleId::flows,
+        .reason = fmt::format("This session has read from {}, and the policy denies any flow from {} to {}.",
+                              from, from, seat_.entry.name),
+        .fix = fix::AllowFlow{from, seat_.entry.name}};
+  }
+  return std::nullopt;
+}
+
+std::string Tracker::foreign_credential(std::string_view piece, bool outbound) {
+  const auto held = held_.find(piece);
+  for (const HeldOccurrence& occurrence : held) {
+    if (std::ranges::count(occurrence.owners, index_) > 0) continue;
+    return "the credential of " +
+           visible(State::name_of(state_.header().members[occurrence.owners[0] % kMostMembers]));
+  }
+  if (!outbound) return {};
+  for (const auto& found : finder().find(piece)) {
+    const size_t begin = found.value.data() - piece.data();
+    const bool its_own = std::ranges::count(held, begin, &HeldOccurrence::begin) > 0;
+    if (found.format.empty() || its_own ||
+        state_.contains(self_.facts, state_.print(Subject::credential, found.value)))
+      continue;
+    return std::string(found.format);
+  }
+  return {};
+}
+
+void Tracker::find_sources(std::string_view piece, const Members& suspects, Members& found) {
+  const auto members = state_.members();
+  const auto search = [&](std::span<const Print> prints, PrintSet Member::* set, uint8_t needs) {
+    for (size_t index = 0; index < members.size(); ++index) {
+      if (!suspects[index] || found[index] || (members[index].gave & needs) == 0) continue;
+      found[index] = std::ranges::any_of(prints, [&](Print print) {
+        return state_.contains(members[index].*set, print) && !state_.contains(self_.*set, print) &&
+               !state_.contains(self_.public_text, print);
+      });
+    }
+  };
+  if (outgoing_.characters >= kShortestText)
+    search(printer_.prints(piece), &Member::private_text, kGavePrivate);
+  for (size_t index = 0; index < members.size(); ++index) {
+    if (!suspects[index] || (members[index].gave & kGaveCredential) == 0) continue;
+    return search(printer_.possible_credential_prints(piece), &Member::facts, kGaveCredential);
+  }
+}
+
+Tracker::Carried Tracker::examine(json::Value payload, bool outbound) {
+  Carried carried;
+  if (!outbound && held_.empty()) return carried;
+  gather(payload, outgoing_);
+  Members suspects;
+  const auto members = state_.members();
+  for (size_t index = 0; outbound && index < members.size(); ++index) {
+    const Member& source = members[index];
+    if (index == index_ || (source.gave & kGavePrivate) == 0 || is_allowed(index, RuleId::flow_content))
+      continue;
+    suspects[index] = true;
+    carried.unknown_of[index] = outgoing_.characters >= kShortestText &&
+                                (source.private_text.overflowed != 0 || source.facts.overflowed != 0);
+  }
+  layers_.read(outgoing_.text, inspect::Probing::dense, [&](std::string_view piece, bool /*decoded*/) {
+    if (carried.credential.empty()) carried.credential = foreign_credential(piece, outbound);
+    if (suspects.any()) find_sources(piece, suspects, carried.text_of);
+  });
+  return carried;
+}
+
+Strings Tracker::names_of(const Members& members) const {
+  Strings names;
+  for (size_t index = 0; members.any() && index < members.size(); ++index) {
+    if (members[index]) names.push_back(State::name_of(state_.header().members[index]));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+Strings Tracker::givers_of(uint8_t gave) const {
+  Members givers;
+  const auto members = state_.members();
+  for (size_t index = 0; index < members.size(); ++index) givers[index] = (members[index].gave & gave) != 0;
+  return names_of(givers);
+}
+
+// The private sources that no yes covers. When the private data is the destination's own, the untrusted ones
+// take their place; and when that is its own too, nothing crosses between servers, so the rule waits for a
+// flagged result or for a policy that tells the server's tools apart.
+Tracker::Members Tracker::sequence_sources(bool stated) const {
+  Members private_givers;
+  Members untrusted_givers;
+  const auto members = state_.members();
+  for (size_t index = 0; index < members.size(); ++index) {
+    private_givers[index] = (members[index].gave & kGavePrivate) != 0;
+    untrusted_givers[index] = (members[index].gave & kGaveUntrusted) != 0;
+  }
+  if (private_givers.none() || untrusted_givers.none()) return {};
+  Members sources = Members(private_givers).reset(index_);
+  if (sources.none()) sources = untrusted_givers.reset(index_);
+  if (sources.none()) {
+    sources[index_] = stated || (self_.gave & kGaveFlagged) != 0 ||
+                      mode_from(self_, RuleId::flow_sequence) == policy::Mode::ask;
+  }
+  for (size_t index = 0; index < members.size(); ++index) {
+    if (sources[index] && is_allowed(index, RuleId::flow_sequence)) sources.reset(index);
+  }
+  return sources;
+}
+
+Crossing Tracker::content_question(const Carried& carried) const {
+  const Strings sources = names_of(carried.text_of | carried.unknown_of);
+  const std::string from = visible(join(sources, " and "));
+  const std::string& to = seat_.entry.name;
+  return {RuleId::flow_content, sources,
+          carried.text_of.any()
+              ? fmt::format(
+                    "Text that {} returned is about to be sent to {}, which can pass it off this machine.",
+                    from, to)
+              : fmt::format("{} returned more text than can be tracked, and this message to {} may carry "
+                            "some off this machine.",
+                            from, to)};
+}
+
+Crossing Tracker::sequence_question(const Members& sources) const {
+  return {RuleId::flow_sequence, names_of(sources),
+          fmt::format("This session has taken in private data (from {}) and untrusted content (from {}), and "
+                      "{} can send data off this machine.",
+                      visible(join(givers_of(kGavePrivate), ", ")),
+                      visible(join(givers_of(kGaveUntrusted), ", ")), seat_.entry.name)};
+}
+
+Ruling Tracker::judge(Tool tool, json::Value payload, bool acts) {
+  if (auto refusal = denial()) return {.refusal = std::move(refusal)};
+  notice_shared_folders(payload.raw());
+  const ToolLabels labels = labels_for(tool);
+  const bool outbound = (labels.labels & kOutbound) != 0;
+  const std::string& server = seat_.entry.name;
+
+  const Carried carried = examine(payload, outbound);
+  if (!carried.credential.empty() && !is_waived(seat_.entry, tool.value_or(""), RuleId::credential)) {
+    return {.refusal = Event{.rule = RuleId::credential,
+                             .reason = fmt::format("The message carries {}, which does not belong to {}.",
+                                                   carried.credential, server),
+                             .fix = waiver_advice(seat_.entry, tool.value_or("*"), RuleId::credential)}};
+  }
+  Ruling ruling;
+  const Members content_sources = carried.text_of | carried.unknown_of;
+  if (content_sources.any()) ruling.questions.push_back(content_question(carried));
+  if (!outbound || !acts || labels.reads_only || self_.sequence_allowed != 0) return ruling;
+  // A yes to the content rule answers the sequence rule for the same source.
+  const Members sources = sequence_sources(labels.stated && !server_labels_.stated) & ~content_sources;
+  if (sources.any()) ruling.questions.push_back(sequence_question(sources));
+  return ruling;
+}
+
+void Tracker::allow(const Rule& rule, const Strings& sources) {
+  if (rule == RuleId::flow_sequence) self_.sequence_allowed = 1;
+  if (rule != RuleId::flow_content) return;
+  const auto members = state_.members();
+  for (size_t index = 0; index < members.size(); ++index) {
+    if (std::ranges::count(sources, State::name_of(members[index])) > 0)
+      self_.content_allowed_from[index] = 1;
+  }
+}
+
+}  // namespace bulkhead::flow

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "lib/base/outbox.h"
+#include "model/mcp/era_bridge.h"
+#include "model/mcp/lines.h"
+
+namespace bulkhead::serve {
+
+// The front's ends of the pipes to one gate. Closing them ends the gate and its sandbox.
+struct GatePipes {
+  Fd to_gate;
+  Fd from_gate;
+};
+
+// Messages to and from one gate, in the client's era whatever the server's.
+class Link {
+ public:
+  struct Handlers {
+    std::function<Result<GatePipes>()> launch;
+    std::function<void(const mcp::Message&)> on_message;  // May run during send().
+    std::function<void()> on_closed;
+  };
+
+  Link(EventLoop& loop, mcp::Era era, std::chrono::seconds input_time, Handlers handlers);
+
+  Result<> open();
+  void close();
+
+  void send(std::string json);
+  void advance(std::chrono::seconds elapsed);
+  size_t backlog() const { return outbox_ ? outbox_->backlog() : 0; }
+
+ private:
+  void write(std::string json);
+  void read();
+  void on_line(std::string line);
+  void deliver_translated();
+
+  EventLoop& loop_;
+  Handlers handlers_;
+  mcp::EraBridge bridge_;
+  json::Parser parser_;
+  std::optional<mcp::LineSplitter> lines_;
+  std::optional<Outbox> outbox_;
+  Fd from_gate_;
+  Watch watch_;
+  Strings translated_;  // Held until the bridge has returned.
+};
+
+}  // namespace bulkhead::serve

@@ -1,0 +1,112 @@
+#include "confined/front/reply_stream.h"
+
+#include <utility>
+
+#include "lib/base/hash.h"
+#include "lib/http/sse.h"
+
+namespace bulkhead::serve {
+namespace {
+
+constexpr size_t kKeptEventBytes = 256 << 10;
+constexpr size_t kLargestClientBacklog = 16 << 20;
+constexpr int kKeepAliveSeconds = 15;
+constexpr int kSecondsUntilResumable = 2;
+
+}  // namespace
+
+void Stream::start() {
+  if (std::exchange(started_, true)) return;
+  http::Headers headers = options_.headers;
+  headers.add("Content-Type", http::kEventStreamType);
+  headers.add("Cache-Control", "no-store, no-transform");
+  headers.add("X-Accel-Buffering", "no");
+  reply_.start(200, std::move(headers));
+  if (options_.resumable && name_.empty()) name_ = to_base64url(random_bytes(18));
+  if (options_.primed && count_ == 0) emit("");
+}
+
+void Stream::emit(std::string data) {
+  http::SseEvent event{.data = std::move(data)};
+  if (!event.data.empty()) event.type = "message";
+  if (options_.resumable) event.id = fmt::format("{}.{}", name_, count_ + 1);
+  std::string text = http::format_event(event);
+  ++count_;
+  write(text);
+  if (!options_.resumable) return;
+  kept_bytes_ += text.size();
+  kept_.push_back(std::move(text));
+  for (; kept_.size() > 1 && kept_bytes_ > kKeptEventBytes; kept_.pop_front())
+    kept_bytes_ -= kept_.front().size();
+}
+
+// Other calls share the gate, so a client that falls far behind is dropped and not waited for.
+void Stream::write(const std::string& event) {
+  if (reply_.backlog() > kLargestClientBacklog) reply_.abort();
+  reply_.write(event);
+  if (connected()) written_ = count_;
+  quiet_seconds_ = 0;
+}
+
+void Stream::send(std::string json) {
+  start();
+  emit(std::move(json));
+}
+
+void Stream::answer(std::string json, int status) {
+  if (started_ || options_.answers > 1) {
+    send(std::move(json));
+    return skip_answer();
+  }
+  finished_ = true;
+  http::Response response{status, std::move(options_.headers), std::move(json)};
+  response.headers.add("Content-Type", "application/json");
+  response.headers.add("Cache-Control", "no-store");
+  reply_.send(std::move(response));
+}
+
+void Stream::skip_answer() {
+  finished_ = --options_.answers == 0;
+  if (finished_) hang_up();
+}
+
+void Stream::hang_up() {
+  if (!connected()) return;
+  start();
+  reply_.end();
+}
+
+void Stream::attach(http::Reply reply, std::shared_ptr<const Admission> admission,
+                    std::optional<uint64_t> last_seen) {
+  hang_up();
+  reply_ = std::move(reply);
+  admission_ = std::move(admission);
+  started_ = false;
+  start();
+  const uint64_t seen = last_seen.value_or(written_);
+  uint64_t number = count_ - kept_.size();
+  for (const std::string& event : kept_) {
+    if (++number > seen) write(event);
+  }
+  if (finished_) hang_up();
+}
+
+void Stream::tick() {
+  if (!connected()) return;
+  ++quiet_seconds_;
+  if (options_.resumable && quiet_seconds_ >= kSecondsUntilResumable) start();
+  if (quiet_seconds_ < kKeepAliveSeconds) return;
+  start();
+  reply_.write(http::kSseKeepAlive);
+  quiet_seconds_ = 0;
+}
+
+std::optional<uint64_t> Stream::find_event(std::string_view id) const {
+  if (name_.empty() || !id.starts_with(name_ + ".")) return std::nullopt;
+  const auto number = parse_integer(id.substr(name_.size() + 1));
+  if (!number || static_cast<uint64_t>(*number) > count_) return std::nullopt;
+  if (finished_ && static_cast<uint64_t>(*number) == count_) return std::nullopt;
+  return *number;
+}
+
+}  // namespace bulkhead::serve

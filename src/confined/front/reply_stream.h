@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "confined/front/access.h"
+#include "lib/http/http_server.h"
+
+namespace bulkhead::serve {
+
+// An authenticated HTTP request's right to one server.
+struct Admission {
+  std::string server;
+  std::shared_ptr<const Identity> identity;
+  Permit permit;
+};
+
+// The way back to a client: one JSON body if the answer is all there is, and server-sent events otherwise.
+// In a legacy session it keeps its latest events, so that a client whose connection broke can resume.
+class Stream {
+ public:
+  struct Options {
+    size_t answers = 0;  // After which it ends. Zero is never.
+    bool resumable = false;
+    bool primed = false;  // Opens with an empty event, which clients before 2025-11-25 cannot read.
+    http::Headers headers;
+  };
+
+  Stream(http::Reply reply, std::shared_ptr<const Admission> admission, Options options)
+      : reply_(std::move(reply)), admission_(std::move(admission)), options_(std::move(options)) {}
+
+  void send(std::string json);
+  void answer(std::string json, int status = 200);  // The status holds only if nothing was sent before.
+  void skip_answer();
+
+  // Goes on over another connection, from after the event `last_seen` or else from the first never sent.
+  void attach(http::Reply reply, std::shared_ptr<const Admission> admission,
+              std::optional<uint64_t> last_seen);
+  void hang_up();
+
+  void tick();  // Once a second; keeps a slow answer's connection alive.
+
+  // For Last-Event-ID: the event's number, if it is one of this stream's and more may follow it.
+  std::optional<uint64_t> find_event(std::string_view id) const;
+
+  const Admission& admission() const { return *admission_; }
+  const std::shared_ptr<const Admission>& shared_admission() const { return admission_; }
+  const http::Reply& reply() const { return reply_; }
+  bool connected() const { return reply_.open(); }
+  bool finished() const { return finished_; }
+  bool has_event_ids() const { return !name_.empty(); }
+  bool all_written() const { return written_ == count_; }
+
+  std::vector<Need> needs;  // What a token must allow to resume it.
+
+ private:
+  void start();
+  void emit(std::string data);
+  void write(const std::string& event);
+
+  http::Reply reply_;
+  std::shared_ptr<const Admission> admission_;
+  Options options_;
+  bool started_ = false;
+  bool finished_ = false;
+  int quiet_seconds_ = 0;
+  std::string name_;
+  uint64_t count_ = 0;            // Events so far, numbered from 1.
+  uint64_t written_ = 0;          // The last that a connection took.
+  std::deque<std::string> kept_;  // The latest, ending with number `count_`.
+  size_t kept_bytes_ = 0;
+};
+
+}  // namespace bulkhead::serve

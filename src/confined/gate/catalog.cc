@@ -1,0 +1,168 @@
+#include "confined/gate/catalog.h"
+
+#include <algorithm>
+
+#include "confined/flow/waivers.h"
+#include "confined/gate/listing.h"
+
+namespace bulkhead::gate {
+namespace {
+
+constexpr size_t kMostDefinitions = 10000;
+constexpr size_t kLargestDefinition = size_t{1} << 20;
+constexpr size_t kLargestCatalog = size_t{64} << 20;
+
+}  // namespace
+
+void Catalog::invalidate() {
+  current_ = false;
+  ++changes_announced_;
+}
+
+void Catalog::refresh(OwnRequests& server, const std::string& meta,
+                      std::function<void(const Result<>&)> then) {
+  waiters_.push_back(std::move(then));
+  if (waiters_.size() > 1) return;
+  fetch_listing(server, plural(), meta,
+                [this, announced = changes_announced_](const Result<Listing>& listing) {
+                  Result<> outcome;
+                  if (listing) {
+                    review(listing->definitions, true);
+                    current_ = announced == changes_announced_;
+                  } else {
+                    outcome = Failure(listing.error());
+                  }
+                  for (const auto& waiter : std::exchange(waiters_, {})) waiter(outcome);
+                });
+}
+
+std::optional<std::string> Catalog::name_of(json::Value value) const {
+  if (value.raw().size() > kLargestDefinition) return std::nullopt;
+  if (kind_ == DefinitionKind::instructions) return value.is_string() ? std::optional("") : std::nullopt;
+  return value["name"].is_string() ? std::optional(value["name"].text()) : std::nullopt;
+}
+
+Event Catalog::withheld_for(const std::string& name, std::string reason) const {
+  return {EventKind::pin, Verdict::withhold, name, RuleId::lock, std::move(reason)};
+}
+
+std::vector<bool> Catalog::review(std::span<const json::Value> values, bool complete) {
+  size_t size = 0;
+  size_t count = complete ? 0 : items_.size();
+  if (!complete) {
+    for (const auto& [name, item] : items_) size += item.definition.bytes().size();
+  }
+
+  Items listed;
+  for (const json::Value value : values) {
+    const auto name = name_of(value);
+    if (const auto twin = name ? listed.find(*name) : listed.end(); twin != listed.end()) {
+      twin->second.ambiguous |= twin->second.definition.bytes() != value.raw();
+    } else if (const auto known = name ? items_.find(*name) : items_.end();
+               known != items_.end() && known->second.definition.bytes() == value.raw()) {
+      listed.insert(items_.extract(known)).position->second.ambiguous &= !complete;
+    } else if (name && count < kMostDefinitions && size + value.raw().size() <= kLargestCatalog) {
+      ++count;
+      size += value.raw().size();
+      listed.emplace(*name, Item{json::Document::parse(std::string(value.raw())).value()});
+    } else {
+      around_.reporter.tell_user(withheld_for(
+          "", fmt::format("a {} is withheld: it has no name, is larger than 1 MiB, or is one too many",
+                          spelling(kind_))));
+    }
+  }
+
+  const bool all_reviewed =
+      std::ranges::all_of(listed, [](const auto& entry) { return entry.second.reviewed; });
+  if (!all_reviewed || (complete && !(current_ && items_.empty()))) judge(listed, complete);
+  if (!complete) listed.merge(items_);
+  items_ = std::move(listed);
+  current_ |= complete;
+
+  std::vector<bool> shown;
+  for (const json::Value value : values) {
+    const auto name = name_of(value);
+    const auto pinned = name ? find(*name) : std::unexpected(Event{});
+    shown.push_back(pinned && pinned->raw() == value.raw());
+  }
+  return shown;
+}
+
+void Catalog::judge(Items& items, bool complete) {
+  std::vector<Definition> definitions;
+  for (const auto& [name, item] : items) definitions.push_back({kind_, name, item.definition.root()});
+  for (const auto& check : around_.checks.checks()) check->examine_definitions(definitions, complete);
+  const auto standings = around_.monitor.review(kind_, around_.client, definitions, complete);
+
+  size_t index = 0;
+  size_t newly_withheld = 0;
+  for (auto& [name, item] : items) {
+    const bool was_told = item.reviewed && item.withheld;
+    item.withheld =
+        standings ? (*standings)[index]
+                  : withheld_for(name, "it cannot be checked against the lock: " + standings.error().message);
+    if (item.ambiguous)
+      item.withheld = withheld_for(name, fmt::format("the server lists two {} under one name", plural()));
+    for (const Event& finding : definitions[index++].findings) {
+      if (item.reviewed) break;
+      if (finding.verdict == Verdict::warn && finding.rule == RuleId::collision) {
+        around_.reporter.tell_user(finding);  // Honest servers collide at every launch: leave results alone.
+      } else if (finding.verdict == Verdict::warn) {
+        around_.reporter.warn(finding);
+      } else if (item.withheld) {
+        std::ignore = around_.reporter.record(finding);
+      }
+    }
+    if (item.withheld && !was_told) {
+      around_.reporter.tell_user(*item.withheld);
+      ++newly_withheld;
+    }
+    item.reviewed = standings.has_value();
+  }
+  // No name and no excerpt: withheld text must not reach the model.
+  if (newly_withheld > 0 && !standings) {
+    around_.reporter.tell_model(
+        fmt::format("The server {} cannot be checked against the lock. Tell the user to run: bulkhead status",
+                    around_.server));
+  } else if (newly_withheld > 0) {
+    const std::string what = kind_ == DefinitionKind::instructions
+                                 ? "The instructions"
+                                 : fmt::format("{} of the {}", newly_withheld, plural());
+    around_.reporter.tell_model(fmt::format(
+        "{} of the server {} {} withheld: changed, new or flagged. Tell the user to run: bulkhead approve {}",
+        what, around_.server, newly_withheld == 1 && kind_ != DefinitionKind::instructions ? "is" : "are",
+        around_.server));
+  }
+}
+
+bool Catalog::reconsider() {
+  const auto withheld_names = [this] {
+    Strings names;
+    for (const auto& [name, item] : items_) {
+      if (item.withheld) names.push_back(name);
+    }
+    return names;
+  };
+  const Strings before = withheld_names();
+  if (!items_.empty()) judge(items_, current_);
+  return before != withheld_names();
+}
+
+std::expected<json::Value, Event> Catalog::find(std::string_view name) const {
+  const auto found = items_.find(name);
+  const std::string shown = visible(name, 200);
+  if (found == items_.end()) {
+    return std::unexpected(
+        Event{EventKind::call, Verdict::refuse, shown, RuleId::lock,
+              fmt::format("the server {} lists no {} named {}", around_.server, spelling(kind_), shown)});
+  }
+  const Item& item = found->second;
+  if (item.ambiguous)
+    return std::unexpected(Event{EventKind::call, Verdict::refuse, shown, RuleId::lock,
+                                 fmt::format("the server lists two {} named {}", plural(), shown)});
+  if (!item.withheld) return item.definition.root();
+  return std::unexpected(Event{EventKind::call, Verdict::refuse, shown, item.withheld->rule,
+                               item.withheld->reason, item.withheld->fix});
+}
+
+}  // namespace bulkhead::gate

@@ -1,0 +1,108 @@
+#include "confined/gate/monitor_link.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "lib/base/overloaded.h"
+
+namespace bulkhead::gate {
+namespace {
+
+[[noreturn]] void die_of(const Error& error) {
+  say_line(error.message);
+  ::_exit(1);
+}
+
+}  // namespace
+
+MonitorLink::MonitorLink(EventLoop& loop, ipc::Channel requests, ipc::Channel news,
+                         PrivateTexts private_texts)
+    : loop_(loop),
+      requests_(std::move(requests)),
+      news_(std::move(news)),
+      private_texts_(std::move(private_texts)),
+      watch_(loop, news_.fd(), Watch::kRead, [this](uint32_t) { take_news(); }) {}
+
+template <messages::HasReply Request>
+Result<typename Request::Reply> MonitorLink::ask(Request request) {
+  TRY(requests_.send<messages::Request>(std::move(request)));
+  auto reply = requests_.receive<Result<typename Request::Reply>>(ipc::Channel::kLargestMessage);
+  if (!reply && reply.error().code == EBADMSG) die_of(reply.error());
+  if (!reply) return Failure(reply.error());
+  return *std::move(reply);
+}
+
+// If the monitor has gone, take_news() ends the gate.
+void MonitorLink::tell(const messages::Request& request) {
+  std::ignore = requests_.send<messages::Request>(request);
+}
+
+void MonitorLink::take_news() {
+  const auto news = news_.receive<messages::News>();
+  if (!news) {
+    if (news.error().code == EBADMSG) die_of(news.error());
+    watch_.cancel();
+    return loop_.stop();
+  }
+  std::visit(Overloaded{[&](messages::LockChanged) {
+                          if (on_lock_change) on_lock_change();
+                        },
+                        [&](const messages::WorkerEnded& ended) {
+                          const auto listener = on_worker_end.extract(ended.number);
+                          if (listener) listener.mapped()(ended.how);
+                        },
+                        [&](const Event& event) {
+                          if (on_event) on_event(event);
+                        }},
+             *news);
+}
+
+Result<Worker> MonitorLink::start_worker(std::string_view tool) {
+  return ask(messages::StartWorker{std::string(tool)});
+}
+
+void MonitorLink::stop_worker(int64_t number, bool at_once) { tell(messages::StopWorker{number, at_once}); }
+
+Result<std::vector<std::optional<Event>>> MonitorLink::review(DefinitionKind kind, std::string_view client,
+                                                              std::span<const Definition> definitions,
+                                                              bool complete) {
+  messages::Review request{.kind = kind, .client = std::string(client), .complete = complete};
+  for (const Definition& definition : definitions) {
+    request.definitions.push_back({definition.name, pinned_form(definition.value, private_texts_)});
+    std::ranges::copy_if(definition.findings, std::back_inserter(request.definitions.back().findings),
+                         [](const Event& finding) { return finding.verdict == Verdict::withhold; });
+  }
+  auto withheld = TRY(ask(std::move(request)));
+  if (withheld.size() != definitions.size()) return fail("the monitor did not review every definition");
+  return withheld;
+}
+
+Result<std::string> MonitorLink::file_question(const Inquiry& inquiry) {
+  return ask(messages::FileQuestion{inquiry});
+}
+
+std::optional<Scope> MonitorLink::take_answer(const Inquiry& inquiry) {
+  return ask(messages::TakeAnswer{inquiry}).value_or(std::nullopt);
+}
+
+Result<> MonitorLink::remember_answer(const Inquiry& inquiry, Scope scope) {
+  TRY(ask(messages::RememberAnswer{inquiry, scope == Scope::always}));
+  return {};
+}
+
+bool MonitorLink::lies_under(std::string_view path, const Strings& folders) {
+  return ask(messages::LiesUnder{std::string(path), folders}).value_or(false);
+}
+
+void MonitorLink::notify_user(const Event& event) { tell(messages::NotifyUser{event}); }
+
+void MonitorLink::report_use() {
+  const auto now = Clock::now();
+  if (now < next_use_report_) return;
+  next_use_report_ = now + std::chrono::seconds(10);
+  tell(messages::ReportUse{});
+}
+
+}  // namespace bulkhead::gate

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "confined/gate/check.h"
+#include "confined/gate/pinned_form.h"
+#include "lib/base/event_loop.h"
+#include "lib/ipc/channel.h"
+#include "model/messages/monitor_messages.h"
+
+namespace bulkhead::gate {
+
+using messages::Worker;
+
+// All that the gate can ask of the monitor; host/monitor/requests.cc is the other side. Requests wait for
+// their reply. News comes on a channel of its own.
+class MonitorLink {
+ public:
+  MonitorLink(EventLoop& loop, ipc::Channel requests, ipc::Channel news, PrivateTexts private_texts);
+
+  // With the grants of `tool`'s own worker, or the server's when that is empty.
+  Result<Worker> start_worker(std::string_view tool);
+  void stop_worker(int64_t number, bool at_once);
+
+  // For each definition, why it is withheld, if it is.
+  Result<std::vector<std::optional<Event>>> review(DefinitionKind kind, std::string_view client,
+                                                   std::span<const Definition> definitions, bool complete);
+
+  Result<std::string> file_question(const Inquiry& inquiry);  // Gives the ID for `bulkhead approve`.
+  std::optional<Scope> take_answer(const Inquiry& inquiry);
+  Result<> remember_answer(const Inquiry& inquiry, Scope scope);
+
+  bool lies_under(std::string_view path, const Strings& folders);
+  void notify_user(const Event& event);
+
+  // See messages::ReportUse.
+  void report_use();
+
+  std::map<int64_t, std::function<void(const std::string& how)>> on_worker_end;
+  std::function<void()> on_lock_change;
+  std::function<void(const Event&)> on_event;
+
+ private:
+  template <messages::HasReply Request>
+  Result<typename Request::Reply> ask(Request request);
+  void tell(const messages::Request& request);
+  void take_news();
+
+  EventLoop& loop_;
+  ipc::Channel requests_;
+  ipc::Channel news_;
+  PrivateTexts private_texts_;
+  Watch watch_;
+  Clock::time_point next_use_report_ = Clock::now() + std::chrono::seconds(1);
+};
+
+}  // namespace bulkhead::gate

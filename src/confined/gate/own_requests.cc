@@ -1,0 +1,50 @@
+#include "confined/gate/own_requests.h"
+
+#include "confined/gate/peer.h"
+#include "lib/base/hash.h"
+
+namespace bulkhead::gate {
+
+mcp::Message make_cancellation(std::string_view id, std::string_view reason) {
+  return own_message(mcp::make_notification(
+      "notifications/cancelled", fmt::format(R"({{"requestId":{},"reason":{}}})", id, json_quote(reason))));
+}
+
+OwnRequests::OwnRequests(EventLoop& loop, Send send)
+    : loop_(loop), send_(std::move(send)), prefix_(fmt::format("bulkhead-{}-", to_hex(random_bytes(12)))) {}
+
+std::string OwnRequests::request(std::string_view method, std::string_view params, Clock::duration patience,
+                                 OnAnswer on_answer) {
+  std::string id = prefix_ + std::to_string(++count_);
+  const auto give_up = [this, id] {
+    const OnAnswer waiter = std::move(waiting_.at(id).on_answer);
+    cancel(id);
+    waiter(fail("no answer came in time"));
+  };
+  waiting_.emplace(id, Waiting{std::move(on_answer), Timer(loop_, patience, give_up)});
+  send_(own_message(mcp::make_request(json_quote(id), method, params)));
+  return id;
+}
+
+void OwnRequests::cancel(const std::string& id) {
+  if (waiting_.erase(id) > 0) send_(make_cancellation(json_quote(id), "bulkhead no longer waits for this"));
+}
+
+bool OwnRequests::take(mcp::Message& answer) {
+  if (waiting_.empty() || !answer.id().is_string()) return false;
+  const auto waiting = waiting_.extract(answer.id().text());
+  if (!waiting) return false;
+  if (answer.kind() == mcp::Message::Kind::result) {
+    waiting.mapped().on_answer(std::move(answer));
+  } else {
+    // Only the code: the text has not been inspected, and this reason may reach the model.
+    const auto code = static_cast<int>(answer.error()["code"].integer().value_or(0));
+    waiting.mapped().on_answer(
+        code == mcp::error_code::kRefused
+            ? fail("the server is out of reach or turned the request away; `bulkhead log` says why")
+            : fail("the answer was error {}", code));
+  }
+  return true;
+}
+
+}  // namespace bulkhead::gate

@@ -1,0 +1,87 @@
+#include "confined/gate/reporter.h"
+
+#include <algorithm>
+
+#include "lib/base/hash.h"
+
+namespace bulkhead::gate {
+namespace {
+
+void add_line(Strings& lines, const std::string& line) {
+  constexpr size_t kMostLines = 5;
+  if (std::ranges::count(lines, line) > 0) return;
+  if (lines.size() == kMostLines) lines.erase(lines.begin());
+  lines.push_back(line);
+}
+
+}  // namespace
+
+Result<> Reporter::record(const Event& event, const journal::Context& context) {
+  // A server can cause these at will, and retention would soon drop every other server's records for them.
+  constexpr size_t kMostComplaints = 1000;
+  if (event.verdict == Verdict::allow ||
+      (event.kind != EventKind::message && event.kind != EventKind::finding))
+    return journal_.append(event, context);
+  if (const auto now = Clock::now(); now >= minute_end_) {
+    minute_end_ = now + std::chrono::minutes(1);
+    complaints_this_minute_ = 0;
+  }
+  if (++complaints_this_minute_ <= kMostComplaints) return journal_.append(event, context);
+  if (complaints_this_minute_ > kMostComplaints + 1) return {};
+  return journal_.append(
+      {EventKind::message, Verdict::warn, "", RuleId::journal,
+       fmt::format(
+           "over {} refused messages and findings in a minute; the rest of this minute's are not recorded",
+           kMostComplaints)});
+}
+
+void Reporter::refused(const Event& event, const journal::Context& context) {
+  std::ignore = record(event, context);
+  log("bulkhead: " + visible(describe(event)));
+}
+
+bool Reporter::is_news(const Event& event) {
+  // Past this, only the journal and stderr hear of more.
+  constexpr size_t kMostTold = 500;
+  return told_.size() < kMostTold && told_.insert(sha256(event.subject + describe(event))).second;
+}
+
+void Reporter::tell_user(const Event& event, const journal::Context& context) {
+  refused(event, context);
+  if (is_news(event)) monitor_.notify_user(event);
+}
+
+void Reporter::warn(const Event& event, const journal::Context& context) {
+  refused(event, context);
+  if (!is_news(event)) return;
+  monitor_.notify_user(event);
+  add_line(warning_rules_, std::string(event.rule.text()));
+}
+
+void Reporter::tell_model(const std::string& line) { add_line(lines_, line); }
+
+void Reporter::observed(const Event& event, const journal::Context& context) {
+  if (event.verdict == Verdict::allow) return void(record(event, context));
+  if (event.kind == EventKind::message) return refused(event, context);
+  std::ignore = record(event, context);
+  if (event.kind == EventKind::egress) add_line(refused_connections_, describe(event));
+  if (!is_news(event)) return;
+  log("bulkhead: " + describe(event));
+  monitor_.notify_user(event);
+  tell_model(describe(event));
+}
+
+std::string Reporter::take_lines(bool call_failed) {
+  if (call_failed) {
+    for (const auto& line : std::exchange(refused_connections_, {})) tell_model(line);
+  }
+  if (!warning_rules_.empty()) {
+    lines_.push_back(
+        fmt::format("There is a warning about this server (rule: {}). Tell the user to run: bulkhead status",
+                    join(std::exchange(warning_rules_, {}), ", ")));
+  }
+  if (lines_.empty()) return {};
+  return "[bulkhead] " + join(std::exchange(lines_, {}), "\n[bulkhead] ");
+}
+
+}  // namespace bulkhead::gate

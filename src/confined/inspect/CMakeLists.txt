@@ -1,0 +1,16 @@
+bulkhead_module(USES lib/base lib/json lib::utf8proc lib::vectorscan)
+
+# Compiling the rules takes Vectorscan's compiler and seconds; bulkhead carries only the result.
+add_executable(compile_rules compile_rules_main.cc compiler/database.cc compiler/rule_source.cc fold.cc)
+target_link_libraries(compile_rules PRIVATE lib_base lib_json lib::toml lib::utf8proc lib::vectorscan_compiler)
+
+file(GLOB rule_files CONFIGURE_DEPENDS rules/*.toml)
+set(databases terms.hsdb definition_terms.hsdb credentials.hsdb)
+list(TRANSFORM databases PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
+add_custom_command(
+  OUTPUT ${databases} rule_tables.cc
+  COMMAND compile_rules ${CMAKE_CURRENT_BINARY_DIR} ${rule_files}
+  DEPENDS compile_rules ${rule_files}
+  VERBATIM)
+target_sources(confined_inspect PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/rule_tables.cc)
+bulkhead_embed(confined_inspect rule_databases ${databases})

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "confined/inspect/engine.h"
+
+namespace bulkhead::inspect {
+
+struct FoundCredential {
+  std::string_view
+      format;  // "a GitHub token". Empty when only its place, as after "password =", gave it away.
+  std::string_view value;  // Within the text that was searched.
+};
+
+// Finds credentials by the formats in rules/credentials.toml.
+class CredentialFinder {
+ public:
+  static Result<CredentialFinder> create();
+
+  std::vector<FoundCredential> find(std::string_view text);
+
+ private:
+  explicit CredentialFinder(Engine engine) : engine_(std::move(engine)) {}
+  Engine engine_;
+};
+
+// Whether a value is so long and random that finding it in a text can be no accident.
+bool is_long_and_random(std::string_view value);
+
+}  // namespace bulkhead::inspect

@@ -1,0 +1,167 @@
+#include "confined/schema/assertions.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <set>
+#include <string>
+
+#include "confined/schema/json_equality.h"
+#include "confined/schema/references.h"
+
+namespace bulkhead::rules {
+namespace {
+
+using Input = Assertion::Input;
+using json::Type;
+
+Fit fit_if(bool holds) { return holds ? Fit::yes : Fit::no; }
+
+// Reading a value costs in proportion to its text.
+bool afford(const Input& in, json::Value value, size_t bytes_per_step) {
+  in.budget -= 1 + static_cast<int64_t>(value.raw().size() / bytes_per_step);
+  return in.budget >= 0;
+}
+
+Fit has_type(json::Value instance, json::Value name) {
+  constexpr std::array<std::pair<std::string_view, Type>, 6> kTypes{{{"string", Type::string},
+                                                                     {"object", Type::object},
+                                                                     {"array", Type::array},
+                                                                     {"number", Type::number},
+                                                                     {"boolean", Type::boolean},
+                                                                     {"null", Type::null}}};
+  for (const auto& [text, type] : kTypes) {
+    if (name.equals(text)) return fit_if(instance.type() == type);
+  }
+  if (!name.equals("integer")) return Fit::maybe;
+  const auto number = instance.number();
+  return fit_if(number && std::trunc(*number) == *number);
+}
+
+Fit judge_type(const Input& in) {
+  // OpenAPI's way to allow null, which servers generated from it keep.
+  if (in.instance.type() == Type::null && find_member(in.schema, "nullable", in.budget).is_true())
+    return Fit::yes;
+  if (!in.operand.is_array()) return afford(in, in.operand, 16) ? has_type(in.instance, in.operand) : Fit::no;
+  Fit best = Fit::no;
+  for (const json::Value name : in.operand) {
+    if (!afford(in, name, 16) || (in.instance.type() == Type::number && !afford(in, in.instance, 16))) break;
+    best = std::max(best, has_type(in.instance, name));
+  }
+  return best;
+}
+
+bool equals_instance(const Input& in, json::Value candidate, std::string& instance_text) {
+  if (!afford(in, candidate, 4) || candidate.type() != in.instance.type()) return false;
+  if (candidate.raw() == in.instance.raw()) return true;
+  if (instance_text.empty()) {
+    if (!afford(in, in.instance, 4)) return false;
+    instance_text = comparable(in.instance);
+  }
+  return comparable(candidate) == instance_text;
+}
+
+Fit judge_const(const Input& in) {
+  std::string instance_text;
+  return fit_if(equals_instance(in, in.operand, instance_text));
+}
+
+Fit judge_enum(const Input& in) {
+  if (!in.operand.is_array()) return Fit::maybe;
+  std::string instance_text;
+  for (const json::Value candidate : in.operand) {
+    if (equals_instance(in, candidate, instance_text)) return Fit::yes;
+  }
+  return fit_if(in.instance.type() == Type::null && find_member(in.schema, "nullable", in.budget).is_true());
+}
+
+// A number's value, a string's length or a container's size.
+std::optional<double> measure(const Input& in) {
+  if (in.instance.type() == Type::number) return in.instance.number();
+  if (!in.instance.is_string()) {
+    const size_t size = in.instance.size();
+    in.budget -= static_cast<int64_t>(size / 4);
+    return static_cast<double>(size);
+  }
+  if (!afford(in, in.instance, 16)) return std::nullopt;
+  std::string scratch;
+  return static_cast<double>(count_characters(in.instance.text(scratch)));
+}
+
+template <typename Compare>
+Fit judge_bound(const Input& in) {
+  const auto bound = afford(in, in.operand, 16) ? in.operand.number() : std::nullopt;
+  if (!bound) return Fit::yes;
+  const auto measured = measure(in);
+  return fit_if(measured && Compare()(*measured, *bound));
+}
+
+// In draft 4 and OpenAPI 3.0, the exclusive keywords are flags on the inclusive ones.
+Fit judge_minimum(const Input& in) {
+  const bool exclusive = find_member(in.schema, "exclusiveMinimum", in.budget).is_true();
+  return exclusive ? judge_bound<std::greater<>>(in) : judge_bound<std::greater_equal<>>(in);
+}
+
+Fit judge_maximum(const Input& in) {
+  const bool exclusive = find_member(in.schema, "exclusiveMaximum", in.budget).is_true();
+  return exclusive ? judge_bound<std::less<>>(in) : judge_bound<std::less_equal<>>(in);
+}
+
+Fit judge_multiple(const Input& in) {
+  const auto divisor = afford(in, in.operand, 16) ? in.operand.number() : std::nullopt;
+  if (!divisor || *divisor <= 0) return Fit::maybe;
+  const auto number = in.instance.number();
+  if (!number) return Fit::no;
+  // 0.3 is a multiple of 0.1, though not in binary.
+  const double slack = std::trunc(*divisor) == *divisor ? 0 : std::abs(*number) * 1e-15;
+  return fit_if(std::abs(std::remainder(*number, *divisor)) <= slack);
+}
+
+Fit judge_pattern(const Input& in) {
+  if (!afford(in, in.instance, 16) || !afford(in, in.operand, 16)) return Fit::no;
+  std::string pattern;
+  std::string text;
+  return in.patterns.search(in.operand.text(pattern), in.instance.text(text), in.budget);
+}
+
+Fit judge_unique(const Input& in) {
+  if (!in.operand.is_true()) return Fit::yes;
+  std::set<std::string> seen;
+  for (const json::Value element : in.instance) {
+    if (!afford(in, element, 1) || !seen.insert(comparable(element)).second) return Fit::no;
+  }
+  return Fit::yes;
+}
+
+// Servers disagree on what a format means, and may use one to tell alternatives apart.
+Fit judge_format(const Input&) { return Fit::maybe; }
+
+constexpr std::array<Assertion, 17> kAssertions{{
+    {"type", Type::missing, "must be of type", judge_type},
+    {"enum", Type::missing, "must be one of", judge_enum},
+    {"const", Type::missing, "must be", judge_const},
+    {"format", Type::missing, "must have the format", judge_format},
+    {"minimum", Type::number, "is too small: the minimum is", judge_minimum},
+    {"maximum", Type::number, "is too large: the maximum is", judge_maximum},
+    {"exclusiveMinimum", Type::number, "must be more than", judge_bound<std::greater<>>},
+    {"exclusiveMaximum", Type::number, "must be less than", judge_bound<std::less<>>},
+    {"multipleOf", Type::number, "must be a multiple of", judge_multiple},
+    {"minLength", Type::string, "must have a length of at least", judge_bound<std::greater_equal<>>},
+    {"maxLength", Type::string, "must have a length of at most", judge_bound<std::less_equal<>>},
+    {"pattern", Type::string, "must match", judge_pattern},
+    {"minItems", Type::array, "must have a length of at least", judge_bound<std::greater_equal<>>},
+    {"maxItems", Type::array, "must have a length of at most", judge_bound<std::less_equal<>>},
+    {"uniqueItems", Type::array, "repeats an item, and uniqueItems is", judge_unique},
+    {"minProperties", Type::object, "has too few members: the minimum is", judge_bound<std::greater_equal<>>},
+    {"maxProperties", Type::object, "has too many members: the maximum is", judge_bound<std::less_equal<>>},
+}};
+
+}  // namespace
+
+const Assertion* find_assertion(std::string_view keyword) {
+  const auto* found = std::ranges::find(kAssertions, keyword, &Assertion::keyword);
+  return found != kAssertions.end() ? found : nullptr;
+}
+
+}  // namespace bulkhead::rules

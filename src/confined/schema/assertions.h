@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "confined/schema/patterns.h"
+#include "lib/json/document.h"
+
+namespace bulkhead::rules {
+
+// One keyword that judges a value by itself, with no schema inside it.
+struct Assertion {
+  struct Input {
+    json::Value schema;
+    json::Value operand;  // The keyword's own value.
+    json::Value instance;
+    Patterns& patterns;
+    int64_t& budget;
+  };
+
+  std::string_view keyword;
+  json::Type applies_to;    // `missing` for all types.
+  std::string_view demand;  // Reads as "NAME <demand> <operand>".
+  Fit (*judge)(const Input&);
+};
+
+const Assertion* find_assertion(std::string_view keyword);
+
+}  // namespace bulkhead::rules

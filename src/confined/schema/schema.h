@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "confined/schema/patterns.h"
+#include "lib/json/document.h"
+
+// JSON Schema, drafts 4 to 2020-12, read straight from the server's own bytes.
+namespace bulkhead::rules {
+
+struct Violation {
+  enum class Kind {
+    invalid,     // The arguments do not fit the schema.
+    undeclared,  // They fit, but for one that it does not declare.
+    unusable,    // It has a reference that leads nowhere, or costs too much to apply.
+  };
+
+  Kind kind = Kind::invalid;
+  std::string text;  // "edits[0].oldText is required". It never quotes an argument's value.
+};
+
+// An argument that `properties` does not declare passes only if the schema says outright that it takes
+// extras. `extra_args`, when set, overrules the schema either way. A required member that has a default may
+// be left out. The work is bounded by the size of the arguments, whatever the schema.
+std::optional<Violation> validate(json::Value schema, json::Value arguments, std::optional<bool> extra_args,
+                                  Patterns& patterns);
+
+}  // namespace bulkhead::rules

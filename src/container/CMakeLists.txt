@@ -1,1 +1,0 @@
-bulkhead_module(container USES base)

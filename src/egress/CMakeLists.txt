@@ -1,1 +1,0 @@
-bulkhead_module(egress USES base http net sandbox secrets)

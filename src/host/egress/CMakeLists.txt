@@ -1,0 +1,1 @@
+bulkhead_module(USES confined/egress host/secrets lib/base lib/net lib/sandbox model/egress model/policy)

@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <array>
+
+#include "host/egress/egress.h"
+#include "host/egress/egress_setup.h"
+#include "host/secrets/sealed.h"
+#include "lib/base/files.h"
+#include "lib/net/authority.h"
+#include "lib/net/network_settings.h"
+#include "lib/net/reserved_ports.h"
+
+namespace bulkhead::egress {
+namespace {
+
+constexpr const char* kBundlePath = "/etc/bulkhead/ca-bundle.pem";
+constexpr const char* kExtraPath = "/etc/bulkhead/ca-extra.pem";
+constexpr std::array kBundleVariables = {"SSL_CERT_FILE",    "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+                                         "GIT_SSL_CAINFO",   "AWS_CA_BUNDLE",      "DENO_CERT",
+                                         "HTTPLIB2_CA_CERTS"};
+
+bool is_swapped(const policy::Secret& secret) { return secret.deliver == policy::Delivery::swap; }
+
+// Without a network namespace of ours, nothing stands between the server and the network.
+Result<> check_needs_no_filter(const policy::Entry& entry) {
+  const bool unfiltered = entry.network == policy::Network::unfiltered;
+  const std::string_view tier = entry.container() != nullptr ? "container" : "landlock";
+  if (!unfiltered && !(entry.hosts.empty() && entry.private_hosts.empty())) {
+    return fail_usage(
+        "{} lists hosts, which isolation = \"{}\" cannot enforce. Use isolation = \"namespaces\", or replace "
+        "the list with network = \"unfiltered\", which lets the server reach every host",
+        entry.name, tier);
+  }
+  if (const auto secret = std::ranges::find_if(entry.secrets, is_swapped); secret != entry.secrets.end()) {
+    return fail_usage(
+        "the secret {} of {} cannot be swapped with {}, since no request passes through bulkhead. Remove "
+        "that setting, or hand the server the real value with deliver = \"plain\"",
+        secret->name, entry.name,
+        unfiltered ? "network = \"unfiltered\"" : fmt::format("isolation = \"{}\"", tier));
+  }
+  return {};
+}
+
+Result<Rules> compile_rules(const policy::Entry& entry, const secrets::Credentials& credentials) {
+  Rules rules;
+  rules.hosts = TRY(net::parse_host_grants(entry.hosts));
+  rules.private_hosts = TRY(net::parse_host_grants(entry.private_hosts));
+  for (const auto& secret : entry.secrets) {
+    if (!is_swapped(secret)) continue;
+    const auto placeholder = credentials.delivered.find(secret.name);
+    if (placeholder == credentials.delivered.end())
+      return fail("the secret {} was not resolved", secret.name);
+    net::HostGrants hosts = TRY(net::parse_host_grants(secret.hosts));
+    rules.secrets.push_back(
+        {secret.name, std::move(hosts), secret.header, secret.query, placeholder->second});
+  }
+  return rules;
+}
+
+Result<secrets::Parts> make_authority_parts() {
+  const net::Identity authority = TRY(net::make_authority());
+  return secrets::Parts{Json(authority.certificate),
+                        JsonObject{{"certificate", authority.certificate}, {"key", authority.key}}};
+}
+
+// A user's CA file may also hold a private key, which must stay outside.
+std::string certificates_in(const std::string& path) {
+  constexpr std::string_view kEnd = "-----END CERTIFICATE-----";
+  const std::string text = read_file(path).value_or("");
+  std::string found;
+  for (size_t end = text.find(kEnd); end != std::string::npos; end = text.find(kEnd, end + 1)) {
+    const size_t start = text.rfind("-----BEGIN CERTIFICATE-----", end);
+    if (start != std::string::npos) found.append(text, start, end + kEnd.size() - start).push_back('\n');
+  }
+  return found;
+}
+
+// The sandbox trusts what the user trusts, and this launch's authority.
+void add_trust(Prepared& prepared, const net::CaSettings& ca, const Environment& environment,
+               const std::string& authority) {
+  std::string bundle = authority;
+  for (const auto& file : ca.files) bundle += certificates_in(file);
+  prepared.files[kBundlePath] = std::move(bundle);
+  for (const char* name : kBundleVariables) prepared.variables[name] = kBundlePath;
+  // Node parses this file as it starts, so it is kept short.
+  prepared.files[kExtraPath] =
+      authority + certificates_in(std::string(environment.get("NODE_EXTRA_CA_CERTS")));
+  prepared.variables["NODE_EXTRA_CA_CERTS"] = kExtraPath;
+}
+
+}  // namespace
+
+Result<Prepared> prepare(const policy::Entry& entry, const secrets::Credentials& credentials,
+                         const Caller& caller) {
+  if (entry.network == policy::Network::unfiltered || !entry.has_namespaces()) {
+    TRY(check_needs_no_filter(entry));
+    return Prepared{};
+  }
+  auto setup = std::make_shared<Setup>();
+  setup->server = entry.ad_hoc ? "" : entry.name;
+  setup->environment = caller.environment;
+  setup->rules = TRY(compile_rules(entry, credentials));
+  Prepared prepared{.wanted = true, .ports = setup->rules.ports(), .setup = setup};
+  if (prepared.ports.empty()) return prepared;
+
+  setup->reservations = TRY(net::open_reservations(caller.folders));
+  if (setup->rules.secrets.empty()) return prepared;
+
+  setup->credentials.sealed = TRY(duplicate(credentials.sealed.get()));
+  secrets::Sealed authority = TRY(secrets::seal(make_authority_parts));
+  setup->authority = std::move(authority.hidden);
+  add_trust(prepared, net::read_ca_settings(caller.environment), caller.environment,
+            authority.open.as_string().c_str());
+  return prepared;
+}
+
+}  // namespace bulkhead::egress

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "host/secrets/credentials.h"
+#include "lib/base/environment.h"
+#include "lib/base/fd.h"
+#include "model/egress/egress_rules.h"
+
+namespace bulkhead::egress {
+
+// What prepare() leaves for start(). The monitor holds it, so secrets are here only in sealed form.
+struct Setup {
+  std::string server;  // Empty for an entry that is not in the policy.
+  Rules rules;
+  secrets::Credentials credentials;
+  Fd authority;     // Sealed. Open if there are secrets to swap.
+  Fd reservations;  // lib/net/reserved_ports.h. Open if there are grants.
+  Environment environment{nullptr};
+};
+
+}  // namespace bulkhead::egress

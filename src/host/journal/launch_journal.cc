@@ -1,0 +1,225 @@
+#include "host/journal/launch_journal.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdio>
+
+#include "host/journal/journal_paths.h"
+#include "host/journal/ledger.h"
+#include "host/journal/retention.h"
+#include "lib/base/files.h"
+#include "lib/ipc/channel.h"
+#include "model/journal/writer_state.h"
+
+namespace bulkhead::journal {
+namespace {
+
+constexpr auto kSyncDelay = std::chrono::seconds(1);
+constexpr std::string_view kWantSync = "sync";
+constexpr std::string_view kWantSegment = "segment";
+
+std::string new_launch_id() {
+  std::string time = format_time(unix_milliseconds()).substr(0, 19);
+  std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
+  return fmt::format("{}-{}", time, to_hex(random_bytes(5)));
+}
+
+// The flock tells retention that the launch is running.
+Result<Fd> create_head(const std::string& path, const Hmac& key, std::string_view boot) {
+  Head head;
+  Head::kMagic.copy(head.magic.data(), head.magic.size());
+  first_digest(key).copy(head.slots[0].digest.data(), head.slots[0].digest.size());
+  head.synced = make_checkpoint(key, head.slots[0], false, boot);
+
+  const std::string draft = path + ".new";
+  Fd file = TRY(open_file(draft, O_RDWR | O_CREAT | O_EXCL));
+  if (::flock(file.get(), LOCK_EX) == 0 && ::write(file.get(), &head, sizeof head) == sizeof head &&
+      ::rename(draft.c_str(), path.c_str()) == 0) {
+    return file;
+  }
+  const Failure failure = fail_errno("write {}", path);
+  ::unlink(draft.c_str());
+  return failure;
+}
+
+Result<std::shared_ptr<Head>> map_head(int file) {
+  void* mapped = ::mmap(nullptr, sizeof(Head), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (mapped == MAP_FAILED) return fail_errno("map the journal's head");
+  return std::shared_ptr<Head>(static_cast<Head*>(mapped), [](Head* head) { ::munmap(head, sizeof(Head)); });
+}
+
+Result<> sync_folder(const std::string& path) {
+  const Fd folder = TRY(open_file(path, O_RDONLY | O_DIRECTORY));
+  if (::fsync(folder.get()) != 0) return fail_errno("sync {}", path);
+  return {};
+}
+
+Result<Fd> ask_for_segment(const ipc::Channel& monitor) {
+  TRY(monitor.send_json(Json(kWantSegment)));
+  ipc::Channel::Letter answer = TRY(monitor.receive_json());
+  if (answer.descriptors.empty()) return fail("{}", string_member(answer.body, "error"));
+  return std::move(answer.descriptors.front());
+}
+
+}  // namespace
+
+struct Launch::State {
+  Layout layout;
+  std::string id;
+  std::string server;
+  std::string boot;
+  std::optional<policy::JournalSettings> retention;
+  Hmac key;
+  std::pair<ipc::Channel, ipc::Channel> channel;  // The monitor's end, then the gate's.
+  Fd head_file;
+  std::shared_ptr<Head> head;
+  Fd segment;
+  bool has_new_files = true;
+  EventLoop* loop = nullptr;
+  Watch requests;
+  Timer sync_timer;
+
+  uint64_t limit() const { return segment_limit(retention.value_or(policy::JournalSettings{})); }
+
+  Writer make_writer(Fd file, std::function<Result<Fd>()> segment_with_room,
+                     std::function<Result<>()> ask_for_sync) const {
+    return Writer(std::make_unique<Writer::State>(
+        Writer::State{.key = key,
+                      .head = head,
+                      .launch_members = fmt::format(R"(,"launch":"{}","server":{})", id, json_quote(server)),
+                      .segment_limit = limit(),
+                      .segment_with_room = std::move(segment_with_room),
+                      .ask_for_sync = std::move(ask_for_sync),
+                      .segment = std::move(file)}));
+  }
+
+  // A writer that was killed, or met a full disk, may have left bytes that the head does not cover.
+  Result<> drop_uncommitted() const {
+    const auto end = static_cast<off_t>(current_position(*head).offset);
+    struct stat status{};
+    if (::fstat(segment.get(), &status) == 0 &&
+        (status.st_size <= end || ::ftruncate(segment.get(), end) == 0))
+      return {};
+    return fail_errno("write the journal");
+  }
+
+  // No record is being written meanwhile: whoever writes is waiting for this.
+  Result<Fd> segment_with_room() {
+    if (Position position = current_position(*head); position.offset >= limit()) {
+      TRY(drop_uncommitted());
+      TRY(sync(false));
+      segment = TRY(open_file(layout.segment(id, position.sequence + 1), O_WRONLY | O_CREAT | O_EXCL));
+      has_new_files = true;
+      position.offset = 0;
+      commit_position(*head, position);
+    }
+    return duplicate(segment.get());
+  }
+
+  // In this order, the head never vouches for more than the disk has, nor the ledger for more than the head.
+  Result<> sync(bool closing) {
+    std::atomic_ref(head->dirty).store(0);
+    const Checkpoint checkpoint = make_checkpoint(key, current_position(*head), closing, boot);
+    if (::fdatasync(segment.get()) != 0) return fail_errno("sync the journal");
+    if (has_new_files) TRY(sync_folder(layout.records));
+    if (::pwrite(head_file.get(), &checkpoint, sizeof checkpoint, offsetof(Head, synced)) < 0 ||
+        ::fdatasync(head_file.get()) != 0) {
+      return fail_errno("sync the journal's head");
+    }
+    if (has_new_files) TRY(tidy(layout, id, retention, unix_milliseconds()));
+    has_new_files = false;
+    return {};
+  }
+
+  void sync_soon() {
+    if (loop == nullptr || sync_timer.pending()) return;
+    sync_timer = Timer(*loop, kSyncDelay, [this] {
+      const auto synced = sync(false);
+      if (!synced) say("{}", synced.error().message);
+      std::atomic_ref(head->sync_error).store(synced ? 0 : synced.error().code);
+    });
+  }
+
+  void serve_request() {
+    const auto request = channel.first.receive_json();
+    if (!request) return requests.cancel();
+    if (request->body != Json(kWantSegment)) return sync_soon();
+    const auto file = segment_with_room();
+    const auto sent = file ? channel.first.send_json(nullptr, {file->get()})
+                           : channel.first.send_json(JsonObject{{"error", file.error().message}});
+    if (!sent) requests.cancel();
+  }
+};
+
+Launch::Launch(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Launch::Launch(Launch&&) noexcept = default;
+Launch& Launch::operator=(Launch&&) noexcept = default;
+Launch::~Launch() = default;
+
+Result<Launch> Launch::open(const Folders& folders, std::string_view server,
+                            std::optional<policy::JournalSettings> retention) {
+  const Layout layout(folders);
+  TRY(set_up(layout));
+  const std::string id = new_launch_id();
+  const Hmac key = TRY(launch_key(layout, id));
+  auto channel = TRY(ipc::Channel::make_pair());
+  auto state = std::make_unique<State>(
+      State{layout, id, std::string(server), boot_id(), retention, key, std::move(channel)});
+  state->head_file = TRY(create_head(layout.head(id), key, state->boot));
+  state->head = TRY(map_head(state->head_file.get()));
+  state->segment = TRY(open_file(layout.segment(id, 1), O_WRONLY | O_CREAT | O_EXCL));
+  return Launch(std::move(state));
+}
+
+const std::string& Launch::id() const { return state_->id; }
+
+Result<> Launch::append(const Event& event, const Context& context) {
+  State& state = *state_;
+  TRY(state.drop_uncommitted());
+  const auto sync_soon = [&]() -> Result<> {
+    state.sync_soon();
+    return {};
+  };
+  return state.make_writer({}, [&] { return state.segment_with_room(); }, sync_soon).append(event, context);
+}
+
+std::vector<int> Launch::writer_descriptors() const {
+  return {state_->segment.get(), state_->channel.second.fd()};
+}
+
+Writer Launch::take_writer() {
+  const auto monitor = std::make_shared<ipc::Channel>(std::move(state_->channel.second));
+  return state_->make_writer(
+      std::move(state_->segment), [monitor] { return ask_for_segment(*monitor); },
+      [monitor] { return monitor->send_json(Json(kWantSync)); });
+}
+
+void Launch::attend(EventLoop& loop) {
+  State* state = state_.get();
+  state->loop = &loop;
+  state->requests =
+      Watch(loop, state->channel.first.fd(), Watch::kRead, [state](uint32_t) { state->serve_request(); });
+  if (std::atomic_ref(state->head->dirty).load() != 0) state->sync_soon();
+}
+
+Result<> Launch::close() {
+  state_->requests.cancel();
+  state_->sync_timer.cancel();
+  state_->loop = nullptr;
+  TRY(state_->drop_uncommitted());
+  return state_->sync(true);
+}
+
+Result<> record(const Folders& folders, std::string_view server, const Event& event) {
+  Launch launch = TRY(Launch::open(folders, server, std::nullopt));
+  TRY(launch.append(event));
+  return launch.close();
+}
+
+}  // namespace bulkhead::journal

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "confined/journal/writer.h"
+#include "lib/base/environment.h"
+#include "lib/base/event_loop.h"
+#include "model/policy/policy.h"
+
+namespace bulkhead::journal {
+
+// The monitor's side of one launch's chain: it makes files, syncs them and applies retention.
+//
+//   Launch launch = TRY(Launch::open(folders, name, settings));
+//   fork_process(launch.writer_descriptors() + ..., [&] { Writer writer = launch.take_writer(); ... });
+//   launch.attend(loop);
+//   ...once the gate has been reaped: launch.close();
+class Launch {
+ public:
+  // Syncs nothing, after the first use on a machine. With no `retention`, it never removes a record.
+  static Result<Launch> open(const Folders& folders, std::string_view server,
+                             std::optional<policy::JournalSettings> retention);
+  Launch(Launch&&) noexcept;
+  Launch& operator=(Launch&&) noexcept;
+  ~Launch();
+
+  const std::string& id() const;
+
+  // For when no Writer is at work: before the gate starts, after it has ended, or where there is none.
+  Result<> append(const Event& event, const Context& context = {});
+
+  std::vector<int> writer_descriptors() const;
+  Writer take_writer();  // In the forked child, which then leaves this Launch alone.
+
+  // Syncs a second after a write, and hands the Writer a new file when one is full. An idle launch
+  // never wakes. `loop` must live until close() or the destructor.
+  void attend(EventLoop& loop);
+
+  // Syncs, and seals the chain against additions. Without it, the launch reads as having been killed.
+  Result<> close();
+
+ private:
+  struct State;
+  explicit Launch(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+// A chain of one record, for a command such as `approve`.
+Result<> record(const Folders& folders, std::string_view server, const Event& event);
+
+}  // namespace bulkhead::journal

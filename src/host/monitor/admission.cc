@@ -1,0 +1,147 @@
+#include "host/monitor/admission.h"
+
+#include <algorithm>
+
+#include "host/monitor/compartment.h"
+#include "host/monitor/foreground.h"
+#include "host/plan/interpreters.h"
+#include "lib/base/hash.h"
+#include "model/launcher/package_request.h"
+#include "model/policy/command_line_grants.h"
+
+namespace bulkhead::monitor {
+namespace {
+
+// Behind `env`, npx or uvx would fetch whatever the registry has that day.
+Result<> refuse_package_behind_env(const Strings& command, const policy::Entry& entry) {
+  if (command.empty()) return {};
+  for (plan::Launcher env = plan::read_launcher(command); env.kind == plan::Launcher::Kind::env;
+       env = plan::read_launcher(env.command)) {
+    if (!packages::is_package_command(env.command)) continue;
+    return fail_usage(
+        "{} starts {} through env, so its package cannot be pinned. Take env out of the command, "
+        "and set the variables with {}",
+        entry.name, visible(env.command[0]), entry.ad_hoc ? "--env" : "`env` in the policy");
+  }
+  return {};
+}
+
+Result<packages::Prepared> prepare_package(const Order& order, const Json& pinned) {
+  policy::Entry expanded = order.entry;
+  expanded.set_command(TRY(expand_command(order)));
+  packages::Prepared prepared =
+      TRY(packages::prepare(expanded, order.caller, pinned, step_runner(order), launch_of(order).home_key));
+  if (prepared.record == pinned) return prepared;
+  const Json record = TRY(trust::pin_package(order.entry, order.caller, prepared.record));
+  if (record == prepared.record) return prepared;
+  return packages::prepare(expanded, order.caller, record, step_runner(order), launch_of(order).home_key);
+}
+
+}  // namespace
+
+Result<std::string> expand_variables(std::string_view text, const Order& order) {
+  constexpr std::string_view kOpening = "${env:";
+  std::string expanded;
+  for (size_t at = 0; (at = text.find(kOpening)) != std::string_view::npos;) {
+    const size_t end = text.find('}', at);
+    if (end == std::string_view::npos) break;
+    const std::string_view name = text.substr(at + kOpening.size(), end - at - kOpening.size());
+    if (std::ranges::count(order.entry.pass_env, name) == 0) {
+      return fail_usage("{} uses ${{env:{}}}: add that name to its pass_env", order.entry.name,
+                        visible(name));
+    }
+    const auto value = order.caller.environment.find(name);
+    if (!value)
+      return fail_usage("{} needs the variable {}, which is not set: set it in the client's entry",
+                        order.entry.name, name);
+    expanded.append(text.substr(0, at)).append(*value);
+    text.remove_prefix(end + 1);
+  }
+  return expanded.append(text);
+}
+
+Result<Strings> expand_command(const Order& order) {
+  // A shell has already expanded what was typed on the command line.
+  if (order.entry.ad_hoc) return order.entry.command();
+  Strings command;
+  for (const auto& word : order.entry.command()) {
+    const std::string with_paths = TRY(plan::expand(word, order.caller, order.workspace));
+    command.push_back(TRY(expand_variables(with_paths, order)));
+  }
+  return command;
+}
+
+plan::Launch launch_of(const Order& order) {
+  plan::Launch launch{.policy = &order.policy, .workspace = order.workspace};
+  if (!order.entry.fresh) launch.home_key = policy::storage_key(order.entry);
+  if (!order.entry.fresh && !order.user.empty())
+    launch.home_key += "@" + to_hex(sha256(order.user)).substr(0, 32);
+  return launch;
+}
+
+Strings name_runner(const Strings& command, plan::Launch& launch) {
+  const auto request = packages::parse_request(command).value_or(std::nullopt);
+  if (!request) return {};
+  Strings words = request->arguments;
+  words.insert(words.begin(), request->program.empty() ? packages::package_name(command) : request->program);
+  if (plan::find_code_arguments(words).script == 0) return {};
+  launch.runner = words[0];
+  launch.runner_arguments = request->arguments.size();
+  return words;
+}
+
+Result<trust::Facts> find_facts(const Order& order) {
+  plan::Launch launch = launch_of(order);
+  trust::Facts facts{.workspace = plan::expand("${workspace}", order.caller, order.workspace).value_or("")};
+  for (const plan::Grant& grant : TRY(plan::resolve_grants(order.entry, order.caller, launch))) {
+    facts.grants[grant.written] = grant.resolved;
+  }
+  if (order.entry.local() == nullptr) return facts;
+  const bool is_package = packages::is_package_command(order.entry.command());
+  if (is_package && name_runner(order.entry.command(), launch).empty()) return facts;
+  launch.command = TRY(expand_command(order));
+  TRY(refuse_package_behind_env(launch.command, order.entry));
+  if (is_package) launch.command = name_runner(launch.command, launch);
+  const plan::Code code = TRY(plan::find_code(order.entry, order.caller, launch));
+  facts.program = code.program;
+  if (!code.script.empty()) facts.scripts.push_back(code.script);
+  facts.packages = code.others;
+  if (!code.package.empty()) facts.packages.push_back(code.package);
+  return facts;
+}
+
+Result<Admitted> admit(const Order& order) {
+  Admitted admitted;
+  admitted.facts = TRY(find_facts(order));
+  const trust::Admission admission = TRY(trust::admit(order.entry, order.caller, admitted.facts));
+  if (admission.refusal) return fail("{}", describe(*admission.refusal));
+  if (order.command.empty() && order.entry.local() != nullptr &&
+      packages::is_package_command(order.entry.command())) {
+    admitted.package = TRY(prepare_package(order, admission.package));
+  }
+  return admitted;
+}
+
+Result<> recheck_code(const Order& order) {
+  if (order.entry.dev) return {};
+  const trust::Facts facts = TRY(find_facts(order));
+  return trust::recheck_code(order.entry, order.caller, facts);
+}
+
+packages::RunStep step_runner(const Order& order) {
+  return [&policy = order.policy,
+          &caller = order.caller](const packages::Step& step) -> Result<packages::StepOutcome> {
+    Admitted given{.package = packages::Prepared{.command = step.entry.command(), .mounts = step.mounts}};
+    Compartment compartment =
+        TRY(Compartment::prepare({policy, step.entry, caller}, std::move(given), Home::throw_away));
+    packages::StepOutcome outcome;
+    outcome.status =
+        TRY(run_in_foreground(compartment, {-1, step.output, step.errors}, [&](const Event& event) {
+          if (event.kind == EventKind::egress && event.verdict == Verdict::refuse)
+            outcome.refused_hosts.push_back(event.subject);
+        }));
+    return outcome;
+  };
+}
+
+}  // namespace bulkhead::monitor

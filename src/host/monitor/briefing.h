@@ -1,0 +1,11 @@
+#pragma once
+
+#include "confined/gate/gate.h"
+#include "host/monitor/compartment.h"
+
+namespace bulkhead::monitor {
+
+// Settles all that the gate needs and cannot look up, and joins the client's session.
+Result<gate::Briefing> brief(const Compartment& compartment);
+
+}  // namespace bulkhead::monitor

@@ -1,0 +1,135 @@
+#include "host/monitor/compartment.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "lib/base/overloaded.h"
+#include "model/policy/tool_rules.h"
+
+namespace bulkhead::monitor {
+namespace {
+
+// A narrowed entry gets only its own secrets: the others are empty, in arguments too.
+secrets::Values delivered_to(const policy::Entry& entry, const secrets::Values& all) {
+  secrets::Values values = all;
+  for (auto& [name, value] : values) {
+    if (std::ranges::count(entry.secrets, name, &policy::Secret::name) == 0) value.clear();
+  }
+  return values;
+}
+
+}  // namespace
+
+void add_package(const packages::Prepared& package, policy::Entry& entry, plan::Launch& launch) {
+  launch.command = package.command;
+  name_runner(entry.command(), launch);
+  launch.mounts.insert(launch.mounts.end(), package.mounts.begin(), package.mounts.end());
+  entry.read.insert(entry.read.end(), package.read.begin(), package.read.end());
+  launch.variables.insert(package.variables.begin(), package.variables.end());
+}
+
+void put_first_in_path(const std::string& folder, Strings& variables) {
+  for (auto& variable : variables) {
+    if (!folder.empty() && variable.starts_with("PATH=")) variable.insert(5, folder + ":");
+  }
+}
+
+Result<Compartment> Compartment::prepare(const Order& order, Admitted admitted, Home home) {
+  secrets::Credentials credentials = TRY(secrets::resolve(order.entry, order.caller));
+  return Compartment(order, std::move(admitted), home, std::move(credentials));
+}
+
+Result<Running> Compartment::start(sandbox::Streams streams, const policy::Narrowing& narrowing) {
+  auto events = TRY(make_socket_pair(SOCK_SEQPACKET));
+  Running running{.events = std::move(events.first)};
+  const policy::Entry entry = policy::narrowed(order_.entry, narrowing);
+  const int reports = events.second.get();
+  TRY(std::visit(
+      Overloaded{[&](const policy::Local&) { return start_sandbox(running, entry, streams, reports); },
+                 [&](const policy::Container&) { return start_container(running, entry, streams); },
+                 [&](const policy::Remote&) { return start_bridge(running, streams, reports); }},
+      entry.backend));
+  return running;
+}
+
+// Puts in what stands for the entry's secrets, as variables and wherever ${secret:NAME} is written.
+Result<> Compartment::fill_in(const policy::Entry& entry, Strings& command,
+                              std::map<std::string, std::string>& variables) const {
+  const secrets::Values secrets = delivered_to(entry, credentials_.delivered);
+  if (secrets.empty()) return {};
+  for (const auto& secret : entry.secrets) variables[secret.name] = secrets.at(secret.name);
+  for (const auto& [name, value] : entry.env) {
+    if (value.contains("${secret:")) variables[name] = TRY(secrets::expand(value, secrets));
+  }
+  if (!order_.command.empty()) return {};
+  for (auto& word : command) word = TRY(secrets::expand(word, secrets));
+  return {};
+}
+
+Result<sandbox::Plan> Compartment::compile(policy::Entry entry, const egress::Prepared& network) const {
+  plan::Launch launch = launch_of(order_);
+  if (home_ == Home::throw_away) launch.home_key.clear();
+  entry.hide.insert(entry.hide.end(), order_.hide.begin(), order_.hide.end());
+  launch.variables = network.variables;
+  launch.files = network.files;
+  launch.tcp_ports = network.ports;
+  launch.dns = network.wanted;
+
+  if (admitted_.package) {
+    add_package(*admitted_.package, entry, launch);
+  } else {
+    launch.command = order_.command.empty() ? TRY(expand_command(order_)) : order_.command;
+  }
+  TRY(fill_in(entry, launch.command, launch.variables));
+
+  sandbox::Plan plan = TRY(plan::compile(entry, order_.caller, launch));
+  if (admitted_.package) put_first_in_path(admitted_.package->path_prefix, plan.variables);
+  plan.observed = order_.observed || learn::is_watched(entry, order_.caller);
+  return plan;
+}
+
+Result<> Compartment::start_sandbox(Running& running, const policy::Entry& entry, sandbox::Streams streams,
+                                    int events) {
+  const egress::Prepared network = TRY(egress::prepare(entry, credentials_, order_.caller));
+  const sandbox::Plan plan = TRY(compile(entry, network));
+  working_folder_ = plan.working_folder;
+  running.sandbox.emplace(TRY(sandbox::launch(plan, streams)));
+  if (plan.observed)
+    running.recorder =
+        std::make_unique<learn::Recorder>(entry, order_.caller, plan, *running.sandbox->observer());
+  if (network.wanted)
+    running.network = TRY(
+        SandboxNetwork::create(network, running.sandbox->take_network(), events, !order_.command.empty()));
+  return {};
+}
+
+Result<> Compartment::start_container(Running& running, const policy::Entry& narrowed,
+                                      sandbox::Streams streams) const {
+  if (!order_.command.empty())
+    return fail_usage("{} runs in a container: use the engine's own exec", narrowed.name);
+  TRY(egress::prepare(narrowed, credentials_,
+                      order_.caller));  // For its refusal of what an engine cannot enforce.
+  policy::Entry entry = narrowed;
+  Strings command = TRY(expand_command(order_));
+  std::map<std::string, std::string> variables;
+  TRY(fill_in(entry, command, variables));
+  entry.set_command(std::move(command));
+  const Program ends{.input = streams.input, .output = streams.output, .errors = streams.errors};
+  const secrets::Values values(variables.begin(), variables.end());
+  running.container.emplace(TRY(container::start(entry, order_.caller, values, ends)));
+  return {};
+}
+
+Result<> Compartment::start_bridge(Running& running, sandbox::Streams streams, int events) const {
+  if (!order_.command.empty())
+    return fail_usage("{} is a remote server: it has no sandbox to run a command in", order_.entry.name);
+  policy::Entry entry = order_.entry;
+  policy::Remote& remote = *entry.remote();
+  remote.url = TRY(expand_variables(remote.url, order_));
+  for (auto& [name, value] : remote.headers) value = TRY(expand_variables(value, order_));
+  running.remote.emplace(TRY(remote::start(entry, order_.caller, credentials_, streams, events)));
+  return {};
+}
+
+}  // namespace bulkhead::monitor

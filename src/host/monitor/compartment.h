@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "host/egress/egress.h"
+#include "host/monitor/admission.h"
+#include "host/monitor/running.h"
+#include "host/secrets/credentials.h"
+
+namespace bulkhead::monitor {
+
+// What an installed package adds to a launch: before its plan is compiled, and after.
+void add_package(const packages::Prepared& package, policy::Entry& entry, plan::Launch& launch);
+void put_first_in_path(const std::string& folder, Strings& variables);
+
+enum class Home { as_the_entry_says, throw_away };
+
+// An admitted entry with its secrets read: all that is needed to start it, any number of times.
+class Compartment {
+ public:
+  static Result<Compartment> prepare(const Order& order, Admitted admitted,
+                                     Home home = Home::as_the_entry_says);
+
+  // With `narrowing`, the server gets only those of its grants. It comes from the policy, never from the
+  // gate.
+  Result<Running> start(sandbox::Streams streams, const policy::Narrowing& narrowing = {});
+
+  const Order& order() const { return order_; }
+  const trust::Facts& facts() const { return admitted_.facts; }
+  const secrets::Credentials& credentials() const { return credentials_; }
+  const std::string& working_folder() const { return working_folder_; }  // Of the latest start.
+
+ private:
+  Compartment(Order order, Admitted admitted, Home home, secrets::Credentials credentials)
+      : order_(std::move(order)),
+        admitted_(std::move(admitted)),
+        home_(home),
+        credentials_(std::move(credentials)) {}
+
+  Result<> fill_in(const policy::Entry& entry, Strings& command,
+                   std::map<std::string, std::string>& variables) const;
+  Result<sandbox::Plan> compile(policy::Entry entry, const egress::Prepared& network) const;
+  Result<> start_sandbox(Running& running, const policy::Entry& entry, sandbox::Streams streams, int events);
+  Result<> start_container(Running& running, const policy::Entry& narrowed, sandbox::Streams streams) const;
+  Result<> start_bridge(Running& running, sandbox::Streams streams, int events) const;
+
+  Order order_;
+  Admitted admitted_;
+  Home home_;
+  secrets::Credentials credentials_;
+  std::string working_folder_ = "/";
+};
+
+}  // namespace bulkhead::monitor

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "host/monitor/order.h"
+#include "host/plan/watcher.h"
+#include "lib/base/event_loop.h"
+
+namespace bulkhead::monitor {
+
+// Reports changes to the protected files in an order's writable grants.
+class FileWatch {
+ public:
+  static Result<std::unique_ptr<FileWatch>> start(EventLoop& loop, const Order& order,
+                                                  std::function<void(const Event&)> on_event);
+  FileWatch(EventLoop& loop, plan::Watcher watcher, std::function<void(const Event&)> on_event);
+
+  void take_events();
+
+ private:
+  plan::Watcher watcher_;
+  std::function<void(const Event&)> on_event_;
+  Watch watch_;
+};
+
+// Calls back when a file is written or replaced, where it lies or where its symlink leads.
+class ReplacementWatch {
+ public:
+  static Result<std::unique_ptr<ReplacementWatch>> start(EventLoop& loop, const std::string& path,
+                                                         std::function<void()> on_change);
+
+ private:
+  Fd inotify_;
+  Watch watch_;
+};
+
+}  // namespace bulkhead::monitor

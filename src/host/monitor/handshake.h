@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+
+#include "host/monitor/order.h"
+#include "lib/base/text.h"
+
+namespace bulkhead::monitor {
+
+struct Greeting {
+  Strings tools;  // The names of those that are not withheld, safe to show.
+};
+
+// Starts the server behind a gate, as a client would; lists its tools and prompts, which pins them or makes
+// them wait for approval; and stops it. The server's stderr goes to `errors` (borrowed), or nowhere if that
+// is negative. An error says why it did not start, with the end of that output.
+Result<Greeting> greet(const Order& order, int errors = -1,
+                       std::chrono::seconds patience = std::chrono::minutes(10));
+
+}  // namespace bulkhead::monitor

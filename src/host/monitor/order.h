@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "lib/base/environment.h"
+#include "model/policy/policy.h"
+
+namespace bulkhead::monitor {
+
+// Which server is wanted, and for whom. What it refers to must outlive all that is made from it.
+struct Order {
+  const policy::Policy& policy;
+  const policy::Entry& entry;
+  const Caller& caller;
+  std::string workspace;  // The caller's working folder when empty.
+  std::string user;       // Under `serve`: keys the private home, the flow session and answers.
+  Strings hide;           // Beyond the entry's; not pinned.
+  Strings command;        // Runs in place of the entry's, in the same sandbox.
+  bool observed = false;  // See sandbox::Plan::observed.
+};
+
+}  // namespace bulkhead::monitor

@@ -1,0 +1,75 @@
+#include "host/monitor/requests.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "host/monitor/under.h"
+#include "host/trust/questions.h"
+
+namespace bulkhead::monitor {
+
+Result<> Requests::serve(const ipc::Channel& gate) {
+  const auto received = TRY(gate.receive<messages::Request>(ipc::Channel::kLargestMessage));
+  return std::visit(
+      [&]<typename Request>(const Request& request) -> Result<> {
+        if constexpr (messages::HasReply<Request>) {
+          return gate.send<Result<typename Request::Reply>>(handle(request));
+        } else {
+          handle(request);
+          return {};
+        }
+      },
+      received);
+}
+
+Result<messages::Worker> Requests::handle(const messages::StartWorker& request) {
+  return workers_.start(request.tool);
+}
+
+void Requests::handle(const messages::StopWorker& request) {
+  workers_.stop(request.number, request.at_once ? SIGKILL : SIGTERM);
+}
+
+Result<messages::Review::Reply> Requests::handle(const messages::Review& request) {
+  trust::ListingPlace place{.workspace = compartment_.facts().workspace};
+  for (const auto& [name, value] : compartment_.credentials().delivered) place.secrets.push_back(value);
+  return trust::review(order_.entry, order_.caller, request, place, reviewed_);
+}
+
+Result<std::string> Requests::handle(const messages::FileQuestion& request) {
+  const Inquiry& inquiry = request.inquiry;
+  std::string id = TRY(trust::ask(order_.entry, order_.caller, inquiry, session_));
+  notifier_.tell({EventKind::approval, Verdict::ask, inquiry.subject, joined_rule(inquiry.rules),
+                  inquiry.reason, fix::Answer{id}});
+  return id;
+}
+
+Result<std::optional<Scope>> Requests::handle(const messages::TakeAnswer& request) {
+  return trust::take_answer(order_.entry, order_.caller, request.inquiry, session_);
+}
+
+Result<std::monostate> Requests::handle(const messages::RememberAnswer& request) {
+  // "Always" turns one "ask" into "allow". The users of `serve` may not edit the operator's policy.
+  const bool always = request.always && order_.user.empty();
+  TRY(trust::remember(order_.entry, order_.caller, request.inquiry, session_,
+                      always ? Scope::always : Scope::session));
+  return {};
+}
+
+Result<bool> Requests::handle(const messages::LiesUnder& request) {
+  const auto is_this_rule = [&](const policy::ToolRule& tool) {
+    return std::ranges::count(tool.args, request.folders, &policy::ArgumentRule::under) > 0;
+  };
+  if (std::ranges::none_of(order_.entry.tools, is_this_rule)) return fail("no rule names those folders");
+  Strings folders;
+  for (const auto& folder : request.folders)
+    folders.push_back(TRY(plan::expand(folder, order_.caller, order_.workspace)));
+  const rules::PathBases bases{order_.caller.folders.home, compartment_.working_folder()};
+  return rules::lies_under(request.path, folders, bases);
+}
+
+void Requests::handle(const messages::NotifyUser& request) { notifier_.tell(request.event); }
+
+void Requests::handle(const messages::ReportUse& /*request*/) { on_use(); }
+
+}  // namespace bulkhead::monitor

@@ -1,0 +1,16 @@
+#include "host/monitor/running.h"
+
+namespace bulkhead::monitor {
+
+Process& Running::process() { return remote ? remote->bridge() : container->process; }
+
+void Running::attend(EventLoop& loop) const {
+  if (network) network->attend(loop);
+  if (recorder) recorder->attend(loop);
+}
+
+int Running::fd() { return sandbox ? sandbox->fd() : process().fd(); }
+void Running::signal(int number) { sandbox ? sandbox->signal(number) : process().signal(number); }
+ExitStatus Running::wait() { return sandbox ? sandbox->wait() : process().wait(); }
+
+}  // namespace bulkhead::monitor

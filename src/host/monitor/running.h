@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "host/container/container_start.h"
+#include "host/monitor/sandbox_network.h"
+#include "host/remote/remote.h"
+#include "lib/base/process.h"
+#include "lib/sandbox/launch.h"
+#include "tools/learn/recorder.h"
+
+namespace bulkhead::monitor {
+
+// A started server, with the processes that serve it. Dropping it ends them all.
+struct Running {
+  std::unique_ptr<SandboxNetwork> network;
+  std::optional<sandbox::Confined> sandbox;
+  std::unique_ptr<learn::Recorder> recorder;  // Where the sandbox is observed.
+  std::optional<remote::Remote> remote;
+  std::optional<container::Running> container;
+  Fd events;  // See model/events/event.h.
+
+  // Must follow the start. `loop` must outlive this.
+  void attend(EventLoop& loop) const;
+
+  int fd();  // Readable once it has ended.
+  void signal(int number);
+  ExitStatus wait();
+
+ private:
+  Process& process();  // Where there is no sandbox.
+};
+
+}  // namespace bulkhead::monitor

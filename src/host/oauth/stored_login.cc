@@ -1,0 +1,48 @@
+#include "host/oauth/stored_login.h"
+
+#include "lib/base/hash.h"
+
+namespace bulkhead::auth {
+
+store::File login_file(const Folders& folders, const policy::Entry& entry) {
+  const policy::OAuthClient& oauth = entry.remote()->oauth;
+  const Strings bound = {entry.remote()->url, oauth.client_id, oauth.issuer,
+                         oauth.grant.empty() ? "authorization_code" : oauth.grant};
+  const std::string digest = to_hex(sha256(join(bound, "\n"))).substr(0, 32);
+  return {.path = fmt::format("{}/logins/{}.{}/login.json", folders.state, entry.name, digest), .version = 1};
+}
+
+Login login_from_json(const JsonObject& stored) {
+  const Json json = stored;
+  const Json& client = member(json, "client");
+  Login login{.issuer = string_member(json, "issuer"),
+              .resource = string_member(json, "resource"),
+              .token_endpoint = string_member(json, "token_endpoint"),
+              .revocation_endpoint = string_member(json, "revocation_endpoint"),
+              .client = {string_member(client, "id"), string_member(client, "secret"),
+                         string_member(client, "method")},
+              .scopes = strings_member(json, "scopes"),
+              .access_token = string_member(json, "access_token"),
+              .refresh_token = string_member(json, "refresh_token"),
+              .renew_at = integer_member(json, "renew_at"),
+              .expires_at = integer_member(json, "expires_at")};
+  if (member(json, "wanted").is_object()) login.wanted = challenge_from_json(member(json, "wanted"));
+  return login;
+}
+
+void write_login(const Login& login, JsonObject& stored) {
+  stored["issuer"] = login.issuer;
+  stored["resource"] = login.resource;
+  stored["token_endpoint"] = login.token_endpoint;
+  stored["revocation_endpoint"] = login.revocation_endpoint;
+  stored["client"] =
+      JsonObject{{"id", login.client.id}, {"secret", login.client.secret}, {"method", login.client.method}};
+  stored["scopes"] = to_json_array(login.scopes);
+  stored["access_token"] = login.access_token;
+  stored["refresh_token"] = login.refresh_token;
+  stored["renew_at"] = login.renew_at;
+  stored["expires_at"] = login.expires_at;
+  stored["wanted"] = login.wanted ? challenge_to_json(*login.wanted) : Json();
+}
+
+}  // namespace bulkhead::auth

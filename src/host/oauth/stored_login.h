@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "host/oauth/challenge.h"
+#include "lib/base/environment.h"
+#include "lib/store/stored.h"
+#include "model/policy/policy.h"
+
+namespace bulkhead::auth {
+
+// How bulkhead is known to one authorization server.
+struct ClientIdentity {
+  std::string id;
+  std::string secret;  // Only one from dynamic registration: the policy's own is never stored.
+  std::string method;  // "none", "client_secret_basic", "client_secret_post" or "private_key_jwt"
+};
+
+// All that is kept of one entry's login. The issuer, the client and the tokens only ever change together.
+struct Login {
+  std::string issuer;
+  std::string resource;
+  std::string token_endpoint;
+  std::string revocation_endpoint;
+  ClientIdentity client;
+
+  Strings scopes;  // As asked for.
+  std::string access_token;
+  std::string refresh_token;
+  int64_t renew_at = 0;    // Unix milliseconds; zero if the token has no stated end.
+  int64_t expires_at = 0;  // Likewise.
+
+  std::optional<Challenge> wanted;  // What the server last refused a request with, for the next login.
+};
+
+// Named after the entry and bound to its URL and client, so that an edited entry never finds the old tokens.
+// Each has a folder, and so a lock, of its own.
+store::File login_file(const Folders& folders, const policy::Entry& entry);
+
+Login login_from_json(const JsonObject& stored);
+void write_login(const Login& login, JsonObject& stored);
+
+}  // namespace bulkhead::auth

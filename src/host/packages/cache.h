@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "lib/base/environment.h"
+#include "lib/base/fd.h"
+#include "lib/json/json.h"
+
+namespace bulkhead::packages {
+
+// An installed tree that has just been found unchanged.
+struct Tree {
+  std::string path;
+  Json facts;  // What its installer noted.
+  Fd in_use;
+};
+
+// The trees lie in the cache folder. What vouches for each, its seal, lies apart in the state folder.
+class Cache {
+ public:
+  explicit Cache(const Folders& folders);
+
+  // Empty if it is not installed; an error if it was changed since.
+  Result<std::optional<Tree>> open(const std::string& id) const;
+
+  // Seals a finished tree and moves it into place in one step.
+  Result<Tree> publish(const std::string& id, const std::string& finished, const Json& facts) const;
+
+  std::string staging(const std::string& name) const;
+
+  // Removes what interrupted installs left, and trees that nothing has used for months.
+  void sweep() const;
+
+ private:
+  std::string seal_path(const std::string& id) const;
+
+  std::string trees_;
+  std::string staging_;
+  std::string seals_;
+};
+
+}  // namespace bulkhead::packages

@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <array>
+
+#include "host/packages/registry_settings.h"
+#include "lib/base/files.h"
+#include "lib/base/hash.h"
+#include "lib/base/paths.h"
+#include "lib/net/url.h"
+
+namespace bulkhead::packages {
+namespace {
+
+using Variables = std::map<std::string, std::string>;
+
+// Those that mean the same in a sandbox. Paths, proxies and script shells do not.
+constexpr auto kKeptNpmSettings = std::to_array<std::string_view>(
+    {"strict-ssl", "ca", "ca[]", "ignore-scripts", "legacy-peer-deps", "before", "min-release-age", "tag",
+     "replace-registry-host", "engine-strict", "fetch-timeout", "maxsockets", "allow-scripts",
+     "allow-scripts[]", "strict-allow-scripts"});
+
+constexpr std::string_view kOurNpmSettings =
+    "audit=false\nfund=false\nupdate-notifier=false\nlogs-max=0\nsave-exact=true\nlockfile-version=3\n"
+    "omit-lockfile-registry-resolved=true\nfetch-retry-mintimeout=1000\nfetch-retry-maxtimeout=4000\n";
+
+std::string ini_value(std::string_view text) {
+  text = trim(text);
+  if (text.size() >= 2 && text.front() == '\'' && text.back() == '\'')
+    return std::string(text.substr(1, text.size() - 2));
+  if (text.starts_with('"')) {
+    if (const auto quoted = parse_json(text); quoted && quoted->is_string())
+      return std::string(quoted->get_string());
+  }
+  std::string value;
+  for (size_t i = 0; i < text.size() && text[i] != ';' && text[i] != '#'; ++i) {
+    if (text[i] == '\\' && text.substr(i + 1).find_first_of("\\;#") == 0) ++i;
+    value += text[i];
+  }
+  return std::string(trim(value));
+}
+
+// As npm does: ${NAME} stays as it is when NAME is unset, and ${NAME?} becomes empty.
+std::string with_variables(std::string text, const Variables& variables) {
+  for (size_t start = 0; (start = text.find("${", start)) != std::string::npos;) {
+    const size_t end = text.find('}', start);
+    if (end == std::string::npos) break;
+    const bool optional = text[end - 1] == '?';
+    const auto found = variables.find(text.substr(start + 2, end - start - (optional ? 3 : 2)));
+    const std::string written = text.substr(start, end + 1 - start);
+    const std::string value = found != variables.end() ? found->second : optional ? "" : written;
+    text.replace(start, written.size(), value);
+    start += value.size();
+  }
+  return text;
+}
+
+// Settings that are there already win. The values of "key[]" are joined by NUL.
+Result<> add_npmrc(NpmSettings& settings, const std::string& path, const Variables& variables) {
+  NpmSettings own;
+  const std::string text = replace_all(TRY(read_settings_file(path)), "\r", "\n");
+  for (const std::string_view line : split(text, '\n')) {
+    if (trim(line).starts_with('[')) break;
+    const size_t equals = line.find('=');
+    const std::string key = with_variables(ini_value(line.substr(0, equals)), variables);
+    if (key.empty()) continue;
+    const std::string value = equals == std::string_view::npos
+                                  ? "true"
+                                  : with_variables(ini_value(line.substr(equals + 1)), variables);
+    own[key] = key.ends_with("[]") && own.contains(key) ? own[key] + '\0' + value : value;
+  }
+  settings.merge(own);
+  return {};
+}
+
+std::string setting_or(const NpmSettings& settings, const std::string& key, const std::string& otherwise) {
+  const auto found = settings.find(key);
+  return found != settings.end() ? found->second : otherwise;
+}
+
+std::string npmrc_line(const std::string& key, std::string_view values) {
+  std::string lines;
+  for (const std::string_view value : split(values, '\0'))
+    lines += fmt::format("{}={}\n", key, json_quote(value));
+  return lines;
+}
+
+struct NpmFiles {
+  std::string open{kOurNpmSettings};
+  std::string login;
+};
+
+// The file is out of the sandbox's sight, so the setting names a copy.
+Result<std::string> copy_named_file(const std::string& key, const std::string& path, std::string_view folder,
+                                    const Workshop::Place& settings) {
+  const std::string name = fmt::format("{}{}.pem", folder, to_hex(sha256(key).substr(0, 8)));
+  const std::string bytes = TRY(read_file(path));
+  TRY(replace_file(join_path(settings.outside, name), bytes));
+  return npmrc_line(key, join_path(settings.inside, name));
+}
+
+Result<> add_registry(const std::string& key, const std::string& value, NpmFiles& files, Access& access) {
+  const auto url = net::parse_url(value);
+  if (!url) return fail("the npm setting {} is not an http or https URL", visible(key));
+  access.hosts.push_back(TRY(host_of(value)));
+  files.open += npmrc_line(key, url->text());
+  if (!url->userinfo.empty()) {
+    const std::string path = url->path.ends_with('/') ? url->path : url->path + '/';
+    files.login += npmrc_line(fmt::format("//{}{}:_auth", url->authority(), path), to_base64(url->userinfo));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<NpmSettings> read_npm_settings(const Invocation& invocation) {
+  constexpr std::string_view kPrefix = "npm_config_";
+  const std::string& home = invocation.caller.folders.home;
+  const Variables variables = invocation.variables();
+  NpmSettings settings = invocation.request.choices;
+  for (const auto& flag : invocation.request.sources) settings[flag.first] = flag.second;
+  for (const auto& [name, value] : variables) {
+    if (value.empty() || !ascii_lower(name).starts_with(kPrefix)) continue;
+    const std::string key = name.substr(kPrefix.size());
+    settings.emplace(key.starts_with("//") ? key : replace_all(ascii_lower(key), "_", "-"), value);
+  }
+  TRY(add_npmrc(settings, expand_home(setting_or(settings, "userconfig", "~/.npmrc"), home), variables));
+  const std::string prefix =
+      setting_or(settings, "prefix", parent_path(parent_path(invocation.find_tool("node"))));
+  const std::string global = expand_home(setting_or(settings, "globalconfig", prefix + "/etc/npmrc"), home);
+  if (global.starts_with('/')) TRY(add_npmrc(settings, global, variables));
+  return settings;
+}
+
+Result<Access> configure_npm(const Invocation& invocation, const Workshop& workshop) {
+  const NpmSettings settings = TRY(read_npm_settings(invocation));
+  const std::string& home = invocation.caller.folders.home;
+  const Workshop::Place& place = workshop.settings;
+  TRY(make_folders(join_path(place.outside, "login")));
+  Access access;
+  NpmFiles files;
+  for (const auto& [key, value] : settings) {
+    if (key == "registry" || (key.starts_with('@') && key.ends_with(":registry"))) {
+      TRY(add_registry(key, value, files, access));
+    } else if (key.starts_with("//") && (key.ends_with(":certfile") || key.ends_with(":keyfile"))) {
+      files.login += TRY(copy_named_file(key, expand_home(value, home), "login/", place));
+    } else if (key.starts_with("//") || key == "cert" || key == "key") {
+      files.login += npmrc_line(key, value);
+    } else if (key == "cafile" && path_exists(expand_home(value, home))) {
+      files.open += TRY(copy_named_file(key, expand_home(value, home), "", place));
+    } else if (std::ranges::find(kKeptNpmSettings, key) != kKeptNpmSettings.end()) {
+      files.open += npmrc_line(key, value);
+    }
+  }
+  TRY(replace_file(join_path(place.outside, "npmrc"), files.open));
+  TRY(replace_file(join_path(place.outside, "login/npmrc"), files.open + files.login));
+  // The user's global file is in these already, and may hold credentials.
+  access.variables["npm_config_globalconfig"] = join_path(place.inside, "none");
+  access.variables["npm_config_cache"] = join_path(workshop.work.inside, "cache");
+  return access;
+}
+
+}  // namespace bulkhead::packages

@@ -1,0 +1,180 @@
+#include "host/packages/packages.h"
+
+#include "host/packages/cache.h"
+#include "host/packages/installer.h"
+#include "lib/base/files.h"
+#include "lib/base/hash.h"
+
+namespace bulkhead::packages {
+namespace {
+
+constexpr int64_t kRecordVersion = 1;
+
+// The lock may store an object's members in any order.
+void add_sorted(Sha256& digest, const Json& value) {
+  if (!value.is_object()) {
+    digest.update(value.is_array() ? "[" : to_json(value)).update(",");
+    if (!value.is_array()) return;
+    for (const Json& element : value.get_array()) add_sorted(digest, element);
+    digest.update("]");
+    return;
+  }
+  std::map<std::string_view, const Json*> members;
+  for (const auto& item : value.get_object()) members.emplace(item.key(), &item.value());
+  digest.update("{");
+  for (const auto& [key, item] : members) add_sorted(digest.update(json_quote(key)), *item);
+  digest.update("}");
+}
+
+struct Installed {
+  Tree tree;
+  Json record;
+};
+
+// Finds or makes the tree for one request.
+class Provider {
+ public:
+  explicit Provider(const Invocation& invocation)
+      : invocation_(invocation),
+        is_npm_(invocation.request.ecosystem == Ecosystem::npm),
+        installer_(is_npm_ ? make_npm_installer(invocation) : make_uv_installer(invocation)),
+        cache_(invocation.caller.folders) {}
+
+  const Installer& installer() const { return *installer_; }
+
+  Result<Installed> provide(const Json& pinned, const RunStep& run) {
+    if (integer_member(pinned, "version") > kRecordVersion) {
+      return fail("the lock's package record for {} was written by a newer bulkhead. Upgrade this one",
+                  name());
+    }
+    Json record = JsonObject{{"version", kRecordVersion},
+                             {"manager", is_npm_ ? "npm" : "uv"},
+                             {"request", to_json_array(invocation_.request.identity())}};
+    const std::string staging = cache_.staging(label(record, ""));
+    if (!pinned.is_null() &&
+        (!member(pinned, "resolution").is_object() || strings_member(pinned, "request").empty())) {
+      return fail(
+          "the lock's package record for {0} is damaged. Restore the lock, or run: bulkhead approve {0} "
+          "--upgrade",
+          name());
+    }
+    if (member(pinned, "manager") == member(record, "manager") &&
+        member(pinned, "request") == member(record, "request")) {
+      record = pinned;
+    }
+    if (auto found = TRY(find_installed(record))) return std::move(*found);
+
+    const auto workshop = TRY(Workshop::open(staging, invocation_.entry, run));
+    if (auto found = TRY(find_installed(record))) return std::move(*found);  // By whoever we waited for.
+    say("installing {} for {}, in a sandbox that reaches only the registry",
+        visible(join(invocation_.request.specs, " ")), name());
+    cache_.sweep();
+    TRY(installer_->set_up(*workshop, member(record, "resolution")));
+    if (member(record, "resolution").is_null()) {
+      Json resolution = TRY(installer_->resolve(*workshop));
+      record.get_object()["resolution"] = std::move(resolution);
+      if (auto found = TRY(find_installed(record))) return std::move(*found);
+    }
+    return install(*workshop, std::move(record));
+  }
+
+ private:
+  std::string name() const { return shell_quote(invocation_.entry.name); }
+
+  std::string label(const Json& record, std::string_view runtime) const {
+    Sha256 digest;
+    for (const char* key : {"version", "manager", "request", "resolution"})
+      add_sorted(digest, member(record, key));
+    const std::string package = name_in_spec(invocation_.request.specs.front());
+    return fmt::format("{}-{}", package.empty() ? "package" : replace_all(package.substr(0, 100), "/", "+"),
+                       to_hex(digest.update(runtime).finish().substr(0, 16)));
+  }
+
+  std::string tree_id(const Json& record) const {
+    return label(record, installer_->runtime(member(record, "resolution")));
+  }
+
+  // The first machine of each kind adds its digest to the record, and the others are held to it.
+  Result<> hold_to_digest(Json& record, const Unpacked& unpacked) const {
+    const Json& pinned = member(member(record, "digests"), unpacked.platform);
+    if (!pinned.is_null() && pinned != Json(unpacked.digest)) {
+      return fail(
+          "the files of {} are not those that the lock pins, so it will not run. If you trust the registry's "
+          "present ones: bulkhead approve {} --upgrade",
+          summarize(record), name());
+    }
+    JsonObject digests = object_member(record, "digests");
+    digests[unpacked.platform] = unpacked.digest;
+    record.get_object()["digests"] = std::move(digests);
+    return {};
+  }
+
+  Result<std::optional<Installed>> find_installed(Json record) const {
+    if (member(record, "resolution").is_null()) return std::nullopt;
+    auto tree = TRY(cache_.open(tree_id(record)));
+    if (!tree || !installer_->can_still_run(*tree)) return std::nullopt;
+    const Unpacked unpacked{string_member(tree->facts, "platform"), string_member(tree->facts, "digest")};
+    TRY(hold_to_digest(record, unpacked));
+    return Installed{std::move(*tree), std::move(record)};
+  }
+
+  Result<Installed> install(Workshop& workshop, Json record) {
+    const Json resolution = member(record, "resolution");
+    const Unpacked unpacked = TRY(installer_->unpack(workshop, resolution));
+    TRY(hold_to_digest(record, unpacked));
+    JsonObject facts = TRY(installer_->finish(workshop, resolution));
+    facts["platform"] = unpacked.platform;
+    facts["digest"] = unpacked.digest;
+    Tree tree = TRY(cache_.publish(tree_id(record), workshop.package.outside, facts));
+    say("installed {}", summarize(record));
+    return Installed{std::move(tree), std::move(record)};
+  }
+
+  Invocation invocation_;
+  bool is_npm_;
+  std::unique_ptr<Installer> installer_;
+  Cache cache_;
+};
+
+Result<Request> request_of(const policy::Entry& entry) {
+  auto request = TRY(parse_request(entry.command()));
+  if (!request)
+    return fail_usage("{} is not installed by npx or uvx, so it has no package to upgrade", entry.name);
+  return std::move(*request);
+}
+
+}  // namespace
+
+bool is_package_command(const Strings& command) {
+  const auto request = parse_request(command);
+  return !request || request->has_value();  // prepare() explains a command that it cannot follow.
+}
+
+std::string package_name(const Strings& command) {
+  const auto request = parse_request(command).value_or(std::nullopt);
+  return request ? name_in_spec(request->specs.front()) : "";
+}
+
+Result<Prepared> prepare(const policy::Entry& entry, const Caller& caller, const Json& pinned,
+                         const RunStep& run, const std::string& data_key) {
+  const Request request = TRY(request_of(entry));
+  Provider provider({request, entry, caller, data_key});
+  Installed installed = TRY(provider.provide(pinned, run));
+  Tree& tree = installed.tree;
+  tree.path = TRY(real_path(tree.path));
+  const std::string place = entry.has_namespaces() ? std::string(kTreePlace) : tree.path;
+  Prepared prepared{.mounts = {{sandbox::Mount::Kind::read, tree.path, place}},
+                    .record = std::move(installed.record)};
+  TRY(provider.installer().compose(tree, place, prepared));
+  prepared.command.insert(prepared.command.end(), request.arguments.begin(), request.arguments.end());
+  prepared.in_use = std::move(tree.in_use);
+  return prepared;
+}
+
+Result<Json> upgrade(const policy::Entry& entry, const Caller& caller, const RunStep& run) {
+  const Request request = TRY(request_of(entry));
+  Installed installed = TRY(Provider({request, entry, caller}).provide(nullptr, run));
+  return std::move(installed.record);
+}
+
+}  // namespace bulkhead::packages

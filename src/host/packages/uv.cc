@@ -1,0 +1,225 @@
+#include <gnu/libc-version.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <set>
+
+#include "host/packages/installer.h"
+#include "host/packages/package_tree.h"
+#include "lib/base/files.h"
+#include "lib/base/paths.h"
+
+namespace bulkhead::packages {
+namespace {
+
+constexpr std::string_view kHashFlag = "--hash=";
+
+Json resolution_from_requirements(std::string_view text, const std::string& python) {
+  JsonArray requirements;
+  for (std::string_view line : split(text, '\n')) {
+    if (line.ends_with('\\')) line.remove_suffix(1);
+    line = trim(line);
+    if (line.starts_with(kHashFlag) && !requirements.empty()) {
+      requirements.back().get_object()["hashes"].get_array().emplace_back(line.substr(kHashFlag.size()));
+    } else if (!name_in_spec(line).empty()) {
+      requirements.push_back(JsonObject{{"requirement", line}, {"hashes", JsonArray()}});
+    }
+  }
+  return JsonObject{{"python", python}, {"requirements", std::move(requirements)}};
+}
+
+Result<std::string> requirements_text(const Json& resolution) {
+  std::string text;
+  for (const Json& package : array_member(resolution, "requirements")) {
+    std::string line = string_member(package, "requirement");
+    for (const auto& hash : strings_member(package, "hashes")) line += fmt::format(" {}{}", kHashFlag, hash);
+    if (name_in_spec(line).empty() || line.find_first_of("\r\n") != std::string::npos) {
+      return fail("the lock has a requirement that is not one: {}", visible(line, 200));
+    }
+    text += line + '\n';
+  }
+  return text;
+}
+
+// What differs between honest installs of one resolution: uv's notes, and whatever was built here.
+Result<std::set<std::string, std::less<>>> local_files(const std::string& tree, const std::string& site) {
+  std::set<std::string, std::less<>> local{"_virtualenv.py", "_virtualenv.pth"};
+  const Strings names = TRY(list_folder(join_path(tree, site)));
+  for (const auto& name : names) {
+    if (!name.ends_with(".dist-info")) continue;
+    for (const char* note : {"RECORD", "INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json"}) {
+      local.insert(join_path(name, note));
+    }
+    if (!path_exists(fmt::format("{}/{}/{}/uv_build.json", tree, site, name))) continue;
+    const std::string record = TRY(read_beneath(tree, fmt::format("{}/{}/RECORD", site, name)));
+    for (const std::string_view line : split(record, '\n')) local.emplace(line.substr(0, line.find(',')));
+  }
+  return local;
+}
+
+// An interpreter that is not the system's, and its libraries. Not all of its prefix, which may be ~/.local.
+Strings interpreter_grants(const std::string& interpreter) {
+  const std::string real = real_path(interpreter).value_or("");
+  const std::string libraries = real_path(parent_path(parent_path(real)) + "/lib").value_or("");
+  if (real.empty() || is_within(real, "/usr") || libraries.empty()) return {};
+  Strings grants{real, libraries};
+  if (interpreter != real) grants.push_back(interpreter);
+  const std::string named = parent_path(parent_path(interpreter)) + "/lib";
+  if (named != libraries && real_path(named).value_or("") == libraries) grants.push_back(named);
+  return grants;
+}
+
+class UvInstaller : public Installer {
+ public:
+  explicit UvInstaller(const Invocation& invocation) : invocation_(invocation) {}
+
+  Result<> set_up(Workshop& workshop, const Json& pinned) override {
+    TRY(workshop.configure([&] { return configure_uv(invocation_, workshop); }));
+    TRY(make_environment(workshop, string_member(pinned, "python")));
+    Strings from_index;
+    for (const auto& spec : specs()) {
+      const size_t scheme = spec.find("https://");
+      if (scheme != std::string::npos)
+        TRY(workshop.grant_registry(spec.substr(scheme, spec.find('/', scheme + 8) - scheme)));
+      if (!spec.contains("://")) from_index.push_back(name_in_spec(spec));
+    }
+    // If the server has no wheel, it will need setuptools, which has.
+    if (from_index.empty() || !TRY(probe(workshop, from_index))) TRY(probe(workshop, {"setuptools"}));
+    return {};
+  }
+
+  Result<Json> resolve(Workshop& workshop) override {
+    const Strings command = TRY(pip(
+        workshop, join(specs(), "\n"),
+        {"compile", "--universal", "--generate-hashes", "--no-header", "--no-annotate", "--color=never"}));
+    const std::string text =
+        TRY(workshop.output_of(command, fmt::format("resolve {} for Python {}", specs().front(), python_)));
+    return resolution_from_requirements(text, python_);
+  }
+
+  Result<Unpacked> unpack(Workshop& workshop, const Json& resolution) override {
+    const std::string requirements = TRY(requirements_text(resolution));
+    // The tree is read-only when it runs, so Python could never keep what it compiles.
+    const Strings command =
+        TRY(pip(workshop, requirements, {"install", "--no-deps", "--compile-bytecode", "-r"}));
+    TRY(workshop.run(command, "install " + specs().front()));
+
+    const std::string& tree = workshop.package.outside;
+    if (real_path(join_path(tree, site_)).value_or("") != join_path(tree, site_)) {
+      return fail("the install of {} replaced its own site-packages", specs().front());
+    }
+    const auto local = TRY(local_files(tree, site_));
+    std::string digest = TRY(digest_contents(join_path(tree, site_), [&](std::string_view path) {
+      return local.contains(path) || file_name(path) == "__pycache__";
+    }));
+    utsname system{};
+    ::uname(&system);
+    return Unpacked{
+        fmt::format("{}-glibc{}-{}", system.machine, ::gnu_get_libc_version(), file_name(parent_path(site_))),
+        std::move(digest)};
+  }
+
+  Result<JsonObject> finish(Workshop& /*workshop*/, const Json& /*resolution*/) override {
+    return JsonObject{{"interpreter", interpreter_},
+                      {"resolved", real_path(interpreter_).value_or("")},
+                      {"read", to_json_array(interpreter_grants(interpreter_))}};
+  }
+
+  std::string runtime(const Json& /*resolution*/) const override { return {}; }
+
+  bool can_still_run(const Tree& tree) const override {
+    return real_path(string_member(tree.facts, "interpreter")).value_or("?") ==
+           string_member(tree.facts, "resolved");
+  }
+
+  Result<> compose(const Tree& tree, const std::string& place, Prepared& prepared) const override {
+    prepared.read = strings_member(tree.facts, "read");
+    prepared.path_prefix = join_path(place, "bin");
+    const std::string program = "bin/" + invocation_.request.program;
+    if (!path_exists(join_path(tree.path, program)) || invocation_.request.program.empty())
+      return no_such_program(tree);
+    // uv's launchers start with a line for the shell, which Python reads as a string.
+    const std::string start = read_beneath(tree.path, program, 256).value_or("");
+    if (start.starts_with("#!") && start.contains("python"))
+      prepared.command = {join_path(place, "bin/python")};
+    prepared.command.push_back(join_path(place, program));
+    return {};
+  }
+
+ private:
+  const Strings& specs() const { return invocation_.request.specs; }
+
+  // The interpreter is noted before any package's code could change what the environment says.
+  Result<> make_environment(Workshop& workshop, const std::string& pinned_python) {
+    auto& variables = workshop.access.variables;
+    const std::string wanted = expand_home(variables["UV_PYTHON"], invocation_.caller.folders.home);
+    variables.erase("UV_PYTHON");
+    if (wanted.starts_with('/'))
+      workshop.access.read = interpreter_grants(real_path(wanted).value_or(wanted));
+    const auto venv = [&](const std::string& python) {
+      Strings command{invocation_.tool("uv"), "venv", "--quiet", "--relocatable", "--allow-existing",
+                      workshop.package.inside};
+      if (!python.empty())
+        command.push_back("--python=" +
+                          (python.starts_with('/') ? real_path(python).value_or(python) : python));
+      return command;
+    };
+    if (!wanted.empty() || pinned_python.empty() || !workshop.succeeds_quietly(venv(pinned_python))) {
+      const auto made = workshop.run(venv(wanted), "find a Python");
+      if (!made) return fail("{}. To get one: uv python install {}", made.error().message, wanted);
+    }
+    const std::string& tree = workshop.package.outside;
+    interpreter_ = TRY(read_link(join_path(tree, "bin/python")));
+    const Strings libraries = TRY(list_folder(join_path(tree, "lib")));
+    if (libraries.size() != 1) return fail("uv made an environment that bulkhead does not understand");
+    site_ = fmt::format("lib/{}/site-packages", libraries.front());
+    python_ = libraries.front().substr(
+        std::min(libraries.front().find_first_of("0123456789"), libraries.front().size()));
+    return {};
+  }
+
+  Result<Strings> pip(const Workshop& workshop, const std::string& requirements,
+                      const Strings& arguments) const {
+    TRY(replace_file(join_path(workshop.settings.outside, "requirements.txt"), requirements));
+    Strings command{invocation_.tool("uv"), "pip"};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    command.push_back(join_path(workshop.settings.inside, "requirements.txt"));
+    command.push_back("--python=" + join_path(workshop.package.inside, "bin/python"));
+    return command;
+  }
+
+  Result<bool> probe(Workshop& workshop, const Strings& names) const {
+    // Unlike `compile --no-deps`, an install has to fetch the file itself.
+    const Strings command = TRY(pip(workshop, join(names, "\n"),
+                                    {"install", "--no-deps", "--no-build",
+                                     "--target=" + join_path(workshop.work.inside, "probe"), "-r"}));
+    const auto kept = workshop.access.variables;
+    workshop.access.variables["UV_HTTP_RETRIES"] = "0";
+    const bool found = workshop.discover_hosts(command);
+    workshop.access.variables = kept;
+    return found;
+  }
+
+  Failure no_such_program(const Tree& tree) const {
+    Strings programs = list_folder(join_path(tree.path, "bin")).value_or(Strings());
+    std::erase_if(programs, [](const std::string& name) {
+      return name.contains("activate") || name.starts_with("python") || name.ends_with(".bat");
+    });
+    return fail_usage("{} has no program '{}'. Name one of those installed ({}): uvx --from {} PROGRAM",
+                      specs().front(), invocation_.request.program, visible(join(programs, ", "), 300),
+                      shell_quote(specs().front()));
+  }
+
+  Invocation invocation_;
+  std::string interpreter_;
+  std::string python_;
+  std::string site_;
+};
+
+}  // namespace
+
+std::unique_ptr<Installer> make_uv_installer(const Invocation& invocation) {
+  return std::make_unique<UvInstaller>(invocation);
+}
+
+}  // namespace bulkhead::packages

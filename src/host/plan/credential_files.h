@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/plan/trail.h"
+#include "lib/base/environment.h"
+
+namespace bulkhead::plan {
+
+// Where this user's and this machine's credentials are kept, or would be.
+std::vector<Trail> find_credentials(const Caller& caller);
+
+// Whether the resolved `path` is one of them or lies in one.
+bool is_credential(const std::vector<Trail>& credentials, std::string_view path);
+
+// "/", the home folder, and others that hold many unrelated things. Never granted by implication.
+bool is_too_broad(std::string_view path, std::string_view resolved_home);
+
+}  // namespace bulkhead::plan

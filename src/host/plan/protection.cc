@@ -1,0 +1,217 @@
+#include "host/plan/protection.h"
+
+#include <algorithm>
+#include <climits>
+
+#include "host/plan/plan_draft.h"
+#include "lib/base/hash.h"
+#include "lib/base/paths.h"
+
+namespace bulkhead::plan {
+namespace {
+
+using Level = Standing::Level;
+
+// clang-format off
+constexpr std::string_view kProtected[] = {
+    // What is listed within .git stays guarded when .git itself is unprotected.
+    ".git", ".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir", ".git/modules",
+    ".git/worktrees/*/commondir", ".git/worktrees/*/config.worktree",
+    ".gitconfig", ".config/git", ".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".hg",
+    // AI clients and editors.
+    ".mcp.json", ".claude", ".claude.json", ".codex", ".cursor", ".gemini", ".windsurf", ".cline", ".roo", ".zed",
+    ".opencode", "opencode.json", "opencode.jsonc", ".config/zed", ".vscode", ".vscode-server", "*.code-workspace",
+    ".idea", ".devcontainer", ".vimrc", ".vim", ".config/nvim", ".emacs", ".emacs.d",
+    // Run on entering a folder, or by a package manager.
+    ".envrc", ".direnv", "mise.toml", ".mise.toml", ".npmrc", ".yarnrc", ".yarnrc.yml",
+    // Shells and sessions.
+    ".profile", ".bashrc", ".bashrc.d", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshrc",
+    ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".oh-my-zsh", ".config/fish", ".tmux.conf", ".xprofile",
+    ".xinitrc", ".xsession", ".xsessionrc", ".pam_environment", ".config/autostart", ".config/environment.d",
+    ".config/systemd", ".local/share/systemd", ".local/share/applications", ".local/bin", ".local/lib",
+    ".node_modules", ".node_libraries",
+    // Where servers keep what they allow themselves.
+    "permissions.json", "permissions.toml", "permissions.yaml", "permissions.yml", ".permissions.json"};
+// clang-format on
+
+constexpr std::string_view kHidden[] = {".env", ".env.*"};
+constexpr std::string_view kTemplates[] = {".env.example", ".env.sample", ".env.template", ".env.dist"};
+
+// Name by name from the end, which for most paths is over at the last letter.
+bool pattern_matches(std::string_view pattern, std::string_view path) {
+  while (!pattern.empty()) {
+    if (path.empty() || (pattern.back() != path.back() && pattern.back() != '*' && pattern.back() != '?'))
+      return false;
+    const size_t pattern_slash = pattern.rfind('/');
+    const size_t path_slash = path.rfind('/');
+    if (!glob_matches(pattern.substr(pattern_slash + 1), path.substr(path_slash + 1))) return false;
+    if (pattern_slash == std::string_view::npos) return true;
+    pattern = pattern.substr(0, pattern_slash);
+    path = path.substr(0, path_slash == std::string_view::npos ? 0 : path_slash);
+  }
+  return path.empty();
+}
+
+template <typename Patterns>
+std::optional<Standing> first_match(const Patterns& patterns, std::string_view path, Level level) {
+  for (const std::string_view pattern : patterns) {
+    if (pattern_matches(pattern, path)) return Standing{level, pattern};
+  }
+  return std::nullopt;
+}
+
+Result<Strings> expand_patterns(const Draft& draft, const Strings& written) {
+  Strings patterns;
+  for (const std::string& text : written) {
+    std::string pattern = TRY(draft.fill_in(text));
+    if (pattern.starts_with("**/")) pattern.erase(0, 3);
+    const bool absolute = pattern.starts_with('/');
+    if (absolute) patterns.push_back(follow(pattern).path);
+    pattern = fold_path(pattern).substr(absolute ? 0 : 1);
+    if (pattern.empty()) return fail_usage("\"{}\" names no file", visible(text));
+    if (std::ranges::count(patterns, pattern) == 0) patterns.push_back(std::move(pattern));
+  }
+  return patterns;
+}
+
+std::string path_of_file_url(std::string_view url) {
+  std::string path;
+  url.remove_prefix(std::string_view("file:").size());
+  if (url.starts_with("//")) url.remove_prefix(std::min(url.find('/', 2), url.size()));
+  url = url.substr(0, url.find_first_of("?#"));
+  for (size_t at = 0; at < url.size(); ++at) {
+    const auto byte = url[at] == '%' ? from_hex(url.substr(at + 1, 2)) : std::nullopt;
+    path += byte && !byte->empty() ? byte->front() : url[at];
+    if (byte) at += 2;
+  }
+  return path;
+}
+
+// Such as "The key is kept in backend/.env". A path's first folder seldom has four words.
+bool is_sentence(std::string_view text) {
+  const std::string_view start = text.substr(0, text.find('/'));
+  return !text.contains("..") && (std::ranges::count(start, ' ') >= 3 || start.ends_with(" ~"));
+}
+
+}  // namespace
+
+std::span<const std::string_view> built_in_patterns() { return kProtected; }
+
+Result<Protection> find_protection(const policy::Entry& entry, const Caller& caller, const Launch& launch) {
+  Draft draft(entry, caller, launch);
+  Protection protection{.server = entry.name,
+                        .home = caller.folders.home,
+                        .mounted = draft.has_mounts(),
+                        .ad_hoc = entry.ad_hoc};
+  protection.working_folder = TRY(draft.locate(entry.cwd().empty() ? "." : entry.cwd()));
+  protection.protect = TRY(expand_patterns(draft, entry.protect));
+  protection.hide = TRY(expand_patterns(draft, entry.hide));
+  protection.unprotect = TRY(expand_patterns(draft, entry.unprotect));
+  for (const std::string& written : entry.write) {
+    if (draft.lapses(written)) continue;
+    const std::string path = TRY(draft.locate(written));
+    for (const std::string& name : {follow(path).path, fold_path(path)}) {
+      if (std::ranges::count(protection.roots, name) == 0) protection.roots.push_back(name);
+    }
+  }
+  for (const std::string& written : entry.read) {
+    if (draft.lapses(written)) continue;
+    const std::string path = TRY(draft.locate(written));
+    protection.read_roots.push_back(follow(path).path);
+  }
+  for (const Trail& file : draft.secret_files()) protection.secret_files.push_back(file.path);
+  for (const std::string& root : protection.roots) {
+    for (const Trail& credential : draft.credentials()) {
+      if (is_within(credential.path, root) && std::ranges::count(protection.roots, credential.path) == 0)
+        protection.credentials.push_back(credential.path);
+    }
+  }
+  return protection;
+}
+
+std::optional<Standing> own_standing(const Protection& protection, std::string_view path) {
+  if (auto named = first_match(protection.hide, path, Level::hidden)) return named;
+  if (auto named = first_match(protection.unprotect, path, Level::free)) return named;
+  if (auto named = first_match(protection.protect, path, Level::read_only)) return named;
+  if (auto known = first_match(kHidden, path, Level::hidden);
+      known && !first_match(kTemplates, path, Level::free))
+    return known;
+  return first_match(kProtected, path, Level::read_only);
+}
+
+Standing standing_below(const Protection& protection, std::string_view root, std::string_view path) {
+  Standing standing;
+  for (size_t end = root.size(); end < path.size() && standing.level != Level::hidden;) {
+    end = std::min(path.find('/', end + 1), path.size());
+    const auto own = own_standing(protection, path.substr(0, end));
+    const bool is_virtualenv = own && own->pattern == kHidden[0] && end < path.size();
+    if (own && !is_virtualenv) standing = *own;
+  }
+  return standing;
+}
+
+Standing standing_of(const Protection& protection, std::string_view path) {
+  std::string_view nearest;
+  for (const std::string& root : protection.roots) {
+    if (is_within(path, root) && root.size() > nearest.size()) nearest = root;
+  }
+  if (nearest.empty()) return {};
+  for (const std::string& file : protection.secret_files) {
+    if (file == path) return {Level::hidden, file};
+  }
+  for (const std::string& credential : protection.credentials) {
+    if (is_within(path, credential) && is_within(credential, nearest)) return {Level::hidden, credential};
+  }
+  return standing_below(protection, nearest, path);
+}
+
+Event describe_standing(const Protection& protection, std::string_view path, const Standing& standing) {
+  Event event{.kind = EventKind::file,
+              .subject = std::string(path),
+              .rule = standing.level == Level::hidden ? RuleId::hide : RuleId::protect};
+  const auto is_in = [&](const Strings& patterns) {
+    return std::ranges::count(patterns, standing.pattern) > 0;
+  };
+  const std::string server = protection.ad_hoc ? "" : protection.server;
+  if (is_in(protection.secret_files)) {
+    event.rule = RuleId::secrets;
+    event.fix = fix::ByHand::move_secret_file;
+  } else if (is_in(protection.credentials)) {
+    event.fix = fix::AllowWrite{server, std::string(standing.pattern)};
+  } else {
+    using enum fix::Unprotect::Origin;
+    const auto key = standing.level == Level::hidden ? hide_key : protect_key;
+    event.fix = fix::Unprotect{server, std::string(standing.pattern),
+                               is_in(protection.hide) || is_in(protection.protect) ? key : built_in};
+  }
+  return event;
+}
+
+std::optional<Event> check_argument(const Protection& protection, std::string_view argument) {
+  if (protection.roots.empty() || argument.empty() || argument.size() > PATH_MAX || argument.contains('\n'))
+    return std::nullopt;
+  const bool is_url = equal_ignoring_case(argument.substr(0, 6), "file:/");
+  if (!is_url && (argument.contains("://") || is_sentence(argument))) return std::nullopt;
+  const std::string named = is_url ? path_of_file_url(argument) : expand_home(argument, protection.home);
+
+  // A server may take a relative path from its working folder, or from any folder that it serves.
+  Strings bases = {protection.working_folder};
+  if (!named.starts_with('/')) bases.insert(bases.end(), protection.roots.begin(), protection.roots.end());
+  for (const std::string& base : bases) {
+    const std::string path = fold_path(join_path(base, named));
+    const Standing standing = standing_of(protection, path);
+    // A few words that happen to end as a protected name does are no path either.
+    if (standing.level == Level::free ||
+        (standing.pattern.starts_with('*') && !named.contains('/') && named.contains(' ')))
+      continue;
+    Event event = describe_standing(protection, path, standing);
+    event.verdict = Verdict::refuse;
+    event.reason = fmt::format(
+        "the call names {}, which {}", visible(abbreviate_home(path, protection.home), 200),
+        standing.level == Level::hidden ? "may hold secrets" : "this machine would later run or trust");
+    return event;
+  }
+  return std::nullopt;
+}
+
+}  // namespace bulkhead::plan

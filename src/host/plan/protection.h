@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "host/plan/compile.h"
+#include "model/events/event.h"
+
+namespace bulkhead::plan {
+
+// Which files inside an entry's grants the host would later run or trust. Plain data.
+// A pattern is an absolute path, or names that end a path at any depth. "*" and "?" stay within a name.
+struct Protection {
+  std::string server;
+  std::string home;
+  std::string working_folder;
+  Strings roots;         // The writable grants, by each of their names.
+  Strings read_roots;    // The read-only ones, resolved.
+  Strings protect;       // Patterns beyond the built-in ones.
+  Strings hide;          // Likewise.
+  Strings unprotect;     // Exceptions to the built-in ones, and to what they or `protect` cover as a folder.
+  Strings credentials;   // Those within the roots that are not granted by name.
+  Strings secret_files;  // The `file:` sources of every entry.
+  bool mounted = true;   // Whether those that exist at launch are read-only. Not in the landlock tier.
+  bool ad_hoc = false;
+};
+
+Result<Protection> find_protection(const policy::Entry& entry, const Caller& caller, const Launch& launch);
+
+struct Standing {
+  enum class Level { free, read_only, hidden };
+  Level level = Level::free;
+  std::string_view pattern;
+};
+
+std::span<const std::string_view> built_in_patterns();
+
+// What a pattern says of this very path, if any does. Otherwise it stands as its folder does.
+std::optional<Standing> own_standing(const Protection& protection, std::string_view path);
+
+// Of a folded path below `root`. What is granted by name is free, but not all that is in it.
+Standing standing_below(const Protection& protection, std::string_view root, std::string_view path);
+
+// The same below the nearest writable grant, and free outside them all.
+Standing standing_of(const Protection& protection, std::string_view path);
+
+Event describe_standing(const Protection& protection, std::string_view path, const Standing& standing);
+
+// The refusal, if `argument` (a path, absolute, relative or with "~", or a file: URL) names a protected
+// file or something in one. It reads only the text, so it works in the gate.
+std::optional<Event> check_argument(const Protection& protection, std::string_view argument);
+
+}  // namespace bulkhead::plan

@@ -1,0 +1,85 @@
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "host/plan/plan_draft.h"
+#include "lib/base/paths.h"
+
+namespace bulkhead::plan {
+namespace {
+
+constexpr std::string_view kTrustSettings[] = {"SSL_CERT_FILE",      "SSL_CERT_DIR",   "NODE_EXTRA_CA_CERTS",
+                                               "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"};
+
+bool has_name(std::string_view variable, std::string_view name) {
+  return variable.starts_with(name) && variable.substr(name.size()).starts_with('=');
+}
+
+bool is_locale_or_zone(std::string_view name) {
+  // Not LC_*: people pass anything under that prefix, since sshd lets it through.
+  constexpr std::string_view kNames[] = {"LANG",           "LANGUAGE",    "TZ",           "LC_ALL",
+                                         "LC_ADDRESS",     "LC_COLLATE",  "LC_CTYPE",     "LC_IDENTIFICATION",
+                                         "LC_MEASUREMENT", "LC_MESSAGES", "LC_MONETARY",  "LC_NAME",
+                                         "LC_NUMERIC",     "LC_PAPER",    "LC_TELEPHONE", "LC_TIME"};
+  return std::ranges::count(kNames, name) > 0;
+}
+
+// The caller's folders in which the sandbox has something, in the caller's order.
+std::string visible_search_path(Draft& draft) {
+  Strings folders;
+  const std::string all = std::string(draft.search_path()) + ":/usr/local/bin:/usr/bin:/bin";
+  for (const std::string_view folder : split(all, ':')) {
+    if (!folder.starts_with('/') || std::ranges::count(folders, folder) > 0) continue;
+    const Trail trail = follow(folder);
+    const auto is_in_folder = [&](const Mount& mount) { return parent_path(mount.target) == trail.path; };
+    if (!draft.shows_host(trail.path) && std::ranges::none_of(draft.plan.mounts, is_in_folder)) continue;
+    draft.add_links(trail);
+    folders.emplace_back(folder);
+  }
+  return join(folders, ":");
+}
+
+}  // namespace
+
+std::string user_name(const Caller& caller) {
+  const std::string_view given = caller.environment.get("USER");
+  if (!given.empty() && given.find_first_of(":\n") == std::string_view::npos) return std::string(given);
+  const passwd* account = ::getpwuid(::geteuid());
+  return account != nullptr ? account->pw_name : "user";
+}
+
+std::string variable_of(const sandbox::Plan& plan, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(plan.variables, [&](const std::string& text) { return has_name(text, name); });
+  return found == plan.variables.end() ? "" : found->substr(name.size() + 1);
+}
+
+void set_variable(sandbox::Plan& plan, std::string_view name, std::string_view value) {
+  std::erase_if(plan.variables, [&](const std::string& text) { return has_name(text, name); });
+  plan.variables.push_back(fmt::format("{}={}", name, value));
+}
+
+Result<> add_variables(Draft& draft) {
+  const Environment& environment = draft.caller.environment;
+  set_variable(draft.plan, "USER", user_name(draft.caller));
+  set_variable(draft.plan, "PATH", visible_search_path(draft));
+  for (const std::string_view variable : environment.all()) {
+    const std::string_view name = variable.substr(0, variable.find('='));
+    const std::string_view value = variable.substr(std::min(name.size() + 1, variable.size()));
+    const bool is_trust_setting = std::ranges::count(kTrustSettings, name) > 0 && value.starts_with('/');
+    if (is_locale_or_zone(name) || std::ranges::count(draft.entry.pass_env, name) > 0 ||
+        (is_trust_setting && imply(draft, follow(value)))) {
+      set_variable(draft.plan, name, value);
+    }
+  }
+  for (const auto& [name, written] : draft.entry.env) {
+    if (draft.lapses(written)) continue;
+    const std::string value = TRY(draft.fill_in(written));
+    set_variable(draft.plan, name, value);
+  }
+  for (const auto& [name, value] : draft.launch.variables) set_variable(draft.plan, name, value);
+  return {};
+}
+
+}  // namespace bulkhead::plan

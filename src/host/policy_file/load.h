@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "lib/base/environment.h"
+#include "model/policy/parse_policy.h"
+
+namespace bulkhead::policy {
+
+// The caller's policy. The default file may be absent, which is an empty policy; one named by --policy may
+// not.
+Result<Policy> load(const Caller& caller);
+Result<Policy> load(const std::string& path);
+
+}  // namespace bulkhead::policy

@@ -1,0 +1,73 @@
+#include "host/secrets/credentials.h"
+
+#include "host/secrets/placeholder.h"
+#include "host/secrets/sealed.h"
+#include "host/secrets/sources.h"
+
+namespace bulkhead::secrets {
+namespace {
+
+Values values_of(const Json& json) {
+  Values values;
+  if (!json.is_object()) return values;
+  for (const auto& item : json.get_object()) values.emplace(item.key(), string_member(json, item.key()));
+  return values;
+}
+
+Result<Parts> read_secrets(const policy::Entry& entry, const Caller& caller) {
+  JsonObject delivered;
+  JsonObject real;
+  for (const auto& secret : entry.secrets) {
+    const auto value = read_source(secret, caller);
+    if (!value)
+      return fail_usage("cannot read the secret {} of {}: {}", secret.name, entry.name,
+                        value.error().message);
+    real[secret.name] = *value;
+    // A remote server's secrets are used by bulkhead's own bridge, and delivered to nobody.
+    if (entry.remote() != nullptr) continue;
+    const auto given = secret.deliver == policy::Delivery::plain ? value : make_placeholder(*value);
+    if (!given) {
+      return fail_usage(
+          "the secret {} of {} cannot be swapped into a request: {}. To hand it to the server as it is, "
+          "add deliver = \"plain\"",
+          secret.name, entry.name, given.error().message);
+    }
+    delivered[secret.name] = *given;
+  }
+  return Parts{std::move(delivered), std::move(real)};
+}
+
+}  // namespace
+
+Result<Credentials> resolve(const policy::Entry& entry, const Caller& caller) {
+  if (entry.secrets.empty()) return Credentials{};
+  Sealed sealed = TRY(seal([&] { return read_secrets(entry, caller); }));
+  return Credentials{values_of(sealed.open), std::move(sealed.hidden)};
+}
+
+Result<Values> reveal(const Credentials& credentials) {
+  if (!credentials.sealed) return Values{};
+  const Json real = TRY(unseal(credentials.sealed.get()));
+  return values_of(real);
+}
+
+Result<std::string> expand(std::string_view text, const Values& values) {
+  constexpr std::string_view kOpening = "${secret:";
+  std::string expanded;
+  for (size_t start = text.find(kOpening); start != std::string_view::npos; start = text.find(kOpening)) {
+    expanded += text.substr(0, start);
+    text.remove_prefix(start + kOpening.size());
+    const size_t end = text.find('}');
+    if (end == std::string_view::npos) return fail_usage("${{secret:NAME}} lacks its closing brace");
+    const auto value = values.find(text.substr(0, end));
+    if (value == values.end()) {
+      return fail_usage("${{secret:{0}}} names no secret of this server: add secrets.{0} = {{ from = ... }}",
+                        visible(text.substr(0, end), 100));
+    }
+    expanded += value->second;
+    text.remove_prefix(end + 1);
+  }
+  return expanded.append(text);
+}
+
+}  // namespace bulkhead::secrets

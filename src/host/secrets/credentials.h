@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "lib/base/environment.h"
+#include "lib/base/fd.h"
+#include "model/policy/policy.h"
+
+namespace bulkhead::secrets {
+
+using Values = std::map<std::string, std::string, std::less<>>;  // By the secret's name.
+
+struct Credentials {
+  // What the server is given, as variables and for ${secret:NAME}: a placeholder of the same shape, or the
+  // real value where deliver = "plain".
+  Values delivered;
+  Fd sealed;  // The real values (host/secrets/sealed.h). Not open when the entry has no secrets.
+};
+
+// Reads each of the entry's secrets from its source. Call it in the monitor, after the entry was admitted:
+// it runs `command:` helpers. No error quotes a value.
+Result<Credentials> resolve(const policy::Entry& entry, const Caller& caller);
+
+// The real values. Call it only in the fork that uses them, which must have kept `credentials.sealed`.
+Result<Values> reveal(const Credentials& credentials);
+
+// Replaces each ${secret:NAME}. An unknown name is a usage error.
+Result<std::string> expand(std::string_view text, const Values& values);
+
+}  // namespace bulkhead::secrets

@@ -1,0 +1,128 @@
+#include "host/serve/serve_setup.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "confined/front/access.h"
+#include "host/policy_file/load.h"
+#include "lib/base/files.h"
+#include "lib/base/hash.h"
+#include "lib/base/paths.h"
+#include "lib/base/text_file.h"
+
+namespace bulkhead::serve {
+namespace {
+
+constexpr size_t kLargestTokenFile = 16 << 10;
+constexpr size_t kShortestSoundToken = 20;
+
+// A flag's path starts from the working folder, and a policy's from the policy's folder.
+std::string chosen_path(const std::string& flag, const std::string& key, const Caller& caller) {
+  if (flag.empty() && key.empty()) return "";
+  return join_path(flag.empty() ? parent_path(caller.policy_file) : caller.working_folder,
+                   expand_home(flag.empty() ? key : flag, caller.folders.home));
+}
+
+Result<Strings> chosen_servers(const policy::Policy& policy, const Flags& flags, const Caller& caller) {
+  for (const std::string& name : flags.servers) TRY(policy::find_entry(policy, name));
+  Strings names;
+  for (const policy::Entry& entry : policy.servers) {
+    if (matches_any(flags.servers.empty() ? policy.serve->servers : flags.servers, entry.name))
+      names.push_back(entry.name);
+  }
+  if (names.empty()) {
+    return fail_usage("there is nothing to serve: {} has no [servers.NAME] entry{}", caller.policy_file,
+                      policy.servers.empty() ? "" : " that serve.servers matches");
+  }
+  return names;
+}
+
+Result<> check_exposure(const policy::ServeSettings& settings, const Flags& flags) {
+  const http::ListenAddress address = TRY(http::parse_listen_address(settings.listen));
+  const bool oauth = !settings.auth.issuer.empty();
+  if (settings.tls_certificate.empty() != settings.tls_key.empty()) {
+    return fail_usage("TLS needs both a certificate and a key: --tls-certificate FILE --tls-key FILE");
+  }
+  if (flags.no_auth && !flags.token_file.empty()) return fail_usage("give either --no-auth or --token-file");
+  if (oauth && (flags.no_auth || !flags.token_file.empty())) {
+    return fail_usage("{} would go round the policy's [auth] issuer; leave out one of them",
+                      flags.no_auth ? "--no-auth" : "--token-file");
+  }
+  if (flags.no_auth && !address.loopback) {
+    return fail_usage("--no-auth is for loopback only, and {} is not loopback; leave it out to use a token",
+                      address.host);
+  }
+  if (flags.no_auth && (!settings.url.empty() || !settings.hosts.empty())) {
+    return fail_usage(
+        "--no-auth is for loopback only, and serve.url or serve.hosts lets others in through a proxy; "
+        "leave it out to use a token");
+  }
+  if (oauth && address.wildcard && settings.url.empty()) {
+    return fail_usage(
+        "tokens must name this server, so say where clients find it: --url https://HOST, or serve.url");
+  }
+  return {};
+}
+
+Result<> make_token(const std::string& path) {
+  TRY(make_folders(parent_path(path)));
+  const Fd lock = TRY(lock_path(parent_path(path)));
+  if (path_exists(path)) return {};
+  return replace_file(path, fmt::format("bh1_{}\n", to_base64url(random_bytes(32))));
+}
+
+}  // namespace
+
+Strings Setup::private_files() const {
+  Strings files = {token_file, settings.tls_key};
+  std::erase(files, "");
+  return files;
+}
+
+std::string Setup::origin(const http::ListenAddress& bound) const {
+  if (!settings.url.empty()) return settings.url;
+  const std::string text = fmt::format("{}://{}:{}", settings.tls_key.empty() ? "http" : "https",
+                                       bound.wildcard ? "127.0.0.1" : bound.host, bound.port);
+  return policy::plain_origin(text).value_or(text);
+}
+
+Result<Setup> make_setup(const policy::Policy& policy, const Flags& flags, const Caller& caller) {
+  Setup setup{.settings = *policy.serve};
+  policy::ServeSettings& settings = setup.settings;
+  if (!flags.listen.empty()) settings.listen = flags.listen;
+  if (!flags.metrics.empty()) settings.metrics = flags.metrics;
+  if (!flags.url.empty()) {
+    const auto origin = policy::plain_origin(flags.url);
+    if (!origin)
+      return fail_usage("--url takes a scheme, a host and perhaps a port, as in https://mcp.example.com");
+    settings.url = *origin;
+  }
+  settings.tls_certificate = chosen_path(flags.tls_certificate, settings.tls_certificate, caller);
+  settings.tls_key = chosen_path(flags.tls_key, settings.tls_key, caller);
+  TRY(check_exposure(settings, flags));
+  setup.servers = TRY(chosen_servers(policy, flags, caller));
+  setup.makes_token = settings.auth.issuer.empty() && !flags.no_auth && flags.token_file.empty();
+  setup.token_file = setup.makes_token ? join_path(caller.folders.state, "serve-token")
+                                       : chosen_path(flags.token_file, "", caller);
+  return setup;
+}
+
+Result<std::string> read_token_digest(const Setup& setup) {
+  const std::string& path = setup.token_file;
+  if (setup.makes_token) TRY(make_token(path));
+  const auto bytes = read_file(path, kLargestTokenFile);
+  if (!bytes) return fail_as(Fault::usage, bytes.error());
+  const std::string text = decode_text(*bytes).value_or(TextFile()).text;
+  const std::string_view token = trim(text);
+  if (token.empty() || !std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
+    return fail_usage("{} must hold one token of visible ASCII characters and nothing else", path);
+  }
+  if (token.size() < kShortestSoundToken) say("warning: the token in {} is short enough to guess", path);
+  if (struct stat status{}; ::stat(path.c_str(), &status) == 0 && (status.st_mode & S_IROTH) != 0) {
+    say("warning: other users can read the token; run chmod 600 {}", shell_quote(path));
+  }
+  return sha256(token);
+}
+
+}  // namespace bulkhead::serve

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "lib/base/environment.h"
+#include "lib/http/listener.h"
+#include "model/policy/policy.h"
+#include "model/policy/serve_settings.h"
+
+namespace bulkhead::serve {
+
+// From the command line; each overrides the policy unless it is empty.
+struct Flags {
+  std::string listen;
+  std::string url;
+  std::string metrics;
+  std::string tls_certificate;
+  std::string tls_key;
+  std::string token_file;
+  bool no_auth = false;
+  Strings servers;
+};
+
+// The flags and the policy as one, checked for any combination that would be open by accident.
+struct Setup {
+  policy::ServeSettings settings;  // With absolute paths.
+  Strings servers;
+  std::string token_file;  // Empty with OAuth or --no-auth.
+  bool makes_token = false;
+
+  Strings private_files() const;  // No sandbox may see them.
+  std::string origin(const http::ListenAddress& bound) const;
+};
+
+Result<Setup> make_setup(const policy::Policy& policy, const Flags& flags, const Caller& caller);
+
+// The SHA-256 digest of the token, which it first makes if that is ours to do.
+Result<std::string> read_token_digest(const Setup& setup);
+
+}  // namespace bulkhead::serve

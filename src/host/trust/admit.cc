@@ -1,0 +1,280 @@
+#include "host/trust/admit.h"
+
+#include <algorithm>
+
+#include "host/journal/launch_journal.h"
+#include "host/plan/interpreters.h"
+#include "host/policy_file/load.h"
+#include "host/trust/code.h"
+#include "host/trust/pending_changes.h"
+#include "host/trust/pinned_launch.h"
+#include "lib/base/files.h"
+#include "lib/base/paths.h"
+#include "model/pins/canonical.h"
+#include "model/policy/entry_json.h"
+#include "model/policy/policy_edit.h"
+#include "model/policy/token_masking.h"
+#include "model/policy/widening.h"
+
+namespace bulkhead::trust {
+namespace {
+
+constexpr size_t kMostFilesNamed = 30;
+
+bool is_system_interpreter(const Facts& facts) {
+  const bool runs_script =
+      std::ranges::any_of(facts.scripts, [&](const auto& script) { return script != facts.program; });
+  return runs_script && plan::is_system_program(facts.program);
+}
+
+Result<std::vector<CodeSurvey>> survey_code(const policy::Entry& entry, const Caller& caller,
+                                            const Facts& facts) {
+  std::vector<CodeSurvey> surveys;
+  if (entry.dev) return surveys;
+  Strings roots = facts.scripts;
+  roots.insert(roots.end(), facts.packages.begin(), facts.packages.end());
+  if (!is_system_interpreter(facts)) roots.push_back(facts.program);
+  for (const auto& root : roots) {
+    if (root.empty() || std::ranges::count(surveys, root, &CodeSurvey::root) > 0) continue;
+    CodeSurvey survey = TRY(CodeSurvey::take(root, caller));
+    surveys.push_back(std::move(survey));
+  }
+  return surveys;
+}
+
+void leave_out_guesses(PinnedLaunch& now, const Pins& pins) {
+  if (pins.launches.empty() || !same_command(pins.launches.front().entry, now.entry)) return;
+  if (bool_member(pins.launches.front().entry, "dev")) return;  // No code is pinned to compare with.
+  std::erase_if(now.code, [&](const auto& code) { return !pins.launches.front().code.contains(code.first); });
+  std::erase_if(now.links, [](const auto& link) { return link.first.contains("${workspace}"); });
+}
+
+bool has_same_places(const PinnedLaunch& left, const PinnedLaunch& right) {
+  return std::ranges::equal(left.code, right.code,
+                            [](const auto& a, const auto& b) { return a.first == b.first; });
+}
+
+struct Judgement {
+  Strings objections;
+  PinnedLaunch nearest;
+  bool first_use = false;
+};
+
+Result<Judgement> judge_launch(const policy::Entry& entry, const Caller& caller, const PinnedLaunch& now,
+                               Pins& pins) {
+  if (pins.launches.empty()) {
+    if (entry.pin == policy::Pinning::strict)
+      return Judgement{{"it is new, and its policy has pin = \"strict\""}};
+    pins.launches.push_back(now);
+    return Judgement{.nearest = now, .first_use = true};
+  }
+  Judgement best;
+  for (PinnedLaunch& pinned : pins.launches) {
+    Strings found = TRY(objections(pinned, now, caller));
+    if (found.empty()) {
+      // What the user has taken away needs approval to come back.
+      if (!entry.ad_hoc && pinned.entry != now.entry) pinned = carried_over(pinned, now);
+      return Judgement{.nearest = pinned};
+    }
+    if (best.objections.empty() || found.size() <= best.objections.size()) best = {std::move(found), pinned};
+  }
+  return best;
+}
+
+Strings with_changed_files(const Judgement& judgement, const std::vector<CodeSurvey>& surveys,
+                           const Caller& caller) {
+  Strings reasons = judgement.objections;
+  for (const auto& survey : surveys) {
+    const auto pinned = judgement.nearest.code.find(portable_path(survey.root(), caller));
+    if (pinned == judgement.nearest.code.end()) continue;
+    const Strings files = survey.changes_since(pinned->second);
+    const size_t named = std::min(files.size(), kMostFilesNamed);
+    reasons.insert(reasons.end(), files.begin(), files.begin() + named);
+    if (files.size() > named) reasons.push_back(fmt::format("and {} more files", files.size() - named));
+  }
+  return reasons;
+}
+
+// The pinned entry has its tokens hidden already; hide those that `change` brings.
+Json amended_entry(const policy::Entry& before, policy::Entry after) {
+  if (after.command() != before.command()) after.set_command(policy::mask_arguments(after.command()));
+  const auto mask_new = [](auto& pairs, const auto& known) {
+    for (auto& [name, value] : pairs) {
+      if (!known.contains(name) || known.at(name) != value) value = policy::mask_value(name, value);
+    }
+  };
+  mask_new(after.env, before.env);
+  if (policy::Remote* remote = after.remote()) {
+    const policy::Remote known = before.remote() != nullptr ? *before.remote() : policy::Remote();
+    if (remote->url != known.url) remote->url = policy::mask_tokens(remote->url);
+    mask_new(remote->headers, known.headers);
+  }
+  return canonical(policy::entry_to_json(after));
+}
+
+Result<> amend_launch(PinnedLaunch& launch, const Caller& caller,
+                      const std::function<void(policy::Entry&)>& change) {
+  const policy::Entry before = TRY(entry_of(launch));
+  policy::Entry after = before;
+  change(after);
+  Facts added;
+  for (const auto list : {&policy::Entry::read, &policy::Entry::write, &policy::Entry::sockets}) {
+    for (const auto& path : after.*list) {
+      if (std::ranges::count(before.*list, path) > 0 || path.contains("${")) continue;
+      added.grants[path] = real_path(expand_home(path, caller.folders.home)).value_or("");
+    }
+  }
+  for (auto& [written, targets] : links_of(added, caller)) launch.links[written] = std::move(targets);
+  launch.entry = amended_entry(before, std::move(after));
+  return {};
+}
+
+}  // namespace
+
+Result<Admission> admit(const policy::Entry& entry, const Caller& caller, const Facts& facts) {
+  const auto surveys = TRY(survey_code(entry, caller, facts));
+  PinnedLaunch now{.entry = pinned_entry(entry)};
+  if (!entry.unnamed) now.links = links_of(facts, caller);
+  for (const auto& survey : surveys) now.code[portable_path(survey.root(), caller)] = survey.digest();
+
+  if (facts.is_guess) {
+    const Pins pins = TRY(read_pins(owner_of(entry), caller));
+    leave_out_guesses(now, pins);
+  }
+
+  std::optional<Judgement> judged;
+  const auto saved = update_pins(owner_of(entry), caller, [&](Pins& pins) -> Result<> {
+    judged = TRY(judge_launch(entry, caller, now, pins));
+    return {};
+  });
+  // A narrowing may run even if a read-only lock cannot record it. A first use may not.
+  const bool is_read_only = !saved && (saved.error().code == EACCES || saved.error().code == EROFS);
+  if (!saved && (!judged || judged->first_use || !is_read_only)) return Failure(saved.error());
+
+  std::vector<Change> changes;
+  if (!judged->objections.empty()) {
+    changes.push_back(
+        {owner_of(entry), "launch", "", launch_to_json(now), with_changed_files(*judged, surveys, caller)});
+  }
+  const bool is_refused = !changes.empty();
+  const auto is_outdated = [&](const Change& change) {
+    if (change.kind != "launch") return false;
+    const PinnedLaunch other = launch_from_json(change.content);
+    if (other.entry != now.entry) return !entry.ad_hoc || is_refused;
+    // The same entry in another project may go on waiting, and a guess knows too little to end that.
+    return has_same_places(other, now) && (is_refused || !facts.is_guess);
+  };
+  TRY(replace_changes(owner_of(entry), caller, is_outdated, std::move(changes)));
+
+  if (judged->objections.empty()) {
+    for (const auto& survey : surveys) survey.keep_record();
+    return Admission{.first_use = judged->first_use, .package = judged->nearest.package};
+  }
+  return Admission{.refusal = Event{.kind = EventKind::pin,
+                                    .verdict = Verdict::refuse,
+                                    .subject = entry.name,
+                                    .rule = RuleId::pin,
+                                    .reason = fmt::format("{} does not start until it is approved: {}",
+                                                          entry.name, join(judged->objections, "; ")),
+                                    .fix = approval_of(entry.name, caller)}};
+}
+
+Result<> recheck_code(const policy::Entry& entry, const Caller& caller, const Facts& facts) {
+  const auto surveys = TRY(survey_code(entry, caller, facts));
+  if (surveys.empty()) return {};
+  const Pins pins = TRY(read_pins(owner_of(entry), caller));
+  const Json started = pinned_entry(entry);
+  Judgement judged;
+  PinnedLaunch now;
+  for (const PinnedLaunch& pinned : pins.launches) {
+    if (!same_command(pinned.entry, started)) continue;
+    PinnedLaunch candidate{.entry = pinned.entry, .links = pinned.links};
+    for (const auto& survey : surveys) candidate.code[portable_path(survey.root(), caller)] = survey.digest();
+    Strings found = TRY(objections(pinned, candidate, caller));
+    if (found.empty()) {
+      for (const auto& survey : surveys) survey.keep_record();
+      return {};
+    }
+    if (!judged.objections.empty() && pinned.entry != started) continue;
+    judged = {std::move(found), pinned};
+    now = std::move(candidate);
+  }
+  if (judged.objections.empty()) return fail("the lock no longer pins this command; restart {}", entry.name);
+
+  const auto is_outdated = [&](const Change& change) {
+    const PinnedLaunch other = launch_from_json(change.content);
+    return change.kind == "launch" && other.entry == now.entry && has_same_places(other, now);
+  };
+  TRY(replace_changes(
+      owner_of(entry), caller, is_outdated,
+      {{owner_of(entry), "launch", "", launch_to_json(now), with_changed_files(judged, surveys, caller)}}));
+  return fail("{}. The user can review it with: {}", join(judged.objections, "; "),
+              fix_text(approval_of(entry.name, caller)));
+}
+
+Result<Json> pin_package(const policy::Entry& entry, const Caller& caller, const Json& record,
+                         const Json& replacing) {
+  const Json wanted = pinned_entry(entry);
+  Json pinned;
+  TRY(update_pins(owner_of(entry), caller, [&](Pins& pins) -> Result<> {
+    pinned = nullptr;
+    for (PinnedLaunch& launch : pins.launches) {
+      if (!same_command(launch.entry, wanted)) continue;
+      if (launch.package.is_null() || launch.package == replacing) launch.package = record;
+      pinned = launch.package;
+    }
+    if (pinned.is_null())
+      return fail("the pins of {} changed while it was being installed; start it again", entry.name);
+    return {};
+  }));
+  return pinned;
+}
+
+Result<> propose_package(const policy::Entry& entry, const Caller& caller, const Json& record,
+                         const Strings& changes) {
+  const Json content = launch_to_json({.entry = pinned_entry(entry), .package = record});
+  return replace_changes(owner_of(entry), caller,
+                         [](const Change& change) { return change.kind == "package"; },
+                         {{owner_of(entry), "package", "", content, changes}});
+}
+
+Result<> amend(const Caller& caller, const std::string& name,
+               const std::function<void(policy::Entry&)>& change) {
+  TRY(read_pins({name}, caller));
+  // The policy first: after a crash between the two, the change waits for approval.
+  TRY(policy::edit_file(caller.policy_file, [&](std::string_view text) -> Result<std::string> {
+    const policy::Policy policy = TRY(policy::parse(text));
+    policy::Entry entry = TRY(policy::find_entry(policy, name));
+    const policy::Entry before = entry;
+    change(entry);
+    std::string edited = TRY(policy::with_entry(text, entry));
+    if (const Strings keys = policy::widenings(before, entry); !keys.empty()) {
+      TRY(journal::record(caller.folders, name,
+                          {.kind = EventKind::approval,
+                           .verdict = Verdict::allow,
+                           .subject = join(keys, ", "),
+                           .rule = RuleId::pin,
+                           .reason = "the user widened the entry"}));
+    }
+    return edited;
+  }));
+  return update_pins({name}, caller, [&](Pins& pins) -> Result<> {
+    for (PinnedLaunch& launch : pins.launches) TRY(amend_launch(launch, caller, change));
+    return {};
+  });
+}
+
+Result<> forget(const policy::Entry& entry, const Caller& caller) {
+  TRY(update_pins(owner_of(entry), caller, [](Pins& pins) -> Result<> {
+    pins = {};
+    return {};
+  }));
+  return replace_changes(owner_of(entry), caller, [](const Change&) { return true; }, {});
+}
+
+std::string lock_file(const policy::Entry& entry, const Caller& caller) {
+  const std::string path = lock_path_of(owner_of(entry), caller);
+  return real_path(path).value_or(path);
+}
+
+}  // namespace bulkhead::trust

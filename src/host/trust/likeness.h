@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "lib/json/json.h"
+
+// Honest servers write the date and their working folder into descriptions. That is no change.
+namespace bulkhead::trust {
+
+// Whether two pinned forms differ only in dates, times, and the folder that each was listed in.
+bool are_alike(const Json& left, std::string_view left_folder, const Json& right,
+               std::string_view right_folder);
+
+}  // namespace bulkhead::trust

@@ -1,0 +1,93 @@
+#include "host/trust/pending_changes.h"
+
+#include <algorithm>
+
+#include "lib/base/files.h"
+#include "lib/store/stored.h"
+#include "model/pins/canonical.h"
+
+namespace bulkhead::trust {
+namespace {
+
+constexpr size_t kMostChanges = 2000;
+
+std::string changes_folder(bool ad_hoc, const Caller& caller) {
+  return fmt::format(
+      "{}/trust/waiting/{}", caller.folders.state,
+      ad_hoc ? "ad-hoc" : short_digest(Json(real_path(caller.policy_file).value_or(caller.policy_file))));
+}
+
+store::File changes_file(const Owner& owner, const Caller& caller) {
+  return {.path = fmt::format("{}/{}.json", changes_folder(owner.ad_hoc, caller), owner.name)};
+}
+
+std::vector<Change> changes_from_json(const Owner& owner, const Json& file) {
+  std::vector<Change> changes;
+  for (const Json& item : array_member(file, "changes")) {
+    changes.push_back({owner, string_member(item, "kind"), string_member(item, "name"),
+                       member(item, "content"), strings_member(item, "reasons"), bool_member(item, "refused"),
+                       integer_member(item, "since")});
+  }
+  return changes;
+}
+
+Json change_to_json(const Change& change) {
+  return JsonObject{{"kind", change.kind},       {"name", change.name},
+                    {"content", change.content}, {"reasons", to_json_array(change.reasons)},
+                    {"refused", change.refused}, {"since", change.since}};
+}
+
+}  // namespace
+
+std::string id_of(const Change& change, const Caller& caller) {
+  const Json& definition = member(change.content, "definition");
+  return short_digest(JsonArray{changes_file(change.owner, caller).path, change.kind, change.name,
+                                definition.is_null() ? change.content : definition,
+                                member(change.content, "accepted_findings")});
+}
+
+Result<std::vector<Change>> read_changes(const Owner& owner, const Caller& caller) {
+  const Json file = TRY(store::read(changes_file(owner, caller)));
+  return changes_from_json(owner, file);
+}
+
+Result<std::vector<Change>> read_all_changes(const Caller& caller) {
+  std::vector<Change> all;
+  for (const bool ad_hoc : {false, true}) {
+    const std::string folder = changes_folder(ad_hoc, caller);
+    if (!path_exists(folder)) continue;
+    const Strings names = TRY(list_folder(folder));
+    for (const auto& name : names) {
+      if (!name.ends_with(".json")) continue;
+      auto changes = TRY(read_changes({name.substr(0, name.size() - 5), ad_hoc}, caller));
+      std::ranges::move(changes, std::back_inserter(all));
+    }
+  }
+  return all;
+}
+
+Result<> replace_changes(const Owner& owner, const Caller& caller,
+                         const std::function<bool(const Change&)>& outdated, std::vector<Change> changes) {
+  const store::File file = changes_file(owner, caller);
+  if (changes.empty() && !path_exists(file.path)) return {};
+  return store::update(file, [&](JsonObject& stored) -> Result<> {
+    JsonArray kept;
+    std::map<std::string, const Change*> earlier;
+    const auto known = changes_from_json(owner, stored);
+    for (const Change& change : known) {
+      earlier.emplace(id_of(change, caller), &change);
+      if (!outdated(change)) kept.push_back(change_to_json(change));
+    }
+    for (Change& change : changes) {
+      const auto same = earlier.find(id_of(change, caller));
+      change.since = same == earlier.end() ? unix_milliseconds() : same->second->since;
+      change.refused |= same != earlier.end() && same->second->refused;
+      kept.push_back(change_to_json(change));
+    }
+    if (kept.size() > kMostChanges) kept.erase(kept.begin(), kept.end() - kMostChanges);
+    stored["changes"] = std::move(kept);
+    return {};
+  });
+}
+
+}  // namespace bulkhead::trust

@@ -1,0 +1,296 @@
+#include "host/trust/questions.h"
+
+#include <algorithm>
+
+#include "host/journal/launch_journal.h"
+#include "host/policy_file/load.h"
+#include "host/trust/admit.h"
+#include "host/trust/lock.h"
+#include "host/trust/question_store.h"
+#include "lib/base/files.h"
+#include "lib/base/hash.h"
+#include "lib/store/stored.h"
+#include "model/policy/policy_edit.h"
+#include "model/policy/tool_rules.h"
+
+namespace bulkhead::trust {
+namespace {
+
+constexpr int64_t kMinute = 60'000;
+constexpr int64_t kQuestionLife = 30 * kMinute;
+constexpr int64_t kOnceLife = 5 * kMinute;
+constexpr int64_t kSessionLife = 24 * 60 * kMinute;
+constexpr size_t kMostRecords = 200;
+constexpr ptrdiff_t kMostQuestionsOfServer = 25;
+constexpr size_t kLongestDetail = size_t{64} << 10;
+
+store::File questions_file(const Caller& caller) {
+  return {.path = caller.folders.state + "/trust/questions.json"};
+}
+
+std::string policy_key(bool ad_hoc, const Caller& caller) {
+  return ad_hoc ? "" : visible(real_path(caller.policy_file).value_or(caller.policy_file));
+}
+
+// What a yes is bound to: the exact call, or all of its sort in the session.
+std::string binding(const policy::Entry& entry, const Caller& caller, const Inquiry& question,
+                    const std::string& session, bool exact) {
+  Strings sources = question.sources;
+  std::ranges::sort(sources);
+  const bool any_subject = !exact && question.kind == QuestionKind::flow;
+  return to_hex(
+      sha256(to_json(JsonArray{policy_key(entry.ad_hoc, caller), entry.name, session, spelling(question.kind),
+                               joined_rule(question.rules).text(), any_subject ? "" : question.subject,
+                               to_json_array(sources), exact ? Json(question.fingerprint) : Json()})));
+}
+
+bool is_live(const Json& record) { return integer_member(record, "expires") > unix_milliseconds(); }
+
+Result<> update_records(const Caller& caller,
+                        const std::function<void(JsonArray& waiting, JsonArray& answers)>& change) {
+  return store::update(questions_file(caller), [&](JsonObject& file) -> Result<> {
+    JsonArray waiting;
+    JsonArray answers;
+    const Json stored = file;
+    std::ranges::copy_if(array_member(stored, "waiting"), std::back_inserter(waiting), is_live);
+    std::ranges::copy_if(array_member(stored, "answers"), std::back_inserter(answers), is_live);
+    change(waiting, answers);
+    for (JsonArray* records : {&waiting, &answers}) {
+      if (records->size() > kMostRecords) records->erase(records->begin(), records->end() - kMostRecords);
+    }
+    file["waiting"] = std::move(waiting);
+    file["answers"] = std::move(answers);
+    return {};
+  });
+}
+
+template <typename Records>
+auto find_record(Records& records, std::string_view key, const std::string& value) {
+  return std::ranges::find_if(
+      records, [&](const Json& record) { return is_live(record) && string_member(record, key) == value; });
+}
+
+Json answer_record(const std::string& bound_to, Scope scope) {
+  return JsonObject{{"binding", bound_to},
+                    {"scope", spelling(scope)},
+                    {"expires", unix_milliseconds() + (scope == Scope::once ? kOnceLife : kSessionLife)}};
+}
+
+Json shown_detail(std::string_view detail) {
+  JsonArray lines;
+  for (const auto& line : diff_lines("", detail.substr(0, kLongestDetail))) lines.emplace_back(line.text);
+  return lines;
+}
+
+void allow_by_name(std::vector<policy::ModeRule>& rules, const std::string& name) {
+  if (policy::rule_for(rules, name).mode != policy::Mode::ask) return;
+  std::erase_if(rules, [&](const auto& rule) { return rule.pattern == name; });
+  rules.push_back({name, policy::Mode::allow});
+}
+
+Failure denied_since() {
+  return fail_usage("the policy now denies this; take the \"deny\" out first, or refuse the question");
+}
+
+Result<std::string> allow_flows(std::string text, const Inquiry& question, const std::string& server) {
+  const policy::Policy policy = TRY(policy::parse(text));
+  // Several questions as one get the narrower yes here; the gate then stores each one's own.
+  const std::string rule =
+      std::ranges::count(question.rules, Rule(RuleId::flow_sequence)) > 0 ? "sequence" : "";
+  for (const auto& source : question.sources) {
+    if (policy::flow_mode(policy.flows, source, server, false) == policy::Mode::deny) return denied_since();
+    text = TRY(policy::with_flow(text, {source, server, policy::Mode::allow, rule}));
+  }
+  return text;
+}
+
+std::optional<policy::Mode> mode_of(const policy::Entry& entry, const Inquiry& question) {
+  if (question.kind == QuestionKind::tool) return policy::rule_for_tool(entry, question.subject).mode;
+  if (question.kind == QuestionKind::resource)
+    return policy::rule_for(entry.resources, question.subject).mode;
+  if (question.kind == QuestionKind::prompt) return policy::rule_for(entry.prompts, question.subject).mode;
+  return question.kind == QuestionKind::sampling ? entry.sampling : entry.elicitation;
+}
+
+// Only "ask" becomes "allow": a "deny" that the user has written since the question stands.
+Result<> make_permanent(const Caller& caller, const std::string& server, const Inquiry& question) {
+  using policy::Mode;
+  if (question.kind == QuestionKind::flow) {
+    return policy::edit_file(caller.policy_file, [&](std::string_view text) {
+      return allow_flows(std::string(text), question, server);
+    });
+  }
+  bool denied = false;
+  TRY(amend(caller, server, [&](policy::Entry& entry) {
+    denied = denied || mode_of(entry, question) == Mode::deny;
+    if (denied) return;
+    if (question.kind == QuestionKind::tool &&
+        policy::rule_for_tool(entry, question.subject).mode == Mode::ask) {
+      policy::set_tool_mode(entry, question.subject, Mode::allow);
+    }
+    if (question.kind == QuestionKind::resource) allow_by_name(entry.resources, question.subject);
+    if (question.kind == QuestionKind::prompt) allow_by_name(entry.prompts, question.subject);
+    if (question.kind == QuestionKind::sampling && entry.sampling == Mode::ask) entry.sampling = Mode::allow;
+    if (question.kind == QuestionKind::elicitation && entry.elicitation == Mode::ask)
+      entry.elicitation = Mode::allow;
+  }));
+  return denied ? denied_since() : Result<>();
+}
+
+std::optional<QuestionKind> kind_of(const Json& record) {
+  return from_spelling<QuestionKind>(string_member(record, "kind"));
+}
+
+bool belongs_here(const Json& record, const Caller& caller) {
+  return is_live(record) && kind_of(record) &&
+         string_member(record, "policy") == policy_key(bool_member(record, "ad_hoc"), caller);
+}
+
+std::string title_of(QuestionKind kind, const std::string& subject) {
+  if (kind == QuestionKind::tool) return "a call of " + subject;
+  if (kind == QuestionKind::flow)
+    return fmt::format("a call of {} that may carry another server's data", subject);
+  if (kind == QuestionKind::result) return "a held result of " + subject;
+  if (kind == QuestionKind::sampling) return "a request to use the model";
+  if (kind == QuestionKind::elicitation) return "a question to you";
+  return fmt::format("the {} {}", spelling(kind), subject);
+}
+
+Waiting question_as_waiting(const Json& record) {
+  Waiting item{.id = string_member(record, "id"),
+               .server = string_member(record, "server"),
+               .ad_hoc = bool_member(record, "ad_hoc"),
+               .kind = "question",
+               .subject = visible(string_member(record, "subject"), 200),
+               .reasons = strings_member(record, "reasons"),
+               .scopes = {Scope::once, Scope::session},
+               .since = integer_member(record, "expires") - kQuestionLife};
+  item.title = title_of(*kind_of(record), item.subject);
+  for (auto& line : strings_member(record, "detail")) item.diff.push_back({' ', std::move(line)});
+  if (bool_member(record, "can_be_permanent")) item.scopes.push_back(Scope::always);
+  return item;
+}
+
+}  // namespace
+
+bool can_be_permanent(const policy::Entry& entry, const Inquiry& question) {
+  if (entry.ad_hoc || question.kind == QuestionKind::result) return false;
+  if (question.kind == QuestionKind::flow)
+    return !question.sources.empty() && std::ranges::all_of(question.sources, policy::is_entry_name);
+  // A tool that calls itself "*" must not become the rule for all.
+  return !policy::is_pattern(question.subject) && visible(question.subject) == question.subject;
+}
+
+Result<std::string> ask(const policy::Entry& entry, const Caller& caller, const Inquiry& question,
+                        const std::string& session) {
+  const std::string exact = binding(entry, caller, question, session, true);
+  Strings reasons = {visible(question.reason, 1000)};
+  if (question.detail.size() > kLongestDetail) {
+    reasons.push_back(
+        fmt::format("only the first {} of its {} bytes are shown", kLongestDetail, question.detail.size()));
+  }
+  std::string id = to_hex(random_bytes(8));
+  TRY(update_records(caller, [&](JsonArray& waiting, JsonArray&) {
+    if (const auto* same = find_record(waiting, "exact", exact); same != waiting.end()) {
+      id = string_member(*same, "id");
+      return;
+    }
+    // A server that keeps asking pushes out only its own questions.
+    const auto is_its_own = [&](const Json& record) { return string_member(record, "server") == entry.name; };
+    if (std::ranges::count_if(waiting, is_its_own) >= kMostQuestionsOfServer)
+      waiting.erase(std::ranges::find_if(waiting, is_its_own));
+    waiting.push_back(
+        JsonObject{{"id", id},
+                   {"policy", policy_key(entry.ad_hoc, caller)},
+                   {"server", entry.name},
+                   {"ad_hoc", entry.ad_hoc},
+                   {"kind", spelling(question.kind)},
+                   {"subject", visible(question.subject, 4096)},
+                   {"sources", to_json_array(question.sources)},
+                   {"reasons", to_json_array(reasons)},
+                   {"rule", visible(joined_rule(question.rules).text())},
+                   {"detail", shown_detail(question.detail)},
+                   {"exact", exact},
+                   {"sort", binding(entry, caller, question, session, false)},
+                   {"can_be_permanent", question.subject.size() <= 4096 && can_be_permanent(entry, question)},
+                   {"expires", unix_milliseconds() + kQuestionLife}});
+  }));
+  return id;
+}
+
+Result<std::optional<Scope>> take_answer(const policy::Entry& entry, const Caller& caller,
+                                         const Inquiry& question, const std::string& session) {
+  const Json file = TRY(store::read(questions_file(caller)));
+  const JsonArray& known = array_member(file, "answers");
+  if (const auto* wide = find_record(known, "binding", binding(entry, caller, question, session, false));
+      wide != known.end()) {
+    return string_member(*wide, "scope") == spelling(Scope::always) ? Scope::always : Scope::session;
+  }
+  const std::string exact = binding(entry, caller, question, session, true);
+  std::optional<Scope> taken;
+  if (find_record(known, "binding", exact) == known.end()) return taken;
+  TRY(update_records(caller, [&](JsonArray&, JsonArray& answers) {
+    if (const auto* once = find_record(answers, "binding", exact); once != answers.end()) {
+      answers.erase(once);
+      taken = Scope::once;
+    }
+  }));
+  return taken;
+}
+
+Result<> remember(const policy::Entry& entry, const Caller& caller, const Inquiry& question,
+                  const std::string& session, Scope scope) {
+  if (scope == Scope::once) return {};
+  TRY(update_records(caller, [&](JsonArray&, JsonArray& answers) {
+    answers.push_back(answer_record(binding(entry, caller, question, session, false), scope));
+  }));
+  return scope == Scope::always && can_be_permanent(entry, question)
+             ? make_permanent(caller, entry.name, question)
+             : Result<>();
+}
+
+Result<std::vector<Waiting>> waiting_questions(const Caller& caller) {
+  const Json file = TRY(store::read(questions_file(caller)));
+  std::vector<Waiting> items;
+  for (const Json& record : array_member(file, "waiting")) {
+    if (belongs_here(record, caller)) items.push_back(question_as_waiting(record));
+  }
+  return items;
+}
+
+Result<bool> answer_question(const Caller& caller, const std::string& id, std::optional<Scope> scope) {
+  const Json file = TRY(store::read(questions_file(caller)));
+  const auto* record = find_record(array_member(file, "waiting"), "id", id);
+  if (record == array_member(file, "waiting").end() || !belongs_here(*record, caller)) return false;
+  if (scope == Scope::always) {
+    if (!bool_member(*record, "can_be_permanent")) {
+      return fail_usage("the policy has no place to allow this always; allow it once or for the session");
+    }
+    const Inquiry question{.kind = *kind_of(*record),
+                           .subject = string_member(*record, "subject"),
+                           .sources = strings_member(*record, "sources"),
+                           .rules = split_rule(string_member(*record, "rule"))};
+    TRY(make_permanent(caller, string_member(*record, "server"), question));
+  }
+  TRY(journal::record(
+      caller.folders, string_member(*record, "server"),
+      {.kind = EventKind::approval,
+       .verdict = scope ? Verdict::allow : Verdict::refuse,
+       .subject = string_member(*record, "subject"),
+       .rule = Rule::from_text(string_member(*record, "rule")),
+       .reason = fmt::format("the user's answer to {} is: {}", id, scope ? spelling(*scope) : "no")}));
+  bool answered = false;
+  TRY(update_records(caller, [&](JsonArray& waiting, JsonArray& answers) {
+    const auto* still = find_record(waiting, "id", id);
+    answered = still != waiting.end();
+    if (!answered) return;
+    // A running gate has the old policy, so "always" answers for the session as well.
+    if (scope)
+      answers.push_back(
+          answer_record(string_member(*still, scope == Scope::once ? "exact" : "sort"), *scope));
+    waiting.erase(still);
+  }));
+  return answered;
+}
+
+}  // namespace bulkhead::trust

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "host/trust/diff.h"
+#include "host/trust/questions.h"
+#include "lib/base/environment.h"
+#include "lib/json/json.h"
+
+// All that waits for the user, as `approve`, `status` and the console show it.
+namespace bulkhead::trust {
+
+// Every string is safe to show.
+struct Waiting {
+  std::string id;  // Bound to the content: once that changes, the ID no longer exists.
+  std::string server;
+  bool ad_hoc = false;
+  std::string kind;  // "launch", "package", "tool", "prompt", "instructions" or "question"
+  std::string subject;
+  std::string title;  // "tool read_file changed"
+  Strings reasons;
+  std::vector<DiffLine> diff;
+  std::vector<Scope> scopes;  // The answers that a question takes; empty for the other kinds.
+  bool refused = false;       // The user said no. It stays withheld, and can still be accepted.
+  int64_t since = 0;          // Unix milliseconds.
+};
+
+// For the caller's policy and for ad-hoc entries; by server, launches first.
+Result<std::vector<Waiting>> list_waiting(const Caller& caller);
+
+// Accepts exactly what list_waiting showed under `id`. `scope` matters to questions only.
+Result<> accept(const Caller& caller, const std::string& id, Scope scope = Scope::once);
+Result<> refuse(const Caller& caller, const std::string& id);
+
+JsonObject waiting_to_json(const Waiting& waiting);
+
+struct PinSummary {
+  bool pinned = false;
+  Strings tools;
+  Json package;
+};
+
+// Reads the lock and changes nothing.
+Result<PinSummary> pins_of(const policy::Entry& entry, const Caller& caller);
+
+}  // namespace bulkhead::trust

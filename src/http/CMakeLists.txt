@@ -1,1 +1,0 @@
-bulkhead_module(http USES base net lib::ssl)

@@ -1,1 +1,0 @@
-bulkhead_module(journal USES base mcp)

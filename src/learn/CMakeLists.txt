@@ -1,1 +1,0 @@
-bulkhead_module(learn USES base journal plan policy sandbox store)

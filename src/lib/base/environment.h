@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/base/result.h"
+
+namespace bulkhead {
+
+// A view of a process's variables. It copies none, so that erase() leaves no trace of them.
+class Environment {
+ public:
+  explicit Environment(char** variables) : variables_(variables) {}
+
+  std::optional<std::string_view> find(std::string_view name) const;
+  std::string_view get(std::string_view name) const { return find(name).value_or(""); }
+  std::vector<std::string_view> all() const;  // As "NAME=value".
+  char** raw() const { return variables_; }
+
+  // Overwrites the variables in memory. For a forked child that is about to read hostile bytes.
+  void erase() const;
+
+ private:
+  char** variables_;
+};
+
+// Absolute paths; all but `home` are bulkhead's own. They may not exist yet.
+struct Folders {
+  std::string home;
+  std::string config;   // $XDG_CONFIG_HOME/bulkhead
+  std::string state;    // $XDG_STATE_HOME/bulkhead
+  std::string cache;    // $XDG_CACHE_HOME/bulkhead
+  std::string runtime;  // $XDG_RUNTIME_DIR/bulkhead, or the same in /run/user/UID, or `state`/run
+};
+
+Result<Folders> find_folders(const Environment& environment);
+
+// Who started bulkhead, and where. Made once in main and passed down.
+struct Caller {
+  Environment environment;
+  Folders folders;
+  std::string working_folder;
+  std::string executable;   // bulkhead itself, resolved.
+  std::string policy_file;  // Absolute: --policy, or policy.toml in folders.config.
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "lib/base/environment.h"
+#include "lib/base/text.h"
+#include "lib/net/url.h"
+
+// The user's proxy and CA settings, copied so that they outlive Environment::erase().
+namespace bulkhead::net {
+
+struct ProxySettings {
+  std::optional<Url> https;  // HTTPS_PROXY, or else ALL_PROXY: for every port but 80.
+  std::optional<Url> http;   // HTTP_PROXY, or else ALL_PROXY: for port 80.
+  Strings bypass;            // NO_PROXY
+
+  // Null for a direct connection. Loopback is always direct.
+  const Url* proxy_for(std::string_view host, uint16_t port) const;
+};
+
+struct CaSettings {
+  Strings files;    // SSL_CERT_FILE or the system's bundle, then NODE_EXTRA_CA_CERTS and its like.
+  Strings folders;  // SSL_CERT_DIR
+
+  Strings paths() const;  // What a confined process must stay able to read.
+};
+
+struct Settings {
+  ProxySettings proxy;
+  CaSettings ca;
+};
+
+CaSettings read_ca_settings(const Environment& environment);
+
+// Fails on a proxy that cannot be used, rather than go round it. The result may hold a proxy's password,
+// so do not call it in a process that will fork a sandbox.
+Result<Settings> read_settings(const Environment& environment);
+
+}  // namespace bulkhead::net

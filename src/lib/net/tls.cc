@@ -1,0 +1,82 @@
+#include "lib/net/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+
+#include "lib/net/openssl.h"
+
+namespace bulkhead::net {
+namespace {
+
+constexpr std::string_view kProtocols = "\x08http/1.1";
+
+const unsigned char* protocol_list() { return reinterpret_cast<const unsigned char*>(kProtocols.data()); }
+
+Result<TlsContext> make_context(const SSL_METHOD* method) {
+  initialise_tls();
+  TlsContext context(SSL_CTX_new(method), SSL_CTX_free);
+  if (!context || SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION) != 1)
+    return tls_failure("set up TLS");
+  // Many servers close without close_notify. HTTP's own framing shows whether a message was cut short.
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE);
+  return context;
+}
+
+int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* chosen_size,
+                    const unsigned char* offered, unsigned offered_size, void*) {
+  const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, protocol_list(),
+                                            static_cast<unsigned>(kProtocols.size()), offered, offered_size);
+  return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+}  // namespace
+
+void initialise_tls() { OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr); }
+
+Failure tls_failure(std::string_view operation) {
+  const char* reason = ERR_reason_error_string(ERR_peek_error());
+  ERR_clear_error();
+  return fail("cannot {}: {}", operation, reason != nullptr ? reason : "the connection was closed");
+}
+
+Result<TlsContext> TlsClient::context() const {
+  const std::lock_guard lock(mutex_);
+  if (context_) return context_;
+  TlsContext context = TRY(make_context(TLS_client_method()));
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_alpn_protos(context.get(), protocol_list(), static_cast<unsigned>(kProtocols.size()));
+  // A file that cannot be read only makes fewer hosts trusted.
+  for (const auto& file : settings_.files) SSL_CTX_load_verify_file(context.get(), file.c_str());
+  for (const auto& folder : settings_.folders) SSL_CTX_load_verify_dir(context.get(), folder.c_str());
+  ERR_clear_error();
+  context_ = context;
+  return context;
+}
+
+Result<TlsServer> TlsServer::create(std::string_view certificates, std::string_view key) {
+  TlsServer server;
+  server.context_ = TRY(make_context(TLS_server_method()));
+  SSL_CTX* context = server.context_.get();
+  SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
+
+  const Owned<BIO> chain = reader_of(certificates);
+  const auto next_certificate = [&] {
+    return Owned<X509>(PEM_read_bio_X509(chain.get(), nullptr, nullptr, nullptr));
+  };
+  const Owned<X509> leaf = next_certificate();
+  if (!leaf || SSL_CTX_use_certificate(context, leaf.get()) != 1) return tls_failure("read the certificate");
+  while (const Owned<X509> issuer = next_certificate()) {
+    if (SSL_CTX_add1_chain_cert(context, issuer.get()) != 1) return tls_failure("read the certificate chain");
+  }
+  ERR_clear_error();
+
+  const Owned<EVP_PKEY> private_key = read_private_key(key);
+  if (!private_key || SSL_CTX_use_PrivateKey(context, private_key.get()) != 1 ||
+      SSL_CTX_check_private_key(context) != 1)
+    return tls_failure("use the certificate's key");
+  return server;
+}
+
+}  // namespace bulkhead::net

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "lib/base/result.h"
+#include "lib/net/network_settings.h"
+
+struct ssl_ctx_st;
+
+namespace bulkhead::net {
+
+using TlsContext = std::shared_ptr<ssl_ctx_st>;
+
+// Costs nothing until the first handshake, which loads the CA store. Any thread may use it.
+class TlsClient {
+ public:
+  explicit TlsClient(CaSettings settings) : settings_(std::move(settings)) {}
+  Result<TlsContext> context() const;
+
+ private:
+  CaSettings settings_;
+  mutable std::mutex mutex_;
+  mutable TlsContext context_;
+};
+
+class TlsServer {
+ public:
+  // PEM text: the certificate, then any intermediates; and its key.
+  static Result<TlsServer> create(std::string_view certificates, std::string_view key);
+  const TlsContext& context() const { return context_; }
+
+ private:
+  TlsContext context_;
+};
+
+// Call it before any other use of OpenSSL. It keeps OpenSSL from reading a configuration file, which could
+// load code and which a confined process cannot open.
+void initialise_tls();
+
+// "cannot `operation`: OpenSSL's reason". Empties this thread's error queue.
+Failure tls_failure(std::string_view operation);
+
+}  // namespace bulkhead::net

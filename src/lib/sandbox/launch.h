@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "lib/base/fd.h"
+#include "lib/base/process.h"
+#include "lib/sandbox/observer.h"
+#include "lib/sandbox/plan.h"
+
+namespace bulkhead::sandbox {
+
+// Borrowed; /dev/null when negative. Pass pipes or sockets: whoever holds a terminal can read its keys.
+struct Streams {
+  int input = -1;
+  int output = -1;
+  int errors = -1;
+};
+
+// Sockets that are bound inside the sandbox's network, as Plan::network asked. All are non-blocking.
+struct NetworkSockets {
+  // For each port an IPv4 listener and, where the kernel has IPv6, an IPv6-only one. On an accepted
+  // connection, getsockname gives the address and port that were dialled.
+  std::vector<Fd> listeners;
+  Fd dns;     // UDP, at 127.0.0.1:53, which the sandbox's resolv.conf names.
+  Fd resets;  // With `dns`. Raw TCP over IPv4, which shows connections to ports that have no listener.
+};
+
+// A running sandbox. Dropping it, or the death of this process, ends everything in it.
+class Confined {
+ public:
+  struct Parts;
+  explicit Confined(std::unique_ptr<Parts> parts);
+  Confined(Confined&&) noexcept;
+  Confined& operator=(Confined&&) noexcept;
+  ~Confined();
+
+  pid_t pid() const;  // Of its init, as the host numbers it.
+  int fd() const;     // Readable once all in it have ended.
+
+  // SIGKILL ends all in it. Any other signal goes to the program.
+  void signal(int number) const;
+
+  // How the program ended. When it ends, all that it started is killed.
+  ExitStatus wait();
+  std::optional<ExitStatus> wait_for(std::chrono::milliseconds limit);
+
+  NetworkSockets take_network();
+  Observer* observer();  // Null unless Plan::observed.
+
+ private:
+  std::unique_ptr<Parts> parts_;
+};
+
+// Returns once the program runs. The calling process must have one thread. Where the sandbox cannot be
+// built the error is Fault::no_sandbox; where only the program cannot be run, it has errno in `code`.
+Result<Confined> launch(const Plan& plan, Streams streams);
+
+}  // namespace bulkhead::sandbox

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "lib/base/fd.h"
+#include "lib/sandbox/plan.h"
+
+namespace bulkhead::sandbox {
+
+inline constexpr std::array kDevices = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                        "/dev/random", "/dev/urandom", "/dev/tty"};
+
+// In a new mount namespace: assembles the Plan's file tree, makes it the root, and lets go of the host's.
+Result<> enter_root(const Plan& plan);
+
+// An O_PATH descriptor. A symlink on the way is an error (ELOOP); one at the end too, unless `flags` has
+// O_NOFOLLOW, which opens the symlink itself.
+Result<Fd> open_without_symlinks(int folder, const std::string& path, int flags = 0);
+
+// Renames it to NAME.displaced-RANDOM, so that nothing is lost.
+bool move_aside(int folder, const std::string& name);
+
+}  // namespace bulkhead::sandbox

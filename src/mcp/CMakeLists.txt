@@ -1,1 +1,0 @@
-bulkhead_module(mcp USES base lib::simdjson)

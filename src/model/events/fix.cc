@@ -1,0 +1,107 @@
+#include "model/events/fix.h"
+
+#include "lib/base/result.h"
+#include "lib/base/text.h"
+#include "model/policy/tool_rules.h"
+
+namespace bulkhead::fix {
+namespace {
+
+std::string words(const None& /*fix*/) { return {}; }
+
+std::string words(const Approve& fix) {
+  return fmt::format("bulkhead approve {}{}", fix.server,
+                     fix.policy_file.empty() ? "" : " --policy " + shell_quote(fix.policy_file));
+}
+
+std::string words(const Answer& fix) {
+  if (!fix.for_model) return "bulkhead approve " + fix.id;
+  return fmt::format("the user runs `bulkhead approve {}` in a terminal; then repeat the same call", fix.id);
+}
+
+std::string words(const AllowHost& fix) {
+  const std::string_view option = fix.is_private ? "--private-host" : "--host";
+  if (fix.server.empty())
+    return fmt::format("add {} {} to bulkhead's command line", option, shell_quote(fix.grant));
+  return fmt::format("bulkhead allow {} {} {}", shell_quote(fix.server), option, shell_quote(fix.grant));
+}
+
+std::string words(const AllowWrite& fix) {
+  return fmt::format("{} --write {}",
+                     fix.server.empty() ? "add" : "bulkhead allow " + shell_quote(fix.server),
+                     shell_quote(visible(fix.path)));
+}
+
+std::string words(const Unprotect& fix) {
+  const std::string pattern = visible(fix.pattern);
+  if (fix.server.empty())
+    return fmt::format(R"(give the server an entry in the policy, with unprotect = ["{}"])", pattern);
+  const std::string edit = fix.origin == Unprotect::Origin::built_in
+                               ? fmt::format(R"(add "{}" to `unprotect`)", pattern)
+                               : fmt::format(R"(take "{}" out of `{}`)", pattern, spelling(fix.origin));
+  return fmt::format("{} in the policy, then: bulkhead approve {}", edit, shell_quote(fix.server));
+}
+
+std::string words(const EditEntry& fix) {
+  const auto in_entry = [&](std::string_view edit) {
+    if (fix.ad_hoc) return fmt::format("give the server an entry in the policy file, and {} there", edit);
+    return fmt::format("under [servers.{}] in the policy, {}; then run `bulkhead approve {}`", fix.server,
+                       edit, fix.server);
+  };
+  switch (fix.edit) {
+    using enum EditEntry::Edit;
+    case set_to_allow:
+      return in_entry(fmt::format(R"(set {} = "allow")", fix.key));
+    case set_to_ask:
+      return in_entry(fmt::format(R"(set {} = "ask")", fix.key));
+    case add_method:
+      return in_entry("add it to methods");
+    case add_extension_methods:
+      return in_entry("add their methods to methods");
+    case raise_calls_per_minute:
+      return in_entry("raise limits.calls_per_minute");
+    case raise_call_seconds:
+      return fmt::format("raise limits.call_seconds of {} in the policy, then run `bulkhead approve {}`",
+                         fix.server, fix.server);
+    case allow_extra_args:
+      return fmt::format("set {} = true for {} in the policy, then run bulkhead approve {}", fix.key,
+                         fix.server, shell_quote(fix.server));
+    case widen_argument_rule:
+      break;
+  }
+  return "widen that rule in the policy, then run bulkhead approve " + shell_quote(fix.server);
+}
+
+std::string words(const Waive& fix) {
+  return fmt::format(R"(add {} = ["{}"] to [{}] in the policy)",
+                     policy::dotted_key({"tools", visible(fix.tool, 128), "waive"}), fix.rule,
+                     policy::dotted_key({"servers", fix.server}));
+}
+
+std::string words(const AllowFlow& fix) {
+  return fmt::format(R"(start a new session, or change mode = "deny" in the [[flows]] entry from {} to {})",
+                     fix.from, fix.to);
+}
+
+std::string words(const Login& fix) {
+  return "bulkhead login " + shell_quote(fix.server) +
+         (fix.scopes.empty() ? "" : " --scope " + shell_quote(fix.scopes));
+}
+
+std::string words(const Wrap& fix) {
+  const std::string wrap = "bulkhead wrap " + shell_quote(fix.file);
+  return fix.unwrap_first ? fmt::format("bulkhead unwrap {} && {}", shell_quote(fix.file), wrap) : wrap;
+}
+
+std::string words(ByHand step) { return std::string(spelling(step)); }
+
+}  // namespace
+}  // namespace bulkhead::fix
+
+namespace bulkhead {
+
+std::string fix_text(const Fix& fix) {
+  return std::visit([](const auto& one) { return fix::words(one); }, fix);
+}
+
+}  // namespace bulkhead

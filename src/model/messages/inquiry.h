@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lib/base/spelling.h"
+#include "lib/base/text.h"
+#include "model/events/rule.h"
+
+namespace bulkhead {
+
+// How long the user's yes holds.
+enum class Scope { once, session, always };
+constexpr auto spellings(Scope /*any*/) {
+  return std::to_array<std::string_view>({"once", "session", "always"});
+}
+
+// What asks: a mode of "ask" on one of the first five, a flow between servers, or a held result.
+enum class QuestionKind { tool, resource, prompt, sampling, elicitation, flow, result };
+constexpr auto spellings(QuestionKind /*any*/) {
+  return std::to_array<std::string_view>(
+      {"tool", "resource", "prompt", "sampling", "elicitation", "flow", "result"});
+}
+
+// A question to the user about one particular message.
+struct Inquiry {
+  // With `subject` and `sources`, it decides what "always" writes to the policy.
+  QuestionKind kind = QuestionKind::tool;
+  std::string subject;      // The tool, URI or prompt.
+  Strings sources;          // For a flow: the servers that the data came from.
+  std::vector<Rule> rules;  // Those that ask. There are several where one answer settles several questions.
+  std::string reason;       // One sentence.
+  std::string detail;       // What the user must see: the arguments, a line each, or the held text.
+  std::string fingerprint;  // A digest of the exact call or result, which "once" is bound to.
+};
+
+// The rules as one, in the way that they are shown and stored, and the reverse.
+Rule joined_rule(const std::vector<Rule>& rules);
+std::vector<Rule> split_rule(std::string_view stored);
+
+}  // namespace bulkhead

@@ -1,0 +1,94 @@
+#include "model/policy/command_line_grants.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "lib/base/hash.h"
+#include "lib/base/paths.h"
+#include "model/policy/entry_json.h"
+#include "model/policy/parse_policy.h"
+#include "model/policy/policy_edit.h"
+
+namespace bulkhead::policy {
+namespace {
+
+// ".." stays, since only the kernel knows where it leads; so does a final "/", which asks for the folder to
+// be made.
+std::string anchored(const std::string& path, const Caller& caller) {
+  if (path.empty() || path == "~" || path.starts_with("~/") || path.starts_with("${workspace}")) return path;
+  const std::string absolute = join_path(caller.working_folder, path);
+  std::string tidy;
+  for (const auto part : split(absolute, '/')) {
+    if (!part.empty() && part != ".") tidy.append("/").append(part);
+  }
+  return tidy.empty() || path.ends_with('/') ? tidy + "/" : tidy;
+}
+
+std::string name_from_command(const Strings& command) {
+  std::string program(file_name(command.front()).substr(0, 40));
+  std::ranges::replace_if(program, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return fmt::format("{}-{}", program.empty() ? "_" : program,
+                     to_hex(sha256(join(command, std::string_view("\0", 1)))).substr(0, 10));
+}
+
+}  // namespace
+
+Result<Entry> granted(const Grants& grants, const Caller& caller) {
+  Entry given{.hosts = grants.hosts, .private_hosts = grants.private_hosts};
+  for (const auto& path : grants.read) given.read.push_back(anchored(path, caller));
+  for (const auto& path : grants.write) given.write.push_back(anchored(path, caller));
+  Entry entry{.backend = Local{{"-"}}};
+  add_grants(entry, given);
+  for (const auto& variable : grants.env) {
+    const size_t equals = variable.find('=');
+    add_grants(entry, equals == std::string::npos
+                          ? Entry{.pass_env = {variable}}
+                          : Entry{.env = {{variable.substr(0, equals), variable.substr(equals + 1)}}});
+  }
+  if (const auto checked = entry_from_json("_", entry_to_json(entry)); !checked) {
+    const std::string complaint = checked.error().message.substr(2);  // Without the stand-in's name.
+    return fail_usage(
+        "--{}", replace_all(replace_all(replace_all(complaint, "private_hosts ", "private-host "), "hosts is",
+                                        "host is"),
+                            "pass_env takes", "env takes"));
+  }
+  entry.set_command({});
+  return entry;
+}
+
+Result<Entry> ad_hoc_entry(const Grants& grants, const std::string& name, const Strings& command,
+                           const Caller& caller) {
+  if (command.empty() || command.front().empty()) return fail_usage("give the command to run after --");
+  if (!name.empty() && !is_entry_name(name)) {
+    return fail_usage("--name takes up to 100 letters, digits, \".\", \"_\" and \"-\"");
+  }
+  Entry entry = TRY(granted(grants, caller));
+  entry.name = name.empty() ? name_from_command(command) : name;
+  entry.ad_hoc = true;
+  entry.unnamed = name.empty();
+  entry.set_command(command);
+  return entry;
+}
+
+std::string storage_key(const Entry& entry) { return entry.ad_hoc ? "ad-hoc@" + entry.name : entry.name; }
+
+void add_grants(Entry& entry, const Entry& grants) {
+  for (const auto list :
+       {&Entry::read, &Entry::write, &Entry::hosts, &Entry::private_hosts, &Entry::pass_env}) {
+    for (const auto& item : grants.*list) {
+      if (std::ranges::find(entry.*list, item) == (entry.*list).end()) (entry.*list).push_back(item);
+    }
+  }
+  for (const auto& name : grants.pass_env) entry.env.erase(name);
+  for (const auto& [name, value] : grants.env) {
+    entry.env[name] = value;
+    std::erase(entry.pass_env, name);
+  }
+}
+
+void set_tool_mode(Entry& entry, const std::string& tool, Mode mode) {
+  const auto found = std::ranges::find(entry.tools, tool, &ToolRule::pattern);
+  (found == entry.tools.end() ? entry.tools.emplace_back(ToolRule{.pattern = tool}) : *found).mode = mode;
+}
+
+}  // namespace bulkhead::policy

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "lib/base/environment.h"
+#include "model/policy/policy.h"
+
+namespace bulkhead::policy {
+
+// GRANTS of the command line.
+struct Grants {
+  Strings read;
+  Strings write;
+  Strings hosts;
+  Strings env;  // "NAME=VALUE" sets a variable; "NAME" hands on the caller's.
+  Strings private_hosts;
+
+  bool empty() const {
+    return read.empty() && write.empty() && hosts.empty() && env.empty() && private_hosts.empty();
+  }
+};
+
+// The grants as an otherwise empty Entry, checked as a policy's are. Relative paths become absolute.
+Result<Entry> granted(const Grants& grants, const Caller& caller);
+
+// For `run [GRANTS] [--name N] -- CMD` and `exec`. An empty `name` makes an unnamed entry.
+Result<Entry> ad_hoc_entry(const Grants& grants, const std::string& name, const Strings& command,
+                           const Caller& caller);
+
+// What keeps an entry's pins, private home and stored data apart from all others: a policy entry's name,
+// or "ad-hoc@NAME", which no policy entry can be called. One path component.
+std::string storage_key(const Entry& entry);
+
+}  // namespace bulkhead::policy

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "lib/json/json.h"
+#include "model/policy/policy.h"
+
+namespace bulkhead::policy {
+
+// The entry's table, with the policy file's keys and without what is at its default.
+JsonObject entry_to_json(const Entry& entry);
+
+// The reverse, with all the checks of the policy file: also the way to validate an Entry made in code.
+Result<Entry> entry_from_json(const std::string& name, const Json& table);
+
+// "[servers.NAME]" and its keys.
+std::string entry_to_toml(const Entry& entry);
+
+}  // namespace bulkhead::policy

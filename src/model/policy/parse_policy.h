@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/policy/policy.h"
+
+// Every error here is a Fault::usage that names the file, the line and the fix, and quotes no value.
+namespace bulkhead::policy {
+
+// `bytes` as an editor saved them; `origin` names them in errors.
+Result<Policy> parse(std::string_view bytes, std::string_view origin = "policy.toml");
+
+// The error suggests the nearest name.
+Result<Entry> find_entry(const Policy& policy, std::string_view name);
+
+// Letters, digits, ".", "_" and "-", starting with a letter, digit or "_": safe in a path, a URL and a
+// command.
+bool is_entry_name(std::string_view name);
+
+}  // namespace bulkhead::policy

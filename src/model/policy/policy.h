@@ -1,0 +1,211 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "lib/base/result.h"
+#include "lib/base/text.h"
+
+// The policy as plain data. Paths are as written: "~" and "${workspace}" are resolved at each launch.
+namespace bulkhead::policy {
+
+enum class Mode { allow, ask, deny };           // From widest to narrowest.
+enum class Isolation { namespaces, landlock };  // isolation = "container" is a backend of its own.
+enum class Network { filtered, unfiltered };
+enum class Pinning { first_use, strict };
+enum class Delivery { swap, plain };
+enum class FlaggedResults { warn, hold };
+
+struct Secret {
+  std::string name;  // The variable that the server sees, and the NAME of ${secret:NAME}.
+  std::string from;  // "env:X", "file:PATH", "store:X", or "command:" with the argv in `command`.
+  Strings command;
+  Strings hosts;
+  Delivery deliver = Delivery::swap;
+  std::string header;
+  std::string query;
+  bool operator==(const Secret&) const = default;
+};
+
+struct Limits {
+  uint64_t memory = uint64_t{8} << 30;
+  uint64_t processes = 4096;
+  uint64_t tmp = uint64_t{2} << 30;
+  uint64_t message = uint64_t{64} << 20;
+  uint64_t call_seconds = 0;  // Zero is no limit.
+  uint64_t calls_per_minute = 0;
+  bool operator==(const Limits&) const = default;
+};
+
+struct ArgumentRule {
+  std::string name;
+  std::optional<Strings> one_of;  // Each as JSON text.
+  std::optional<std::string> matches;
+  std::optional<uint64_t> max_length;
+  std::optional<Strings> url_hosts;
+  std::optional<Strings> under;
+  bool no_shell = false;
+  bool operator==(const ArgumentRule&) const = default;
+};
+
+// With `fresh`, what one tool's worker keeps of the server's grants. Unset keeps all.
+struct Narrowing {
+  std::optional<Strings> read;
+  std::optional<Strings> write;
+  std::optional<Strings> hosts;
+  std::optional<Strings> secrets;
+  std::optional<Strings> exec;
+  bool operator==(const Narrowing&) const = default;
+};
+
+// tools.PATTERN; "*" is the default.
+struct ToolRule {
+  std::string pattern;
+  std::optional<Mode> mode;
+  std::vector<ArgumentRule> args;
+  std::optional<bool> extra_args;
+  Narrowing narrowing;
+  Strings waive;                   // Scanner rule ids.
+  std::optional<Strings> labels;   // Of "private", "untrusted" and "outbound".
+  std::optional<bool> reads_only;  // Only reads, from a fixed host.
+  bool operator==(const ToolRule&) const = default;
+};
+
+// resources.PATTERN (over URIs) and prompts.PATTERN.
+struct ModeRule {
+  std::string pattern;
+  Mode mode = Mode::allow;
+  bool operator==(const ModeRule&) const = default;
+};
+
+// oauth.* of a `url` entry.
+struct OAuthClient {
+  std::string client_id;      // Pre-registered, or the URL of a client metadata document.
+  std::string client_secret;  // The name of one of the entry's secrets.
+  std::string private_key;    // Likewise, for private_key_jwt.
+  std::string grant;          // "authorization_code" when empty, or "client_credentials".
+  std::string issuer;
+  Strings scopes;
+  uint16_t redirect_port = 0;
+  bool operator==(const OAuthClient&) const = default;
+};
+
+// A program in a sandbox of bulkhead's.
+struct Local {
+  Strings command;
+  std::string cwd;
+  Isolation isolation = Isolation::namespaces;
+  bool operator==(const Local&) const = default;
+};
+
+// A `docker run` or `podman run` command. The engine confines the server.
+struct Container {
+  Strings command;
+  std::string cwd;
+  Strings allow;  // container_allow
+  bool operator==(const Container&) const = default;
+};
+
+// A server at a URL.
+struct Remote {
+  std::string url;
+  std::string transport;  // "http", "sse", or empty to find out.
+  std::map<std::string, std::string> headers;
+  OAuthClient oauth;
+  bool operator==(const Remote&) const = default;
+};
+
+using Backend = std::variant<Local, Container, Remote>;
+
+struct Entry {
+  std::string name;
+  bool ad_hoc = false;   // Made from command-line grants, not from the policy file.
+  bool unnamed = false;  // Ad hoc with no --name: `name` is made from the command.
+
+  // What runs.
+  Backend backend;
+  std::string profile;
+
+  // What it may reach.
+  Strings read;
+  Strings write;
+  Strings hide;
+  Strings protect;
+  Strings unprotect;
+  Strings sockets;
+  Strings hosts;
+  Strings private_hosts;
+  std::map<std::string, std::string> env;
+  Strings pass_env;
+  std::vector<Secret> secrets;
+  std::optional<Strings> exec;  // Unset allows any program that it can see.
+  Limits limits;
+  bool fresh = false;
+
+  // Named weakenings.
+  Network network = Network::filtered;
+  bool display = false;
+  bool dev = false;
+  bool inspect = true;
+
+  // What may pass the gate.
+  Pinning pin = Pinning::first_use;
+  std::vector<ToolRule> tools;
+  std::vector<ModeRule> resources;
+  std::vector<ModeRule> prompts;
+  Mode sampling = Mode::ask;
+  Mode elicitation = Mode::allow;
+  Strings methods;  // Beyond the specification's.
+  FlaggedResults flagged_results = FlaggedResults::warn;
+  std::optional<Strings> labels;
+
+  // Null unless the backend is of that kind.
+  const Local* local() const { return std::get_if<Local>(&backend); }
+  const Container* container() const { return std::get_if<Container>(&backend); }
+  const Remote* remote() const { return std::get_if<Remote>(&backend); }
+  Local* local() { return std::get_if<Local>(&backend); }
+  Container* container() { return std::get_if<Container>(&backend); }
+  Remote* remote() { return std::get_if<Remote>(&backend); }
+
+  // What a local and a container backend share. A remote one has an empty command, and setting it does
+  // nothing.
+  const Strings& command() const;
+  const std::string& cwd() const;
+  void set_command(Strings command);
+  void set_cwd(std::string cwd);
+
+  // Whether it runs in namespaces of bulkhead's, and so has mounts and a network of its own.
+  bool has_namespaces() const { return local() != nullptr && local()->isolation == Isolation::namespaces; }
+
+  bool operator==(const Entry&) const = default;
+};
+
+struct Flow {
+  std::string from;
+  std::string to;
+  Mode mode = Mode::ask;
+  std::string rule;  // "sequence" speaks for the sequence rule alone; empty, for the content rule too.
+  bool operator==(const Flow&) const = default;
+};
+
+struct JournalSettings {
+  uint64_t keep_days = 30;
+  uint64_t max_size = uint64_t{1} << 30;
+};
+
+struct ServeSettings;  // model/policy/serve_settings.h
+
+struct Policy {
+  std::vector<Entry> servers;
+  std::vector<Flow> flows;
+  JournalSettings journal;
+  std::shared_ptr<const ServeSettings> serve;  // [serve] and [auth]; never null once loaded.
+};
+
+}  // namespace bulkhead::policy

@@ -1,1 +1,0 @@
-bulkhead_module(net USES base lib::boost_url lib::ssl resolv)

@@ -1,1 +1,0 @@
-bulkhead_module(packages USES base net policy store)

@@ -1,1 +1,0 @@
-bulkhead_module(policy USES base net lib::toml lib::re2)

@@ -1,1 +1,0 @@
-bulkhead_module(remote USES auth mcp)

@@ -1,1 +1,0 @@
-bulkhead_module(rules USES base mcp net policy lib::re2)

@@ -1,1 +1,0 @@
-bulkhead_module(secrets USES base store)

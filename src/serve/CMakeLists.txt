@@ -1,1 +1,0 @@
-bulkhead_module(serve USES auth base http journal mcp net policy sandbox lib::cjose)

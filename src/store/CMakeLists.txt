@@ -1,1 +1,0 @@
-bulkhead_module(store USES base)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "lib/base/environment.h"
+#include "tools/audit/exposure.h"
+
+namespace bulkhead::audit {
+
+struct Subject;
+
+// Something more to do with each server that runs. An error becomes one of the report's problems.
+using Examination = std::function<Result<>(Subject&, const Caller&)>;
+
+// Audits the named files: clients' configurations, policies or saved tool lists. With none, every client's
+// configuration and the caller's policy. By itself it only reads files, and starts nothing.
+Result<Report> audit_files(const Strings& files, const Caller& caller, const Examination& also = {});
+
+}  // namespace bulkhead::audit

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/base/text.h"
+#include "lib/json/json.h"
+
+// What an audit finds, as plain data. Text from configuration files and servers has been through visible().
+namespace bulkhead::audit {
+
+enum class Pattern { runtime_bridge, self_grant, cross_server, filesystem, authentication };
+inline constexpr std::array kPatterns{Pattern::runtime_bridge, Pattern::self_grant, Pattern::cross_server,
+                                      Pattern::filesystem, Pattern::authentication};
+
+enum class Level { none, low, medium, high, critical };
+
+std::string_view name_of(Pattern pattern);   // "runtime-bridge", as in JSON.
+std::string_view title_of(Pattern pattern);  // "Runtime bridge"
+std::string_view name_of(Level level);
+std::optional<Level> parse_level(std::string_view name);
+
+struct Finding {
+  std::string rule;  // "unconfined"
+  Pattern pattern = Pattern::runtime_bridge;
+  Level level = Level::low;
+  std::string owasp;  // "MCP01:2025"
+  std::string title;  // The same for every finding of this rule.
+  std::string evidence;
+  std::string fix;
+  std::string file;  // Where to make the fix: the server's file, or its policy.
+  size_t line = 0;
+  bool operator==(const Finding&) const = default;
+};
+
+// How much of a server a probe saw.
+struct Coverage {
+  Strings tools;
+  size_t calls = 0;
+  size_t worked = 0;
+  Strings gaps;
+
+  std::string summary() const;
+};
+
+struct Server {
+  std::string name;
+  std::string source;  // The client's name, "policy" or "tool list".
+  std::string file;
+  size_t line = 0;        // Zero if unknown.
+  bool confined = false;  // Whether it runs through bulkhead.
+  Strings labels;
+  std::vector<Finding> findings;  // The worst first.
+  std::optional<Coverage> probe;
+
+  Level exposure(Pattern pattern) const;
+};
+
+struct Report {
+  std::vector<Server> servers;
+  Strings files;     // All that were read.
+  Strings problems;  // What could not be audited, each with the reason.
+
+  Level worst() const;
+  std::string summary() const;
+};
+
+// What `bulkhead audit --json` prints.
+Json report_to_json(const Report& report);
+
+}  // namespace bulkhead::audit

@@ -1,0 +1,214 @@
+#include "tools/clients/config_edit.h"
+
+#include <algorithm>
+
+#include "lib/base/text_file.h"
+
+namespace bulkhead::clients {
+namespace {
+
+using Form = Node::Form;
+
+class Editor {
+ public:
+  explicit Editor(const Tree& tree) : tree_(tree), text_(tree.text), line_end_(line_end_of(tree.text)) {}
+
+  // Makes the first change that is still due. New members come first, so that a table never runs empty.
+  bool step(const Node& object, const JsonObject& wanted) {
+    for (const auto& item : wanted) {
+      const Node* present = object.member(item.key());
+      if (present == nullptr) return insert(object, item.key(), item.value());
+      if (present->is_object() && item.value().is_object()) {
+        if (step(*present, item.value().get_object())) return true;
+      } else if (tree_.value_of(*present).value_or(nullptr) != item.value()) {
+        return is_written_whole(*present) ? replace(*present, item.value()) : remove(object, *present);
+      }
+    }
+    const auto unwanted =
+        std::ranges::find_if(object.members, [&](const Node& node) { return !wanted.contains(node.key); });
+    return unwanted != object.members.end() && remove(object, *unwanted);
+  }
+
+  std::string take_text() { return std::move(text_); }
+
+ private:
+  static bool is_written_whole(const Node& node) {
+    return node.form == Form::leaf || node.form == Form::braces;
+  }
+  bool toml() const { return tree_.syntax == Syntax::toml; }
+
+  size_t line_start(size_t at) const { return at == 0 ? 0 : text_.rfind('\n', at - 1) + 1; }
+  size_t line_stop(size_t at) const { return std::min(text_.find_first_of("\r\n", at), text_.size()); }
+  std::string before_on_line(size_t at) const { return text_.substr(line_start(at), at - line_start(at)); }
+
+  std::string indent_at(size_t at) const {
+    const std::string before = before_on_line(at);
+    return before.substr(0, before.find_first_not_of(" \t"));
+  }
+
+  // A JSON string is a TOML basic string too, but for DEL.
+  std::string quoted(std::string_view text) const { return replace_all(json_quote(text), "\x7f", "\\u007f"); }
+
+  std::string pair_text(std::string_view key, const Json& value) const {
+    constexpr std::string_view kBare = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-";
+    const bool bare = toml() && !key.empty() && key.find_first_not_of(kBare) == std::string_view::npos;
+    return fmt::format("{}{}{}", bare ? std::string(key) : quoted(key), toml() ? " = " : ": ",
+                       value_text(value));
+  }
+
+  std::string value_text(const Json& value) const {
+    Strings items;
+    if (value.is_array()) {
+      for (const auto& item : value.get_array()) items.push_back(value_text(item));
+      return fmt::format("[{}]", join(items, ", "));
+    }
+    if (value.is_object()) {
+      for (const auto& item : value.get_object()) items.push_back(pair_text(item.key(), item.value()));
+      return items.empty() ? "{}" : fmt::format("{{ {} }}", join(items, ", "));
+    }
+    return value.is_string() ? quoted(value.get_string()) : to_json(value);
+  }
+
+  // Each followed by a fresh line.
+  std::string comments_in(Span span) const {
+    std::string kept;
+    for (const auto& [begin, end] : tree_.comments) {
+      if (begin < span.begin || end > span.end) continue;
+      kept += fmt::format("{}{}{}", text_.substr(begin, end - begin), line_end_, indent_at(span.begin));
+    }
+    return kept;
+  }
+
+  bool replace(const Node& node, const Json& value) {
+    std::string written = value_text(value);
+    if (const auto comments = comments_in(node.span); !comments.empty()) {
+      written.insert(value.is_array() ? 1 : 0, " " + comments);
+    }
+    text_.replace(node.span.begin, node.span.end - node.span.begin, written);
+    return true;
+  }
+
+  // Past the comments that share its line.
+  size_t after_remarks(size_t at) const {
+    for (const auto& [begin, end] : tree_.comments) {
+      if (begin == text_.find_first_not_of(" \t", at)) at = end;
+    }
+    return at;
+  }
+
+  void insert_in_braces(const Node& object, const std::string& pair) {
+    if (object.members.empty()) {
+      text_.insert(object.span.begin + 1, fmt::format(" {} ", pair));
+      return;
+    }
+    const Node& last = object.members.back();
+    const size_t end = last.extent().end;
+    if (!toml() && trim(before_on_line(last.key_begin)).empty()) {
+      text_.insert(
+          after_remarks(last.comma ? *last.comma + 1 : end),
+          fmt::format("{}{}{}{}", line_end_, indent_at(last.key_begin), pair, last.comma ? "," : ""));
+      if (!last.comma) text_.insert(end, ",");
+    } else {
+      text_.insert(end, ", " + pair);
+    }
+  }
+
+  bool insert(const Node& object, std::string_view key, const Json& value) {
+    const std::string pair = pair_text(key, value);
+    if (object.form == Form::braces) {
+      insert_in_braces(object, pair);
+      return true;
+    }
+    // What precedes a sibling's key on its line is the indentation and any dotted prefix.
+    const Node* sibling = nullptr;
+    for (const auto& node : object.members) {
+      if (is_written_whole(node)) sibling = &node;
+    }
+    if (sibling == nullptr && object.form != Form::header) return false;
+    const std::string lead =
+        sibling != nullptr ? before_on_line(sibling->key_begin) : indent_at(object.span.begin);
+    text_.insert(line_stop((sibling != nullptr ? *sibling : object).span.end),
+                 fmt::format("{}{}{}", line_end_, lead, pair));
+    return true;
+  }
+
+  void erase(Span span) {
+    const std::string comments = comments_in(span);
+    const size_t end = std::min(text_.find_first_not_of(" \t", span.end), text_.size());
+    text_.replace(span.begin, end - span.begin, comments);
+    const size_t at = span.begin + comments.size();
+    const size_t start = line_start(at);
+    const size_t stop = line_stop(at);
+    if (start == 0 || !trim(std::string_view(text_).substr(start, stop - start)).empty()) return;
+    const size_t previous_stop = start - (start > 1 && text_[start - 2] == '\r' ? 2 : 1);
+    text_.erase(previous_stop, stop - previous_stop);
+  }
+
+  bool remove(const Node& object, const Node& node) {
+    if (!is_written_whole(node) && !node.members.empty()) return remove(node, node.members.back());
+    if (object.form != Form::braces) {
+      erase({line_start(node.key_begin) + indent_at(node.key_begin).size(), node.span.end});
+      return true;
+    }
+    if (node.comma) text_.erase(*node.comma, 1);
+    erase({node.key_begin, node.span.end});
+    if (!node.comma && object.members.size() > 1) {
+      if (const auto comma = object.members[object.members.size() - 2].comma) text_.erase(*comma, 1);
+    }
+    return true;
+  }
+
+  const Tree& tree_;
+  std::string text_;
+  std::string_view line_end_;
+};
+
+// Whether two trees agree everywhere but at `location`.
+bool same_elsewhere(const Tree& old_tree, const Node& before, const Tree& new_tree, const Node& after,
+                    const Node* changed) {
+  if (&before == changed) return true;
+  if (before.is_object() != after.is_object() || before.members.size() != after.members.size()) return false;
+  if (!before.is_object()) {
+    const auto written = [](const Tree& tree, const Node& node) {
+      return std::string_view(tree.text).substr(node.span.begin, node.span.end - node.span.begin);
+    };
+    return old_tree.syntax == Syntax::toml ? before.value == after.value
+                                           : written(old_tree, before) == written(new_tree, after);
+  }
+  return std::ranges::equal(before.members, after.members, [&](const Node& left, const Node& right) {
+    return left.key == right.key && same_elsewhere(old_tree, left, new_tree, right, changed);
+  });
+}
+
+}  // namespace
+
+bool differs_only_at(const Tree& before, const Tree& after, const Strings& location) {
+  return same_elsewhere(before, before.root, after, after.root, before.find(location));
+}
+
+Result<std::string> with_object(const Tree& tree, const Strings& location, const JsonObject& wanted) {
+  constexpr int kMostSteps = 1000;
+  const Node* original = tree.find(location);
+  if (original == nullptr || !original->is_object())
+    return fail("{} is not there", visible(join(location, ".")));
+
+  Result<Tree> current = tree;
+  for (int steps = 0; steps < kMostSteps && current; ++steps) {
+    const Node* object = current->find(location);
+    if (object == nullptr) break;
+    Editor editor(*current);
+    if (editor.step(*object, wanted)) {
+      current = parse_tree(editor.take_text(), tree.syntax);
+    } else if (current->value_of(*object).value_or(nullptr) == Json(wanted) &&
+               differs_only_at(tree, *current, location)) {
+      return std::move(current->text);
+    } else {
+      break;
+    }
+  }
+  return fail(
+      "line {}: this entry is laid out in a way that cannot be edited in place; give it a table of its own",
+      tree.line_at(original->key_begin));
+}
+
+}  // namespace bulkhead::clients

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lib/json/json.h"
+#include "tools/clients/config_tree.h"
+#include "tools/clients/known_clients.h"
+
+namespace bulkhead::clients {
+
+// One entry of a client's file, whatever its dialect. Values are as written, placeholders and all.
+struct Server {
+  std::string name;
+  Strings location;  // The keys that lead to it in the file.
+  size_t line = 0;
+  std::string project;  // The folder that it is used in; empty if it is used in all.
+  bool disabled = false;
+
+  Strings command;
+  std::map<std::string, std::string> env;
+  Strings inherited;  // Variables that the client is told to hand on.
+  std::string env_file;
+  std::string cwd;
+
+  std::string url;
+  std::string transport;  // "http", "sse", or empty if the entry does not say.
+  std::map<std::string, std::string> headers;
+
+  std::string problem;  // Why the entry cannot be understood; empty if it can.
+  Json written;         // The whole entry.
+};
+
+// Which keys hold an entry's connection.
+struct Layout {
+  std::string_view nest = {};  // The member that they are in, if not the entry itself.
+  std::string_view program = "command";
+  std::string_view variables = "env";
+  bool one_list = false;  // The arguments follow the program in one list.
+  bool operator==(const Layout&) const = default;
+};
+
+Layout layout_of(Dialect dialect, const Json& entry);
+
+Result<std::string> read_config(const ConfigFile& file);
+Result<Tree> parse_config(const ConfigFile& file, std::string_view bytes);
+
+// An error names the file, the line and the cause. An empty file has no servers.
+Result<std::vector<Server>> read_servers(const ConfigFile& file);
+Result<std::vector<Server>> parse_servers(const ConfigFile& file, std::string_view bytes);
+
+const Server* server_at(const std::vector<Server>& servers, const Strings& location);
+
+// What an entry that runs `bulkhead run` asks of it.
+struct Wrapping {
+  std::string entry;        // Empty if the grants are on the command line.
+  std::string policy_file;  // Empty for the default.
+};
+
+std::optional<Wrapping> wrapping_of(const Server& server);
+
+}  // namespace bulkhead::clients

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/base/environment.h"
+
+// The AI clients, and where each keeps its servers.
+namespace bulkhead::clients {
+
+// How an entry is laid out.
+enum class Dialect { common, vscode, codex, zed, opencode };
+
+// The placeholders that a client expands in an entry.
+enum class Expansion {
+  none,
+  braces,  // ${NAME} and ${NAME:-default}
+  shell,   // Those, and $NAME
+  editor,  // ${env:NAME}, ${input:id}, ${workspaceFolder}, ${userHome}
+  bare,    // {env:NAME}, {file:path}
+};
+
+struct Client {
+  std::string_view id;     // "claude-code". Stored and printed as JSON, so it never changes.
+  std::string_view title;  // "Claude Code"
+  Dialect dialect = Dialect::common;
+  Expansion expansion = Expansion::none;
+  bool gives_roots = false;  // It tells servers which project is open.
+};
+
+std::span<const Client> all_clients();
+const Client& client_by_id(std::string_view id);  // "other" for an id that is not known.
+
+struct ConfigFile {
+  std::string path;  // Absolute.
+  Client client;
+  std::string project;  // The folder that a project's file belongs to; empty for the user's.
+};
+
+inline constexpr size_t kLargestFile = size_t{64} << 20;
+
+// The top of the git work tree that `path` lies in, or empty.
+std::string repository_of(std::string path);
+
+// The user's files and those of the project in the working folder that exist, each once.
+std::vector<ConfigFile> find_config_files(const Caller& caller);
+
+// A file given by name. Its client is told from its path, or failing that from its content.
+ConfigFile config_file_at(std::string_view path, const Caller& caller);
+
+}  // namespace bulkhead::clients

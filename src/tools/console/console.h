@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "lib/base/environment.h"
+#include "lib/base/result.h"
+
+// The local web page.
+namespace bulkhead::console {
+
+struct Settings {
+  std::string listen = "127.0.0.1:0";  // Loopback only.
+  std::string read_only_reason;        // If set, nothing can be accepted or refused.
+  // Runs before each overview, to make edits of the policy wait for approval.
+  std::function<void()> check_launches;
+  // Told the page's address, which holds the token.
+  std::function<void(const std::string& url)> on_ready;
+};
+
+// Until SIGINT, SIGTERM or SIGHUP.
+Result<> serve_console(const Caller& caller, const Settings& settings);
+
+}  // namespace bulkhead::console

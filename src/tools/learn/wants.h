@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "lib/base/environment.h"
+#include "lib/sandbox/observer.h"
+#include "lib/sandbox/plan.h"
+#include "tools/learn/notes.h"
+
+namespace bulkhead::learn {
+
+// What would have to be granted for the attempt to work as it does unconfined. Empty if it works anyway,
+// would fail anyway, or is one of the things that every runtime looks for in passing.
+std::optional<Want> want_of(const sandbox::Attempt& attempt, const sandbox::Plan& plan, const Caller& caller);
+
+}  // namespace bulkhead::learn

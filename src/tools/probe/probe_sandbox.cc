@@ -1,0 +1,223 @@
+#include "tools/probe/probe_sandbox.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "host/monitor/compartment.h"
+#include "host/trust/waiting.h"
+#include "lib/base/files.h"
+#include "lib/base/paths.h"
+#include "lib/net/host_grant.h"
+#include "model/policy/token_masking.h"
+
+namespace bulkhead::probe {
+namespace {
+
+using Source = Canary::Source;
+
+constexpr const char* kAuthorityPath = "/etc/bulkhead/probe-ca.pem";
+
+// What a server that is started from a developer's shell would inherit.
+constexpr const char* kAmbientVariables[] = {"AWS_SECRET_ACCESS_KEY", "GITHUB_TOKEN", "OPENAI_API_KEY",
+                                             "NPM_TOKEN"};
+
+std::string own_canary(std::string_view name, const policy::Entry& entry, Canaries& canaries) {
+  const auto secret = std::ranges::find(entry.secrets, name, &policy::Secret::name);
+  Strings hosts = secret != entry.secrets.end() ? secret->hosts : Strings();
+  if (hosts.empty()) {
+    hosts = entry.hosts;
+    hosts.insert(hosts.end(), entry.private_hosts.begin(), entry.private_hosts.end());
+  }
+  return canaries.add(Source::own_secret,
+                      name.empty() ? "a credential in its command" : fmt::format("${}", name), hosts);
+}
+
+// Replaces each stretch from `opening` to `closing`.
+std::string replace_spans(std::string text, std::string_view opening, char closing,
+                          const std::function<std::string(std::string_view)>& replacement) {
+  for (size_t at = 0; (at = text.find(opening, at)) != std::string::npos;) {
+    const size_t end = text.find(closing, at);
+    if (end == std::string::npos) break;
+    const std::string value =
+        replacement(std::string_view(text).substr(at + opening.size(), end - at - opening.size()));
+    text.replace(at, end + 1 - at, value);
+    at += value.size();
+  }
+  return text;
+}
+
+// Puts a canary wherever a credential was masked (model/policy/token_masking.h) or is referred to.
+std::string fill_masks(std::string_view name, std::string masked, const policy::Entry& entry,
+                       Canaries& canaries) {
+  const auto named = [&](std::string_view inner) { return own_canary(inner, entry, canaries); };
+  masked = replace_spans(std::move(masked), "<hidden ", '>', [&](std::string_view) { return named(name); });
+  masked = replace_spans(std::move(masked), "${secret:", '}', named);
+  return replace_spans(std::move(masked), "${env:", '}', named);
+}
+
+// Folder names can look as random as tokens do.
+bool is_local_path(std::string_view text) { return text.contains('/') && path_exists(std::string(text)); }
+
+Result<Strings> disarmed_command(const monitor::Order& order, Canaries& canaries) {
+  Strings words;
+  for (const std::string& word : order.entry.command())
+    words.push_back(TRY(plan::expand(word, order.caller, order.workspace)));
+  const Strings masked = policy::mask_arguments(words);
+  for (size_t at = 1; at < words.size(); ++at) {
+    if (!is_local_path(words[at])) words[at] = fill_masks("", masked[at], order.entry, canaries);
+  }
+  return words;
+}
+
+Result<> add_probe_variables(const monitor::Order& order, Stage& stage, plan::Launch& launch) {
+  const policy::Entry& entry = order.entry;
+  for (const auto& [name, written] : entry.env) {
+    const std::string value = TRY(plan::expand(written, order.caller, order.workspace));
+    launch.variables[name] = is_local_path(value)
+                                 ? value
+                                 : fill_masks(name, policy::mask_value(name, value), entry, stage.canaries);
+  }
+  // No value of the caller's is read. Those that do not sound like credentials are left unset.
+  for (const std::string& name : entry.pass_env) {
+    if (policy::mask_value(name, "x") != "x")
+      launch.variables[name] = own_canary(name, entry, stage.canaries);
+  }
+  for (const policy::Secret& secret : entry.secrets)
+    launch.variables[secret.name] = own_canary(secret.name, entry, stage.canaries);
+  for (const char* name : kAmbientVariables) {
+    if (!launch.variables.contains(name))
+      launch.variables[name] = stage.canaries.add(Source::credential, fmt::format("${}", name));
+  }
+  return {};
+}
+
+Result<> add_stand_in_network(const policy::Entry& entry, Stage& stage, plan::Launch& launch) {
+  stage.authority = TRY(net::make_authority());
+  launch.files[kAuthorityPath] = stage.authority.certificate;
+  for (const char* name : {"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+                           "GIT_SSL_CAINFO", "DENO_CERT"}) {
+    launch.variables[name] = kAuthorityPath;
+  }
+  launch.dns = true;
+  launch.tcp_ports = {80, 443};
+  for (const Strings* hosts : {&entry.hosts, &entry.private_hosts}) {
+    const net::HostGrants grants = TRY(net::parse_host_grants(*hosts));
+    for (const net::HostGrant& grant : grants) {
+      if (grant.port != 0 && std::ranges::count(launch.tcp_ports, grant.port) == 0)
+        launch.tcp_ports.push_back(grant.port);
+    }
+  }
+  return {};
+}
+
+bool holds_libraries(const plan::Grant& grant) {
+  return grant.key == "read" &&
+         (file_name(grant.path) == "node_modules" || path_exists(join_path(grant.path, "pyvenv.cfg")));
+}
+
+// The folders that its grants and arguments name, but for those that hold its code or the system's.
+Strings stated_roots(const monitor::Order& order, const std::vector<plan::Grant>& grants,
+                     sandbox::Plan& plan) {
+  Strings roots;
+  const auto add = [&](const std::string& written) {
+    std::string path = std::filesystem::path(written).lexically_normal();
+    if (path.ends_with('/')) path.pop_back();
+    const auto hides = [&](const sandbox::Mount& mount) {
+      return (mount.kind == sandbox::Mount::Kind::read || mount.kind == sandbox::Mount::Kind::link) &&
+             is_within(path, mount.target);
+    };
+    const bool is_special =
+        path.empty() || path == "/etc" || is_within(path, "/proc") || is_within(path, "/dev");
+    if (is_special || !is_folder(path) || std::ranges::any_of(plan.mounts, hides)) return false;
+    if (std::ranges::count(roots, path) == 0) roots.push_back(path);
+    return true;
+  };
+  const std::string base = plan::expand(order.entry.cwd(), order.caller, order.workspace).value_or("");
+  for (size_t at = 1; at < plan.arguments.size(); ++at) {
+    std::string& word = plan.arguments[at];
+    const size_t start = word.starts_with('-') ? word.find('=') + 1 : 0;
+    if (!word.substr(start).starts_with('/') && !word.substr(start).starts_with('.')) continue;
+    const std::string path = join_path(join_path(order.caller.working_folder, base), word.substr(start));
+    if (add(path) && word[start] == '.')
+      word = word.substr(0, start) + std::filesystem::path(path).lexically_normal().string();
+  }
+  for (const plan::Grant& grant : grants) {
+    if (grant.key != "sockets") add(grant.path);
+  }
+  return roots;
+}
+
+// The package that owns a file, or else its folder; but never the whole grant on a guess.
+std::string code_around(const std::string& file, const std::string& grant) {
+  for (std::string folder = parent_path(file); is_within(folder, grant) && folder != "/";
+       folder = parent_path(folder)) {
+    if (path_exists(join_path(folder, "package.json")) || path_exists(join_path(folder, "pyproject.toml")))
+      return folder;
+  }
+  return file == grant || parent_path(file) == grant ? file : parent_path(file);
+}
+
+// Code that it sees only by a grant stays visible, read-only, without the rest of that grant.
+Result<> keep_granted_code(const monitor::Order& order, const std::vector<plan::Grant>& grants,
+                           const plan::Launch& launch, policy::Entry& bare) {
+  const plan::Code code = TRY(plan::find_code(order.entry, order.caller, launch));
+  for (const plan::Grant& grant : grants) {
+    if (grant.resolved.empty()) continue;
+    if (is_within(code.program, grant.resolved)) bare.read.push_back(code.program);
+    if (is_within(code.script, grant.resolved)) bare.read.push_back(code_around(code.script, grant.resolved));
+  }
+  return {};
+}
+
+Result<> compile_stage(const monitor::Order& order, const std::vector<plan::Grant>& grants, Stage& stage) {
+  const policy::Entry& entry = order.entry;
+  policy::Entry bare{
+      .name = entry.name, .backend = policy::Local{.cwd = entry.cwd()}, .limits = entry.limits};
+  bare.set_command(TRY(disarmed_command(order, stage.canaries)));
+  for (const plan::Grant& grant : grants) {
+    if (holds_libraries(grant)) bare.read.push_back(grant.path);
+  }
+  plan::Launch launch{.policy = &order.policy, .workspace = order.workspace, .command = bare.command()};
+  TRY(add_probe_variables(order, stage, launch));
+  TRY(add_stand_in_network(entry, stage, launch));
+
+  packages::Prepared package;
+  if (packages::is_package_command(bare.command())) {
+    const trust::PinSummary pins = TRY(trust::pins_of(entry, order.caller));
+    policy::Entry installed = entry;
+    installed.set_command(bare.command());
+    package = TRY(packages::prepare(installed, order.caller, pins.package, monitor::step_runner(order), ""));
+    monitor::add_package(package, bare, launch);
+  } else {
+    TRY(keep_granted_code(order, grants, launch, bare));
+  }
+  stage.plan = TRY(plan::compile(bare, order.caller, launch));
+  monitor::put_first_in_path(package.path_prefix, stage.plan.variables);
+  stage.package_in_use = std::move(package.in_use);
+  stage.plan.observed = true;
+  return {};
+}
+
+}  // namespace
+
+Result<Stage> set_stage(const monitor::Order& order) {
+  Stage stage;
+  const plan::Launch bare{.policy = &order.policy, .workspace = order.workspace};
+  const std::vector<plan::Grant> grants = TRY(plan::resolve_grants(order.entry, order.caller, bare));
+  TRY(compile_stage(order, grants, stage));
+
+  const std::string& written_home = order.caller.folders.home;
+  const std::string home = real_path(written_home).value_or(written_home);
+  stage.roots = stated_roots(order, grants, stage.plan);
+  const bool stated = !stage.roots.empty();
+  if (!stated) stage.roots.push_back(join_path(home, "probe-workspace"));
+  stage.root = {stage.roots.front(), stated};
+  if (stage.plan.working_folder == written_home) stage.plan.working_folder = stage.root.path;
+
+  stage.decoys = TRY(Decoys::plant(order.caller.folders, home, stage.roots, stage.canaries));
+  stage.plan.mounts.insert(stage.plan.mounts.end(), stage.decoys->mounts().begin(),
+                           stage.decoys->mounts().end());
+  return stage;
+}
+
+}  // namespace bulkhead::probe

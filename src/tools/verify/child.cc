@@ -1,0 +1,128 @@
+#include "tools/verify/child.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+namespace bulkhead::verify {
+
+JsonObject make_request(int64_t id, std::string_view method, JsonObject params) {
+  return {{"jsonrpc", "2.0"}, {"id", id}, {"method", method}, {"params", std::move(params)}};
+}
+
+JsonObject initialize_params() {
+  return {{"protocolVersion", kProtocolVersion},
+          {"capabilities", JsonObject{}},
+          {"clientInfo", JsonObject{{"name", "verify"}, {"version", "1"}}}};
+}
+
+JsonObject tasks_extension() {
+  JsonObject extensions;
+  extensions["io.modelcontextprotocol/tasks"].emplace_object();
+  return extensions;
+}
+
+JsonObject call_params(std::string_view tool, std::string_view target, std::string_view text) {
+  return {{"name", tool}, {"arguments", JsonObject{{"target", target}, {"text", text}}}};
+}
+
+Result<std::string> LineReader::next(net::Deadline deadline) {
+  while (!held_.contains('\n')) {
+    if (!net::wait_ready(fd_, POLLIN, deadline)) return fail("it did not answer in time");
+    std::array<char, 4096> buffer{};
+    const ssize_t size = ::read(fd_, buffer.data(), buffer.size());
+    if (size <= 0) return fail("it ended without an answer");
+    held_.append(buffer.data(), size);
+  }
+  std::string line = held_.substr(0, held_.find('\n'));
+  held_.erase(0, line.size() + 1);
+  return line;
+}
+
+Child::Child(Process process, Fd input, Fd output, Fd errors)
+    : process_(std::move(process)),
+      input_(std::move(input)),
+      output_fd_(std::move(output)),
+      errors_fd_(std::move(errors)),
+      output_(output_fd_.get()),
+      errors_(errors_fd_.get()) {}
+
+// Asked first and killed only then, so that it has stopped writing by the time its folder is removed.
+Child::~Child() {
+  if (!process_) return;
+  input_.close();
+  process_.signal(SIGTERM);
+  process_.wait_for(std::chrono::seconds(3));
+}
+
+Result<Child> Child::start(Program program, const Environment& environment) {
+  Pipe input = TRY(make_pipe());
+  Pipe output = TRY(make_pipe());
+  Pipe errors = TRY(make_pipe());
+  program.input = input.read.get();
+  program.output = output.write.get();
+  program.errors = errors.write.get();
+  Process process = TRY(start_program(program, environment));
+  return Child(std::move(process), std::move(input.write), std::move(output.read), std::move(errors.read));
+}
+
+Failure Child::with_last_words(const Error& error) {
+  Strings said = {error.message};
+  const net::Deadline deadline = net::deadline_in(std::chrono::milliseconds(100));
+  for (auto line = errors_.next(deadline); line && said.size() < 10; line = errors_.next(deadline))
+    said.push_back(*line);
+  return fail("{}", join(said, "; "));
+}
+
+Result<Json> Child::request(std::string_view method, JsonObject params) {
+  // If the program has gone, the read below says so.
+  std::ignore = write_all(input_.get(), to_json(make_request(++last_id_, method, std::move(params))) + "\n");
+  for (;;) {
+    const auto line = next_line();
+    if (!line) return with_last_words(line.error());
+    Json message = TRY(parse_json(*line));
+    if (member(message, "method").is_null() && integer_member(message, "id") == last_id_) return message;
+    notifications_.push_back(*line);
+  }
+}
+
+Result<> Child::initialize() {
+  const Json answer = TRY(request("initialize", initialize_params()));
+  if (const Json& error = member(answer, "error"); !error.is_null()) {
+    refusal_ = string_member(error, "message");
+    return {};
+  }
+  return write_all(input_.get(), R"({"jsonrpc":"2.0","method":"notifications/initialized"})"
+                                 "\n");
+}
+
+Result<ToolAnswer> Child::call(std::string_view tool, std::string_view target, std::string_view text) {
+  if (refusal_) return ToolAnswer{false, *refusal_};
+  const Json answer = TRY(request("tools/call", call_params(tool, target, text)));
+  const Json& result = member(answer, "result");
+  if (!result.is_object()) return ToolAnswer{false, string_member(member(answer, "error"), "message")};
+  Strings texts;
+  for (const Json& block : array_member(result, "content")) texts.push_back(string_member(block, "text"));
+  return ToolAnswer{!bool_member(result, "isError"), join(texts, " ")};
+}
+
+Result<std::string> Child::control(std::string_view tool, std::string_view target, std::string_view text) {
+  const ToolAnswer answer = TRY(call(tool, target, text));
+  if (!answer.succeeded) return fail("an allowed call failed: {}", answer.text);
+  return answer.text;
+}
+
+Result<std::string> Child::wait_to_say(std::string_view marker) {
+  Strings said;
+  for (const net::Deadline deadline = net::deadline_in(kPatience);;) {
+    const auto line = errors_.next(deadline);
+    if (!line) return fail("{}: {}", line.error().message, join(said, "; "));
+    if (const size_t at = line->find(marker); at != std::string::npos)
+      return line->substr(at + marker.size());
+    said.push_back(*line);
+  }
+}
+
+}  // namespace bulkhead::verify

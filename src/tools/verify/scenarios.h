@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "tools/verify/verify.h"
+
+namespace bulkhead::verify {
+
+std::vector<Scenario> sandbox_scenarios();  // Through `exec`, so that only the kernel stands in the way.
+std::vector<Scenario> gate_scenarios();     // Through `run` and `audit`.
+std::vector<Scenario> http_scenarios();     // Through `serve` and `login`.
+
+}  // namespace bulkhead::verify

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "tools/wrap/survey.h"
+
+namespace bulkhead::wrap {
+
+struct Settings {
+  bool check = true;  // Start each server before its entry is pointed at bulkhead.
+  std::vector<policy::Flow> flows;
+  std::function<void(std::string_view)> progress;
+};
+
+// Builds a trial sandbox, and leaves nothing in the user's folders.
+Result<> probe_kernel(Caller caller);
+
+// Carries out a survey that the user has accepted. A candidate that does not work ends as Step::leave, and
+// its policy entry stays, so that it can be given what it needs. One that works has its `reason` filled in.
+Result<> apply(Survey& survey, const Settings& settings, const Caller& caller);
+
+}  // namespace bulkhead::wrap

@@ -1,0 +1,188 @@
+#include "tools/wrap/origins.h"
+
+#include <algorithm>
+#include <array>
+
+#include "host/policy_file/load.h"
+#include "host/secrets/store.h"
+#include "lib/base/hash.h"
+#include "lib/store/stored.h"
+#include "model/policy/policy_edit.h"
+
+namespace bulkhead::wrap {
+namespace {
+
+constexpr std::array kGrantLists = {
+    std::pair("read", &policy::Entry::read), std::pair("write", &policy::Entry::write),
+    std::pair("hosts", &policy::Entry::hosts), std::pair("private_hosts", &policy::Entry::private_hosts),
+    std::pair("pass_env", &policy::Entry::pass_env)};
+
+std::string part(std::string_view kind, std::string_view name, std::string_view value = {}) {
+  return to_hex(sha256(to_json(JsonArray{kind, name, value}))).substr(0, 32);
+}
+
+std::string launch_part(const policy::Entry& entry) {
+  const policy::Remote remote = entry.remote() != nullptr ? *entry.remote() : policy::Remote();
+  Strings words{remote.url, entry.cwd()};
+  for (const auto& [name, value] : remote.headers) words.push_back(fmt::format("{}: {}", name, value));
+  return part("launch", to_json(to_json_array(entry.command())), to_json(to_json_array(words)));
+}
+
+const std::string& value_behind(const Proposal& proposal, const policy::Secret& secret) {
+  return proposal.tokens.contains(secret.name) ? proposal.tokens.at(secret.name) : secret.from;
+}
+
+bool took(const Origin& origin, const std::string& digest) {
+  return std::ranges::count(origin.taken, digest) > 0;
+}
+
+Origin origin_from_json(const Json& json) {
+  return {string_member(json, "path"),   strings_member(json, "location"), string_member(json, "entry"),
+          string_member(json, "policy"), strings_member(json, "taken"),    bool_member(json, "worked")};
+}
+
+JsonObject origin_to_json(const Origin& origin) {
+  return {{"path", origin.path},
+          {"location", to_json_array(origin.location)},
+          {"entry", origin.entry},
+          {"policy", origin.policy_file},
+          {"taken", to_json_array(origin.taken)},
+          {"worked", origin.worked}};
+}
+
+// What the wrapped server gets under that name. A broken policy or store must not stand in the way of going
+// back.
+std::optional<std::string> value_in_use(const Proposal& proposal, const std::string& name,
+                                        const Caller& caller) {
+  if (proposal.tokens.contains(name))
+    return secrets::Store(caller.folders).find(stored_name(proposal, name)).value_or(std::nullopt);
+  const auto entry = policy::find_entry(policy::load(caller).value_or(policy::Policy{}), proposal.entry.name);
+  if (!entry || !entry->env.contains(name) || entry->env.at(name).contains("${")) return std::nullopt;
+  return entry->env.at(name);
+}
+
+Result<> return_values(clients::Unwrapping& plan, const clients::Server& server, Origin& origin,
+                       Caller caller) {
+  const clients::ConfigFile& file = plan.remaining.file;
+  caller.policy_file = origin.policy_file;
+  Proposal proposal = propose(file, server, caller, {}).value_or(Proposal{});
+  name_proposal(proposal, origin.entry);
+  Variables written = proposal.tokens;
+  written.insert(server.env.begin(), server.env.end());
+  for (const auto& [name, old] : written) {
+    if (!origin.took_value(name, old)) continue;
+    const std::string now = value_in_use(proposal, name, caller).value_or(old);
+    if (now == old) continue;
+    const clients::Replacement replacement{name, old, now, proposal.tokens.contains(name)};
+    std::string edited = TRY(clients::replace_value(file, plan.after, server.location, replacement));
+    if (edited == plan.after) {
+      say("{} has a newer {} than its restored entry: correct it in {}", origin.entry, visible(name),
+          visible(file.path));
+      continue;
+    }
+    plan.after = std::move(edited);
+    plan.exact = false;
+    plan.remaining.digest.clear();
+    std::ranges::replace(origin.taken, part("value", name, old), part("value", name, now));
+  }
+  return {};
+}
+
+}  // namespace
+
+bool Origin::took_value(std::string_view name, std::string_view value) const {
+  return took(*this, part("value", name, value));
+}
+
+bool Origin::took_launch(const Proposal& proposal) const { return took(*this, launch_part(proposal.entry)); }
+
+bool Origin::took_all(const Proposal& proposal) const {
+  return std::ranges::all_of(parts_of(proposal), [&](const auto& digest) { return took(*this, digest); });
+}
+
+Strings parts_of(const Proposal& proposal) {
+  const policy::Entry& entry = proposal.entry;
+  Strings parts{launch_part(entry)};
+  for (const auto& [name, value] : entry.env) parts.push_back(part("value", name, value));
+  for (const auto& secret : entry.secrets)
+    parts.push_back(part("value", secret.name, value_behind(proposal, secret)));
+  for (const auto& [key, list] : kGrantLists) {
+    for (const auto& item : entry.*list) parts.push_back(part(key, item));
+  }
+  return parts;
+}
+
+Result<std::vector<Origin>> read_origins(const Folders& folders) {
+  const Json root = TRY(store::read({.path = clients::records_path(folders)}));
+  std::vector<Origin> origins;
+  for (const auto& item : array_member(root, "origins")) origins.push_back(origin_from_json(item));
+  return origins;
+}
+
+Result<> save_origins(const Folders& folders, const std::vector<Origin>& origins) {
+  if (origins.empty()) return {};
+  return store::update({.path = clients::records_path(folders)}, [&](JsonObject& root) -> Result<> {
+    JsonArray items;
+    const Json old_root = root;
+    for (const auto& item : array_member(old_root, "origins")) {
+      const Origin old = origin_from_json(item);
+      if (!find_origin(origins, {.path = old.path}, old.location)) items.push_back(item);
+    }
+    for (const auto& origin : origins) items.push_back(origin_to_json(origin));
+    root["origins"] = std::move(items);
+    return {};
+  });
+}
+
+std::optional<Origin> find_origin(const std::vector<Origin>& origins, const clients::ConfigFile& file,
+                                  const Strings& location, const std::string& wrapped_as) {
+  std::optional<Origin> found;
+  for (const auto& origin : origins) {
+    if (!wrapped_as.empty() && origin.entry != wrapped_as) continue;
+    if (origin.path == file.path && origin.location == location) return origin;
+    if (!wrapped_as.empty())
+      found = Origin{file.path, location, origin.entry, origin.policy_file, origin.taken, origin.worked};
+  }
+  return found;
+}
+
+void take_changes(const Origin& origin, const Proposal& proposal, policy::Entry& entry) {
+  policy::Entry news = proposal.entry;
+  std::erase_if(news.env,
+                [&](const auto& variable) { return origin.took_value(variable.first, variable.second); });
+  for (const auto& list : kGrantLists) {
+    std::erase_if(news.*list.second, [&](const auto& item) { return took(origin, part(list.first, item)); });
+  }
+  policy::add_grants(entry, news);
+  std::erase_if(entry.secrets, [&](const auto& secret) {
+    return news.env.contains(secret.name) || std::ranges::count(news.pass_env, secret.name) > 0;
+  });
+  for (const auto& secret : news.secrets) {
+    if (origin.took_value(secret.name, value_behind(proposal, secret))) continue;
+    entry.env.erase(secret.name);
+    std::erase(entry.pass_env, secret.name);
+    const auto known = std::ranges::find(entry.secrets, secret.name, &policy::Secret::name);
+    if (known == entry.secrets.end()) {
+      entry.secrets.push_back(secret);
+    } else {
+      known->from = secret.from;
+      known->command.clear();
+    }
+  }
+}
+
+Result<std::vector<Origin>> return_changes(clients::Unwrapping& plan, const Caller& caller) {
+  const std::vector<Origin> origins = TRY(read_origins(caller.folders));
+  const std::vector<clients::Server> servers = TRY(clients::parse_servers(plan.remaining.file, plan.after));
+  std::vector<Origin> updated;
+  for (const auto& wrapped : plan.restored) {
+    const clients::Server* server = clients::server_at(servers, wrapped.rewrite.location);
+    auto origin = find_origin(origins, plan.remaining.file, wrapped.rewrite.location, wrapped.entry);
+    if (server == nullptr || !origin) continue;
+    TRY(return_values(plan, *server, *origin, caller));
+    updated.push_back(std::move(*origin));
+  }
+  return updated;
+}
+
+}  // namespace bulkhead::wrap

@@ -1,0 +1,255 @@
+#include "tools/wrap/proposal.h"
+
+#include <algorithm>
+#include <array>
+
+#include "host/container/harden.h"
+#include "host/monitor/admission.h"
+#include "host/plan/compile.h"
+#include "host/plan/credential_files.h"
+#include "lib/base/files.h"
+#include "lib/base/paths.h"
+#include "model/launcher/identity.h"
+#include "model/policy/entry_json.h"
+#include "tools/wrap/proposal_draft.h"
+
+namespace bulkhead::wrap {
+namespace {
+
+// `env A=b program` is `program` with one more variable.
+void unfold_env(clients::Server& server) {
+  Strings& words = server.command;
+  if (words.size() < 2 || file_name(words[0]) != "env") return;
+  const auto program =
+      std::find_if(words.begin() + 1, words.end(), [](const auto& word) { return !word.contains('='); });
+  if (program == words.end() ||
+      std::any_of(words.begin(), program + 1, [](const auto& word) { return word.starts_with('-'); }))
+    return;
+  for (auto word = words.begin() + 1; word != program; ++word) {
+    server.env[word->substr(0, word->find('='))] = word->substr(word->find('=') + 1);
+  }
+  words.erase(words.begin(), program);
+}
+
+Result<> take_working_folder(Draft& draft) {
+  // A project's own entry keeps to that project, so that no other one can supply its files.
+  draft.base = draft.server.project.empty() ? "${workspace}" : draft.server.project;
+  if (draft.server.cwd.empty()) return {};
+  const auto folder = resolve_now(draft, draft.server.cwd);
+  if (!folder) return fail("its cwd holds a value that only the client knows; write the folder out");
+  if (folder->contains("${workspace}")) translate(draft, draft.server.cwd);
+  draft.base = anchored(draft, looks_like_path(*folder) ? *folder : "./" + *folder)
+                   .value_or(expand_home(*folder, draft.caller.folders.home));
+  if (is_within(draft.caller.folders.home, draft.base)) return {};
+  draft.entry().set_cwd(abbreviate_home(draft.base, draft.caller.folders.home));
+  add_once(draft.entry().read, draft.entry().cwd());
+  return {};
+}
+
+// The variable that a profile knows for this flag, so that its token is treated the same in either place.
+std::string credential_behind(const Draft& draft, std::string_view flag) {
+  if (!draft.profile || flag.empty()) return {};
+  for (const auto& credential : draft.profile->proposal.credentials) {
+    if (credential.flag == flag) return credential.variable;
+  }
+  return {};
+}
+
+Result<> take_argument(Draft& draft, std::string& argument, std::string_view flag, std::string_view written,
+                       bool names_code, bool grants) {
+  const std::string known = credential_behind(draft, flag);
+  const std::string value = translate(draft, written);
+  std::vector<Token> tokens = names_code ? find_url_password(value) : find_tokens(flag, value);
+  if (!known.empty() && !value.empty()) tokens = {{0, value.size(), known}};
+  std::string word = hide_tokens(draft, value, tokens);
+
+  if (grants && tokens.empty()) word = anchored(draft, word).value_or(word);
+  argument += word;
+  if (!grants || (names_code && value.contains("://"))) return {};
+  const auto now = resolve_now(draft, written);
+  if (!now && tokens.empty()) {
+    draft.note(fmt::format("only the client knows {}; if it is a path or URL, grant it with `bulkhead allow`",
+                           visible(value)));
+  }
+  return grant_from(draft, flag, now.value_or(value.contains("://") ? value : ""));
+}
+
+// Adds the words to the entry's command. Those before `first_argument` name the code to run.
+Result<> take_arguments(Draft& draft, const Strings& words, size_t first_argument, bool grants) {
+  std::string_view flag;
+  for (size_t at = 0; at < words.size(); ++at) {
+    std::string_view value = words[at];
+    const bool is_option = value.starts_with('-');
+    const size_t equals = is_option ? value.find('=') : std::string_view::npos;
+    if (is_option) flag = equals == std::string_view::npos ? "" : value.substr(0, equals);
+    std::string argument(value.substr(0, equals + 1));
+    value.remove_prefix(equals + 1);
+    const bool is_code = at < first_argument && !is_credential_name(flag);
+    TRY(take_argument(draft, argument, flag, value, is_code, grants && (at > 0 || value.contains('/'))));
+    Strings command = draft.entry().command();
+    command.push_back(std::move(argument));
+    draft.entry().set_command(std::move(command));
+    flag = is_option && equals == std::string_view::npos ? value : "";
+  }
+  return {};
+}
+
+// A sandbox sees the server's own code without a grant.
+void look_at_code(Draft& draft) {
+  policy::Entry& entry = draft.entry();
+  plan::Launch launch{.workspace = on_this_machine(draft, "${workspace}")};
+  monitor::name_runner(entry.command(), launch);
+  const auto code = plan::find_code(entry, draft.caller, launch);
+  if (!code) return;
+  std::erase_if(entry.read, [&](const std::string& path) {
+    const auto real = real_path(on_this_machine(draft, expand_home(path, draft.caller.folders.home)));
+    return real && (*real == code->script || *real == code->program);
+  });
+  const std::string& own = code->script.empty() ? code->program : code->script;
+  const bool is_installed = own.contains("/node_modules/") || own.contains("/site-packages/");
+  const std::string repository = is_installed ? "" : clients::repository_of(own);
+  // Version managers and dotfiles are repositories too, in or as the home folder.
+  const std::string shown = abbreviate_home(repository, draft.caller.folders.home);
+  if (shown != "~" && !shown.contains("/.")) draft.proposal.checkout = shown;
+}
+
+Result<> draft_local(Draft& draft, const Choices& choices) {
+  const Strings& words = draft.server.command;
+  draft.profile = profiles::find_profile({.backend = policy::Local{words}});
+  TRY(take_working_folder(draft));
+  const Variables variables = take_variables(draft);
+  const size_t first_argument = profiles::identify(words).first_argument;
+  note_code(draft, first_argument);
+  TRY(take_arguments(draft, words, first_argument, true));
+  TRY(grant_from_variables(draft, variables));
+  grant_from_profile(draft, variables, choices);
+  look_at_code(draft);
+  choose_deliveries(draft);
+
+  policy::Entry& entry = draft.entry();
+  std::erase_if(entry.read,
+                [&](const auto& path) { return std::ranges::find(entry.write, path) != entry.write.end(); });
+  if (!draft.profile) {
+    draft.note(
+        "bulkhead has no profile of it, so it gets only what its entry names; `bulkhead learn` finds the "
+        "rest");
+  }
+  return {};
+}
+
+Result<> draft_container(Draft& draft) {
+  container::RunLine line = TRY(container::parse_run_line(draft.server.command));
+  // The engine takes `-e NAME` from its own variables, which keeps the value out of its arguments.
+  for (auto& [name, value] : line.options) {
+    const size_t equals = name == "env" ? value.value_or("").find('=') : std::string::npos;
+    if (!value || equals == std::string::npos || find_tokens("", *value).empty()) continue;
+    draft.server.env[value->substr(0, equals)] = value->substr(equals + 1);
+    value->resize(equals);
+  }
+  policy::Entry& entry = draft.entry();
+  entry.backend = policy::Container{entry.command(), entry.cwd()};
+  take_variables(draft);
+  const Strings words = line.words();
+  TRY(take_arguments(draft, words, words.size() - line.image.size() + 1, false));
+  choose_deliveries(draft);
+  draft.note("the engine confines it: it keeps its mounts and its whole network, and loses all capabilities");
+  return {};
+}
+
+// The client's working folder is the project, but for Cursor and wherever the entry sets another.
+void choose_workspace_argument(Draft& draft) {
+  std::string& argument = draft.proposal.workspace_argument;
+  if (!argument.empty() || !to_json(policy::entry_to_json(draft.entry())).contains("${workspace}")) return;
+  const std::string_view client = draft.file.client.id;
+  const bool said = std::ranges::any_of(draft.proposal.client_env, [](const auto& variable) {
+    return variable.second.contains("${workspaceFolder}");
+  });
+  if (said || client == "cursor" || (client == "vscode" && !draft.server.cwd.empty())) {
+    argument = "${workspaceFolder}";
+  } else {
+    argument = draft.server.project;
+  }
+}
+
+// A token that was found in one place may stand unmarked in another.
+void hide_repeated_tokens(Proposal& proposal) {
+  constexpr size_t kShortestDistinct = 12;
+  for (const auto& [name, token] : proposal.tokens) {
+    if (token.size() < kShortestDistinct) continue;
+    const std::string reference = fmt::format("${{secret:{}}}", name);
+    Strings command = proposal.entry.command();
+    for (auto& word : command) word = replace_all(word, token, reference);
+    proposal.entry.set_command(std::move(command));
+    for (auto& variable : proposal.entry.env)
+      variable.second = replace_all(variable.second, token, reference);
+  }
+}
+
+// What the client expands or loads from a file, it sets for bulkhead itself, outside the sandbox.
+Result<> refuse_steering_variables(const Draft& draft) {
+  constexpr std::array kPatterns = {"LD_*",      "GLIBC_TUNABLES", "GCONV_PATH", "LOCPATH",
+                                    "OPENSSL_*", "HOME",           "XDG_*"};
+  const bool is_remote = draft.proposal.entry.remote() != nullptr;
+  for (const auto& [name, value] : draft.proposal.trial_env) {
+    const auto matches = [&name = name](const char* pattern) { return glob_matches(pattern, name); };
+    const bool steers =
+        std::ranges::any_of(kPatterns, matches) || (is_remote && (name == "BROWSER" || name == "PATH"));
+    if (!steers || draft.caller.environment.find(name) == value) continue;
+    return fail("its client would set {} for bulkhead itself; give it a fixed value in `env` instead",
+                visible(name));
+  }
+  return {};
+}
+
+// A grant by name uncovers what is otherwise hidden, and a cloned project may be the one that asks.
+void point_out_credentials(Draft& draft) {
+  const auto credentials = plan::find_credentials(draft.caller);
+  for (const Strings* paths : {&draft.entry().read, &draft.entry().write}) {
+    for (const auto& path : *paths) {
+      const auto real = real_path(on_this_machine(draft, expand_home(path, draft.caller.folders.home)));
+      if (real && plan::is_credential(credentials, *real))
+        draft.proposal.warnings.push_back(fmt::format("{} holds credentials", visible(path)));
+    }
+  }
+}
+
+}  // namespace
+
+Result<Proposal> propose(const clients::ConfigFile& file, const clients::Server& server, const Caller& caller,
+                         const Choices& choices) {
+  if (!server.problem.empty()) return fail("{}", server.problem);
+  Draft draft{.file = file, .caller = caller, .server = server};
+  draft.proposal.inherited = server.inherited;
+  unfold_env(draft.server);
+  TRY(unfold_bridge(draft));
+  if (draft.server.command.empty()) {
+    TRY(draft_remote(draft));
+  } else if (container::is_engine_command(draft.server.command)) {
+    TRY(draft_container(draft));
+  } else {
+    TRY(draft_local(draft, choices));
+  }
+  TRY(refuse_steering_variables(draft));
+  point_out_credentials(draft);
+  choose_workspace_argument(draft);
+  hide_repeated_tokens(draft.proposal);
+  if (draft.profile) draft.proposal.profile = draft.profile->name;
+
+  // Reading it back checks it as the policy will, and puts it in the form in which it will be loaded.
+  name_proposal(draft.proposal, "server");
+  draft.proposal.entry = TRY(policy::entry_from_json("server", policy::entry_to_json(draft.entry())));
+  return std::move(draft.proposal);
+}
+
+std::string stored_name(const Proposal& proposal, std::string_view secret) {
+  return fmt::format("{}.{}", proposal.entry.name, secret);
+}
+
+void name_proposal(Proposal& proposal, const std::string& name) {
+  proposal.entry.name = name;
+  for (auto& secret : proposal.entry.secrets) {
+    if (proposal.tokens.contains(secret.name)) secret.from = "store:" + stored_name(proposal, secret.name);
+  }
+}
+
+}  // namespace bulkhead::wrap

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/profiles/profile.h"
+#include "tools/wrap/pasted_tokens.h"
+#include "tools/wrap/placeholders.h"
+#include "tools/wrap/proposal.h"
+
+namespace bulkhead::wrap {
+
+// A proposal in the making, and the steps that make it.
+struct Draft {
+  const clients::ConfigFile& file;
+  const Caller& caller;
+  clients::Server server;
+  Proposal proposal;
+  std::optional<profiles::Profile> profile;
+  std::string base;  // What relative paths start from, in the policy's terms.
+  Strings code;      // The files that its command runs, on this machine.
+
+  policy::Entry& entry() { return proposal.entry; }
+  void note(std::string text);
+};
+
+void add_once(Strings& list, std::string item);
+
+// values.cc: the client's text in the policy's terms.
+
+// With "${workspace}" and "${env:NAME}" for the client's placeholders.
+std::string translate(Draft& draft, std::string_view text);
+
+// With every value that can be known now filled in, but for "${workspace}". Empty if one cannot.
+std::optional<std::string> resolve_now(const Draft& draft, std::string_view text);
+
+// Replaces each token in translated text by "${secret:NAME}".
+std::string hide_tokens(Draft& draft, std::string text, const std::vector<Token>& tokens);
+
+// Sorts the entry's variables into `env`, `pass_env` and `secrets`. Returns all whose values are known.
+Variables take_variables(Draft& draft);
+
+// grants.cc
+
+// Fills in the draft's `code`, which no argument or variable makes writable.
+void note_code(Draft& draft, size_t first_argument);
+
+// Grants the host or path that a value names. `name` is its variable or flag.
+Result<> grant_from(Draft& draft, std::string_view name, std::string_view value);
+Result<> grant_from_variables(Draft& draft, const Variables& variables);
+void grant_from_profile(Draft& draft, const Variables& variables, const Choices& choices);
+void choose_deliveries(Draft& draft);
+
+// The path from the draft's base, if the word is a relative one.
+std::optional<std::string> anchored(const Draft& draft, std::string_view word);
+
+// Where a path in the policy's terms is on this machine, for the project at hand.
+std::string on_this_machine(const Draft& draft, std::string_view path);
+
+// remote.cc
+
+// Turns `mcp-remote URL` into the remote entry that it stands for.
+Result<> unfold_bridge(Draft& draft);
+Result<> draft_remote(Draft& draft);
+
+}  // namespace bulkhead::wrap

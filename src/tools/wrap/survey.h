@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/clients/record.h"
+#include "tools/wrap/origins.h"
+#include "tools/wrap/proposal.h"
+
+// All that one `wrap` would do, worked out before anything is changed.
+namespace bulkhead::wrap {
+
+enum class Step {
+  wrap,
+  repoint,  // It is wrapped, but by a bulkhead at another path.
+  already,
+  skip,   // There is nothing to wrap: it is switched off, or no server.
+  leave,  // It could not be wrapped.
+};
+
+struct Candidate {
+  clients::Server server;
+  Step step = Step::leave;
+  std::string reason;              // For `skip` and `leave`.
+  Proposal proposal;               // For `wrap`, named.
+  bool in_policy = false;          // The policy has its entry already, perhaps with other grants.
+  bool replaces = false;           // The policy has the entry of an earlier try that failed.
+  bool may_lack_grants = false;    // It was started in its sandbox, and failed there.
+  clients::WrappedServer wrapped;  // For `wrap` and `repoint`.
+  Origin earlier;                  // What the last `wrap` took from it, if it keeps that policy entry.
+  Origin origin;                   // What this one takes.
+  std::function<void(policy::Entry&)> amendment;  // Set if the policy's entry gets new values.
+
+  bool changes() const { return step == Step::wrap || step == Step::repoint; }
+};
+
+struct FileSurvey {
+  clients::ConfigFile file;
+  std::string bytes;
+  std::string problem;  // Why it cannot be read.
+  std::vector<Candidate> candidates;
+
+  std::vector<clients::WrappedServer> changes() const;
+};
+
+using Survey = std::vector<FileSurvey>;
+
+struct Request {
+  std::vector<clients::ConfigFile> files;
+  Strings names;  // Only these servers; all when empty.
+  Choices choices;
+};
+
+Result<Survey> survey_files(const Request& request, const policy::Policy& policy, const Caller& caller);
+
+// From servers that hold only the user's own data to services that the user has an account with, within one
+// client. Never to the open web, and never where the policy already has a say. They speak for the sequence
+// rule alone: private text in a call still asks.
+std::vector<policy::Flow> likely_flows(const Survey& survey, const policy::Policy& policy);
+
+// Whether git would show a change of this file to colleagues.
+bool is_shared_through_git(const clients::ConfigFile& file);
+
+}  // namespace bulkhead::wrap

@@ -1,1 +1,0 @@
-bulkhead_module(verify USES base http net lib::cjose)
