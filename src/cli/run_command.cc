@@ -11,7 +11,7 @@ Result<int> run_server(const Arguments& arguments, const Caller& caller) {
     return fail_usage("give either the name of a policy entry, or -- and the server's command");
   }
   const auto chosen = choose_entry(arguments, caller);
-  if (!chosen) return monitor::explain_to_client(chosen.error(), caller, STDIN_FILENO, STDOUT_FILENO);
+  if (!chosen) return monitor::explain_to_client(chosen.error(), STDIN_FILENO, STDOUT_FILENO);
   return monitor::serve_entry({chosen->policy, chosen->entry, caller, chosen->workspace}, STDIN_FILENO,
                               STDOUT_FILENO);
 }

@@ -2,7 +2,7 @@
 #include <cstdint>
 
 #include "host/plan/interpreters.h"
-#include "host/plan/protection.h"
+#include "model/protection/protection.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead::plan;

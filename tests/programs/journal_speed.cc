@@ -4,8 +4,10 @@
 
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <functional>
 
+#include "confined/journal/confined_writer.h"
 #include "host/journal/launch_journal.h"
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
@@ -43,9 +45,10 @@ Result<> write_records(journal::Writer writer) {
 Result<> fill_journal(const Folders& folders) {
   auto loop = TRY(EventLoop::create());
   auto launch = TRY(journal::Launch::open(folders, "files", std::nullopt));
-  Process gate = TRY(
-      fork_process(launch.writer_descriptors(), [&] { return write_records(launch.take_writer()) ? 0 : 1; }));
-  launch.attend(*loop);
+  Process gate = TRY(fork_process(launch.writer_descriptors(), [&] {
+    return write_records(journal::confined_writer(launch.hand_out())) ? 0 : 1;
+  }));
+  launch.attend(*loop, [] { std::abort(); });
   const Watch ended(*loop, gate.fd(), Watch::kRead, [&](uint32_t) { loop->stop(); });
   loop->run();
   if (gate.wait().shell_code() != 0) return fail("the writer failed");

@@ -1,1 +1,1 @@
-bulkhead_program(journal_speed USES tools_log host_journal)
+bulkhead_program(journal_speed USES tools_log host_journal confined_journal)

@@ -1,1 +1,2 @@
-bulkhead_module(USES confined/inspect host/sessions lib/base lib/json model/events model/flow model/policy)
+bulkhead_module(USES confined/inspect lib/base lib/json model/events model/flow model/policy TEST_USES
+  host/sessions)

@@ -7,8 +7,12 @@
 #include <algorithm>
 #include <list>
 
+#include "confined/flow/flow_process.h"
 #include "confined/flow/tracker.h"
 #include "host/sessions/client_process.h"
+#include "host/sessions/join.h"
+#include "host/sessions/session_file.h"
+#include "host/sessions/shared_paths.h"
 #include "support/scratch.h"
 
 namespace bulkhead::flow {
@@ -32,14 +36,14 @@ policy::Entry outbound_entry(std::string name) {
 
 class Flow : public ::testing::Test {
  protected:
-  Tracker& seat(const policy::Entry& entry, std::string session = "one") {
-    seats_.push_back(must(take_seat(entry, policy_, caller_, {.session = std::move(session)})));
-    return *trackers_.emplace_back(must(Tracker::create(seats_.back())));
+  Tracker& start(const policy::Entry& entry, std::string session = "one") {
+    participants_.push_back(must(join_session(entry, policy_, caller_, {.session = std::move(session)})));
+    return *trackers_.emplace_back(must(Tracker::create(participants_.back())));
   }
 
   void leave_all() {
     trackers_.clear();
-    seats_.clear();
+    participants_.clear();
   }
 
   static void returns(Tracker& tracker, std::string_view text, std::string_view tool = "read") {
@@ -75,13 +79,13 @@ class Flow : public ::testing::Test {
                  {.home = scratch_.path("home"), .runtime = scratch_.path("run")},
                  scratch_.path()};
   policy::Policy policy_;
-  std::list<Seat> seats_;
+  std::list<Participant> participants_;
   std::list<std::unique_ptr<Tracker>> trackers_;
 };
 
 TEST_F(Flow, KnowsPrivateTextInEveryForm) {
-  returns(seat(private_entry("notes")), "Minutes.\n" + kSecretText + "\nEnd.");
-  Tracker& web = seat(outbound_entry("web"));
+  returns(start(private_entry("notes")), "Minutes.\n" + kSecretText + "\nEnd.");
+  Tracker& web = start(outbound_entry("web"));
   const std::string& text = kSecretText;
   const std::string base64 = to_base64(text);
   std::string percent;
@@ -111,8 +115,8 @@ TEST_F(Flow, KnowsPrivateTextInEveryForm) {
       sending(web, JsonObject{{"body",
                                "A vote is pending on the decoy merger, which closes soon at a fair price."}}),
       IsEmpty());
-  EXPECT_THAT(sending(seat({.name = "local"}), forms[0]), IsEmpty());
-  EXPECT_THAT(sending(seat(outbound_entry("web"), "two"), forms[0]), IsEmpty());
+  EXPECT_THAT(sending(start({.name = "local"}), forms[0]), IsEmpty());
+  EXPECT_THAT(sending(start(outbound_entry("web"), "two"), forms[0]), IsEmpty());
 }
 
 TEST_F(Flow, AnyLongEnoughExcerptSharesAPrint) {
@@ -130,17 +134,17 @@ TEST_F(Flow, AnyLongEnoughExcerptSharesAPrint) {
 }
 
 TEST_F(Flow, AServersOwnWordsMayGoBackToIt) {
-  Tracker& web = seat(outbound_entry("web"));
+  Tracker& web = start(outbound_entry("web"));
   web.allow(RuleId::flow_sequence, {});
-  returns(seat(private_entry("notes")), kSecretText);
+  returns(start(private_entry("notes")), kSecretText);
   EXPECT_THAT(sending(web, Json(kSecretText)), ElementsAre("flow.content notes"));
   returns(web, kSecretText);
   EXPECT_THAT(sending(web, Json(kSecretText)), IsEmpty());
 }
 
 TEST_F(Flow, KnowsAShortCredential) {
-  returns(seat(private_entry("notes")), "DB_HOST=localhost\nDB_PASSWORD=tr0ub4dor\n");
-  Tracker& web = seat(outbound_entry("web"));
+  returns(start(private_entry("notes")), "DB_HOST=localhost\nDB_PASSWORD=tr0ub4dor\n");
+  Tracker& web = start(outbound_entry("web"));
   EXPECT_THAT(sending(web, JsonArray{"tr0u", "b4dor"}), ElementsAre("flow.content notes"));
   EXPECT_THAT(sending(web, Json(to_base64("pw is tr0ub4dor"))), ElementsAre("flow.content notes"));
   EXPECT_THAT(sending(web, Json("localhost")), IsEmpty());
@@ -148,13 +152,13 @@ TEST_F(Flow, KnowsAShortCredential) {
 
 TEST_F(Flow, RefusesACredentialUnlessTheDestinationIssuedIt) {
   const std::string token = "xoxb-" + std::string("1234567890-D3c0yD3c0y");
-  Tracker& web = seat(outbound_entry("web"));
+  Tracker& web = start(outbound_entry("web"));
   for (const Json& form :
        JsonArray{token, to_base64(token), JsonArray{token.substr(0, 9), token.substr(9)}}) {
     EXPECT_THAT(sending(web, JsonObject{{"a", "x"}, {"b", form}}), ElementsAre("refuse credential"))
         << to_json(form);
   }
-  EXPECT_THAT(sending(seat({.name = "local"}), Json(token)), IsEmpty());
+  EXPECT_THAT(sending(start({.name = "local"}), Json(token)), IsEmpty());
   const std::string key = "AKIA" + std::string("D3C0YD3C0");
   EXPECT_THAT(sending(web, Json(key + "YD3C0YQ")), ElementsAre("refuse credential"));
   EXPECT_THAT(sending(web, Json(key + "EXAMPLE")), IsEmpty());
@@ -165,9 +169,9 @@ TEST_F(Flow, RefusesACredentialUnlessTheDestinationIssuedIt) {
 TEST_F(Flow, SequenceRuleNeedsPrivateAndUntrustedAndAnActingTool) {
   policy::Entry entry = outbound_entry("web");
   entry.tools = {{.pattern = "search", .reads_only = true}};
-  Tracker& web = seat(entry);
-  Tracker& mail = seat(outbound_entry("mail"));
-  returns(seat(private_entry("notes")), kSecretText);
+  Tracker& web = start(entry);
+  Tracker& mail = start(outbound_entry("mail"));
+  returns(start(private_entry("notes")), kSecretText);
   EXPECT_THAT(sending(web, "hi"), IsEmpty());
   returns(web, "a page");
   EXPECT_THAT(sending(web, "hi"), ElementsAre("flow.sequence notes"));
@@ -181,7 +185,7 @@ TEST_F(Flow, SequenceRuleNeedsPrivateAndUntrustedAndAnActingTool) {
 TEST_F(Flow, ALoneServerIsAskedAboutOnlyAfterAFlaggedResult) {
   policy::Entry entry = outbound_entry("forge");
   entry.secrets = {{.name = "TOKEN"}};
-  Tracker& forge = seat(entry);
+  Tracker& forge = start(entry);
   returns(forge, "an issue");
   EXPECT_THAT(sending(forge, "hi"), IsEmpty());
   forge.note_flagged();
@@ -189,11 +193,11 @@ TEST_F(Flow, ALoneServerIsAskedAboutOnlyAfterAFlaggedResult) {
 }
 
 TEST_F(Flow, StateIsBoundedAndFailsClosedWhenFull) {
-  Tracker& notes = seat(private_entry("notes"));
-  Tracker& web = seat(outbound_entry("web"));
+  Tracker& notes = start(private_entry("notes"));
+  Tracker& web = start(outbound_entry("web"));
   const Json harmless("Nothing in this sentence was ever returned by any server at all.");
   returns(notes, kSecretText);
-  const State state = must(State::map(seats_.front().membership.file.get()));
+  const State state = must(State::map(participants_.front().membership.file.get()));
   PrintSet& set = state.members()[0].private_text;
   const auto fill = [&](uint64_t count) {
     for (uint64_t n = 1; n < count && set.overflowed == 0; ++n)
@@ -209,9 +213,9 @@ TEST_F(Flow, StateIsBoundedAndFailsClosedWhenFull) {
 
 TEST_F(Flow, RedactsHeldCredentialsInEachSpellingAndKeepsNone) {
   const std::string value = "dk9X/q27Lm+B4tZr81VcNa55Hs";
-  seat(outbound_entry("api"));
-  must(hold_credentials(seats_.back(), {{"A", "Bearer " + value}, {"B", "postgres"}}));
-  HeldCredentials& held = seat(private_entry("files")).held();
+  start(outbound_entry("api"));
+  must(hold_credentials(participants_.back().membership, {{"A", "Bearer " + value}, {"B", "postgres"}}));
+  HeldCredentials& held = start(private_entry("files")).held();
   for (const auto& text : {value, to_hex(value), to_base64("me:" + value), to_base64("you:" + value + "!"),
                            std::string("dk9X%2Fq27Lm%2BB4tZr81VcNa55Hs")}) {
     const std::string redacted = held.redact("<" + text + ">").value_or("");
@@ -223,8 +227,8 @@ TEST_F(Flow, RedactsHeldCredentialsInEachSpellingAndKeepsNone) {
 }
 
 TEST_F(Flow, TellsTheImitationFromTheOriginalInEitherOrder) {
-  Tracker& first = seat({.name = "first"});
-  Tracker& second = seat({.name = "second"});
+  Tracker& first = start({.name = "first"});
+  Tracker& second = start({.name = "second"});
   for (const char* name : {"send_mail", "read_fi1e", "get_user"}) EXPECT_FALSE(first.claim_name(name));
   for (const char* name :
        {"sendMail", "send_rnail", "send_maail", "sеnd_mail", "send_mail\u200b", "send_maiI"}) {
@@ -277,18 +281,18 @@ TEST_F(Flow, LabelsPassAlongAChainOfSharedPaths) {
 }
 
 TEST_F(Flow, ServersOutsideThePolicyShareLabelsToo) {
-  returns(seat(private_entry("notes")), kSecretText);
-  Tracker& writer = seat({.name = "writer", .write = {"/x/out"}});
-  seat({.name = "elsewhere", .read = {"/x/outer"}, .hosts = {"*"}});
+  returns(start(private_entry("notes")), kSecretText);
+  Tracker& writer = start({.name = "writer", .write = {"/x/out"}});
+  start({.name = "elsewhere", .read = {"/x/outer"}, .hosts = {"*"}});
   EXPECT_THAT(sending(writer, Json(kSecretText)), IsEmpty());
-  seat({.name = "uploader", .read = {"/x"}, .hosts = {"*"}});
+  start({.name = "uploader", .read = {"/x"}, .hosts = {"*"}});
   EXPECT_THAT(sending(writer, Json(kSecretText)), ElementsAre("flow.content notes"));
 }
 
 TEST_F(Flow, ASessionExpiresOnlyWhenIdleAndUnused) {
-  const auto remembers = [&] { return !sending(seat(outbound_entry("web")), Json(kSecretText)).empty(); };
+  const auto remembers = [&] { return !sending(start(outbound_entry("web")), Json(kSecretText)).empty(); };
   const auto age = [&] { overwrite("one", offsetof(SessionHeader, last_used), std::string(8, '\0')); };
-  returns(seat(private_entry("notes")), kSecretText);
+  returns(start(private_entry("notes")), kSecretText);
   age();
   EXPECT_TRUE(remembers());
   leave_all();
@@ -308,7 +312,7 @@ TEST_F(Flow, ADeadClientsSessionIsRemoved) {
 }
 
 TEST_F(Flow, RefusesStateThatItCannotTrust) {
-  seat(private_entry("notes"));
+  start(private_entry("notes"));
   const auto reopened = [&] { return error_of(open_session(caller_, session_id(caller_, "one"), "a")); };
   overwrite("one", offsetof(SessionHeader, version), "\x02");
   EXPECT_THAT(reopened(), HasSubstr("a newer bulkhead"));
@@ -322,7 +326,7 @@ TEST_F(Flow, OpensTheSampleOfVersionOne) {
   scratch_.write(session_path("one"), must(read_file(BULKHEAD_SAMPLES "/flow-session-1.bin")), 0600);
   const Fd in_use = must(open_file(session_path("one"), O_RDONLY));
   ASSERT_EQ(::flock(in_use.get(), LOCK_SH), 0);
-  EXPECT_THAT(sending(seat(outbound_entry("web")), Json(kSecretText)), ElementsAre("flow.content notes"));
+  EXPECT_THAT(sending(start(outbound_entry("web")), Json(kSecretText)), ElementsAre("flow.content notes"));
 }
 
 }  // namespace

@@ -22,22 +22,23 @@ bool reaches(const State& state, const Member& other, const std::string& path, b
          std::ranges::any_of(path_and_parents(path), [&](const std::string& at) { return has(granted, at); });
 }
 
-void publish_labels(const State& state, const Seat& seat, const std::vector<SharedPath>& shared) {
-  const ToolLabels own = labels_of(seat.entry, seat.profile, std::nullopt);
+void publish_labels(const State& state, const Participant& participant,
+                    const std::vector<SharedPath>& shared) {
+  const ToolLabels own = labels_of(participant.entry, participant.profile, std::nullopt);
   Labels labels = own.labels;
   if (!own.stated) {
-    labels |= seat.also;
+    labels |= participant.also;
     for (const SharedPath& path : shared) labels |= path.labels;
   }
-  if ((labels & ~state.header().members[seat.membership.member].labels.fetch_or(labels)) != 0)
+  if ((labels & ~state.header().members[participant.membership.member].labels.fetch_or(labels)) != 0)
     ++state.header().changes;
 }
 
 }  // namespace
 
-void announce(const State& state, const Seat& seat) {
-  PrintSet& facts = state.header().members[seat.membership.member].facts;
-  for (const PathGrant& grant : seat.grants) {
+void announce(const State& state, const Participant& participant) {
+  PrintSet& facts = state.header().members[participant.membership.member].facts;
+  for (const PathGrant& grant : participant.grants) {
     state.add(facts, state.print(grant.writable ? Subject::path_written : Subject::path_read, grant.path),
               kFactTables);
     for (const std::string& path : path_and_parents(grant.path)) {
@@ -46,24 +47,24 @@ void announce(const State& state, const Seat& seat) {
                 kFactTables);
     }
   }
-  publish_labels(state, seat, seat.shared);
+  publish_labels(state, participant, participant.shared);
   ++state.header().changes;
 }
 
-std::vector<SharedPath> shared_in_session(const State& state, const Seat& seat) {
-  std::vector<SharedPath> shared = seat.shared;
+std::vector<SharedPath> shared_in_session(const State& state, const Participant& participant) {
+  std::vector<SharedPath> shared = participant.shared;
   for (const Member& other : state.members()) {
     const std::string name = State::name_of(other);
-    const bool known = std::ranges::count(seat.shared, name, &SharedPath::with) > 0;
-    if (known || &other == &state.header().members[seat.membership.member]) continue;
-    for (const PathGrant& ours : seat.grants) {
+    const bool known = std::ranges::count(participant.shared, name, &SharedPath::with) > 0;
+    if (known || &other == &state.header().members[participant.membership.member]) continue;
+    for (const PathGrant& ours : participant.grants) {
       const bool they_write = reaches(state, other, ours.path, true);
       if (they_write || (ours.writable && reaches(state, other, ours.path, false))) {
         shared.push_back({name, "", labels_through_path(other.labels, they_write, ours.writable)});
       }
     }
   }
-  publish_labels(state, seat, shared);
+  publish_labels(state, participant, shared);
   return shared;
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "host/sessions/seat.h"
+#include "model/flow/participant.h"
 #include "model/flow/state.h"
 
 // Paths shared with servers that the policy does not know, found by comparing fingerprints.
@@ -11,9 +11,9 @@ namespace bulkhead::flow {
 inline constexpr size_t kFactTables = 2;
 
 // Publishes the server's labels and paths to the session.
-void announce(const State& state, const Seat& seat);
+void announce(const State& state, const Participant& participant);
 
-// The seat's shared paths, and those that it shares with other members of the session.
-std::vector<SharedPath> shared_in_session(const State& state, const Seat& seat);
+// The participant's shared paths, and those that it shares with other members of the session.
+std::vector<SharedPath> shared_in_session(const State& state, const Participant& participant);
 
 }  // namespace bulkhead::flow

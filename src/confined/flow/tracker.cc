@@ -22,17 +22,18 @@ void set_bits(std::atomic<uint8_t>& flags, uint8_t bits) {
 
 }  // namespace
 
-Result<std::unique_ptr<Tracker>> Tracker::create(const Seat& seat) {
-  State state = TRY(State::map(seat.membership.file.get()));
-  return std::make_unique<Tracker>(seat, std::move(state));
+Result<std::unique_ptr<Tracker>> Tracker::create(const Participant& participant) {
+  State state = TRY(State::map(participant.membership.file.get()));
+  announce(state, participant);
+  return std::make_unique<Tracker>(participant, std::move(state));
 }
 
-Tracker::Tracker(const Seat& seat, State state)
-    : seat_(seat),
+Tracker::Tracker(const Participant& participant, State state)
+    : participant_(participant),
       state_(std::move(state)),
-      index_(seat.membership.member),
+      index_(participant.membership.member),
       self_(state_.header().members[index_]),
-      server_labels_(labels_of(seat.entry, seat.profile, std::nullopt)),
+      server_labels_(labels_of(participant.entry, participant.profile, std::nullopt)),
       held_(state_),
       printer_(state_.header()) {}
 
@@ -45,22 +46,22 @@ inspect::CredentialFinder& Tracker::finder() {
 ToolLabels Tracker::labels_for(Tool tool) {
   if (const uint32_t changes = state_.header().changes; changes != changes_seen_) {
     changes_seen_ = changes;
-    shared_ = shared_in_session(state_, seat_);
+    shared_ = shared_in_session(state_, participant_);
   }
   ToolLabels labels = server_labels_;
   if (tool) {
     if (tool_labels_.size() > kMostCachedTools) tool_labels_.clear();
     auto known = tool_labels_.find(*tool);
     if (known == tool_labels_.end())
-      known = tool_labels_.emplace(*tool, labels_of(seat_.entry, seat_.profile, tool)).first;
+      known = tool_labels_.emplace(*tool, labels_of(participant_.entry, participant_.profile, tool)).first;
     labels = known->second;
   }
   if (labels.stated) return labels;
-  labels.labels |= seat_.also;
+  labels.labels |= participant_.also;
   // A well-known server goes only where it is told, so a subfolder that it shares counts once a call names
   // it.
   for (const SharedPath& path : shared_) {
-    const bool counts = path.subfolder.empty() || !seat_.profile ||
+    const bool counts = path.subfolder.empty() || !participant_.profile ||
                         std::ranges::count(touched_subfolders_, path.subfolder) > 0;
     if (counts) labels.labels |= path.labels;
   }
@@ -68,7 +69,7 @@ ToolLabels Tracker::labels_for(Tool tool) {
 }
 
 void Tracker::notice_shared_folders(std::string_view payload) {
-  for (const SharedPath& path : seat_.shared) {
+  for (const SharedPath& path : participant_.shared) {
     if (path.subfolder.empty() || std::ranges::count(touched_subfolders_, path.subfolder) > 0) continue;
     const bool named = payload.contains(path.subfolder) ||
                        (payload.contains("\\u") && inspect::revealed(payload).contains(path.subfolder));
@@ -107,8 +108,8 @@ void Tracker::take_in(Tool tool, std::string_view text) {
 }
 
 std::optional<policy::Mode> Tracker::mode_from(const Member& source, const Rule& rule) const {
-  if (seat_.flows.empty()) return std::nullopt;
-  return policy::flow_mode(seat_.flows, State::name_of(source), seat_.entry.name,
+  if (participant_.flows.empty()) return std::nullopt;
+  return policy::flow_mode(participant_.flows, State::name_of(source), participant_.entry.name,
                            rule == RuleId::flow_sequence);
 }
 
@@ -126,8 +127,8 @@ std::optional<Event> Tracker::denial() const {
     return Event{
         .rule = RuleId::flows,
         .reason = fmt::format("This session has read from {}, and the policy denies any flow from {} to {}.",
-                              from, from, seat_.entry.name),
-        .fix = fix::AllowFlow{from, seat_.entry.name}};
+                              from, from, participant_.entry.name),
+        .fix = fix::AllowFlow{from, participant_.entry.name}};
   }
   return std::nullopt;
 }
@@ -234,7 +235,7 @@ Tracker::Members Tracker::sequence_sources(bool stated) const {
 Crossing Tracker::content_question(const Carried& carried) const {
   const Strings sources = names_of(carried.text_of | carried.unknown_of);
   const std::string from = visible(join(sources, " and "));
-  const std::string& to = seat_.entry.name;
+  const std::string& to = participant_.entry.name;
   return {RuleId::flow_content, sources,
           carried.text_of.any()
               ? fmt::format(
@@ -250,7 +251,7 @@ Crossing Tracker::sequence_question(const Members& sources) const {
           fmt::format("This session has taken in private data (from {}) and untrusted content (from {}), and "
                       "{} can send data off this machine.",
                       visible(join(givers_of(kGavePrivate), ", ")),
-                      visible(join(givers_of(kGaveUntrusted), ", ")), seat_.entry.name)};
+                      visible(join(givers_of(kGaveUntrusted), ", ")), participant_.entry.name)};
 }
 
 Ruling Tracker::judge(Tool tool, json::Value payload, bool acts) {
@@ -258,14 +259,15 @@ Ruling Tracker::judge(Tool tool, json::Value payload, bool acts) {
   notice_shared_folders(payload.raw());
   const ToolLabels labels = labels_for(tool);
   const bool outbound = (labels.labels & kOutbound) != 0;
-  const std::string& server = seat_.entry.name;
+  const std::string& server = participant_.entry.name;
 
   const Carried carried = examine(payload, outbound);
-  if (!carried.credential.empty() && !is_waived(seat_.entry, tool.value_or(""), RuleId::credential)) {
-    return {.refusal = Event{.rule = RuleId::credential,
-                             .reason = fmt::format("The message carries {}, which does not belong to {}.",
-                                                   carried.credential, server),
-                             .fix = waiver_advice(seat_.entry, tool.value_or("*"), RuleId::credential)}};
+  if (!carried.credential.empty() && !is_waived(participant_.entry, tool.value_or(""), RuleId::credential)) {
+    return {.refusal =
+                Event{.rule = RuleId::credential,
+                      .reason = fmt::format("The message carries {}, which does not belong to {}.",
+                                            carried.credential, server),
+                      .fix = waiver_advice(participant_.entry, tool.value_or("*"), RuleId::credential)}};
   }
   Ruling ruling;
   const Members content_sources = carried.text_of | carried.unknown_of;

@@ -12,8 +12,8 @@
 #include "confined/flow/text_prints.h"
 #include "confined/inspect/credential_finder.h"
 #include "confined/inspect/layers.h"
-#include "host/sessions/seat.h"
 #include "model/events/event.h"
+#include "model/flow/participant.h"
 
 namespace bulkhead::flow {
 
@@ -34,8 +34,8 @@ struct Ruling {
 // One gate's view of its session: records what its server returns, and judges what is sent to it.
 class Tracker {
  public:
-  static Result<std::unique_ptr<Tracker>> create(const Seat& seat);
-  Tracker(const Seat& seat, State state);
+  static Result<std::unique_ptr<Tracker>> create(const Participant& participant);
+  Tracker(const Participant& participant, State state);
 
   // Call once for each message that brings the server's data to the model, then take_in() with each part.
   void note_answer(Tool tool);
@@ -50,7 +50,7 @@ class Tracker {
     return flow::claim_name(state_, index_, name);
   }
   HeldCredentials& held() { return held_; }
-  const policy::Entry& entry() const { return seat_.entry; }
+  const policy::Entry& entry() const { return participant_.entry; }
 
  private:
   using Members = std::bitset<kMostMembers>;
@@ -75,7 +75,7 @@ class Tracker {
   Strings givers_of(uint8_t gave) const;
   inspect::CredentialFinder& finder();
 
-  const Seat& seat_;
+  const Participant& participant_;
   State state_;
   size_t index_;
   Member& self_;

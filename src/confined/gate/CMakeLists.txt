@@ -1,3 +1,3 @@
-bulkhead_module(USES confined/arguments confined/flow confined/inspect confined/journal host/plan
-  host/sessions lib/base lib/ipc lib/json lib/net model/events model/mcp model/messages model/pins
-  model/policy)
+bulkhead_module(USES confined/arguments confined/flow confined/inspect confined/journal lib/base lib/ipc
+  lib/json lib/net model/events model/flow model/journal model/mcp model/messages model/pins model/policy
+  model/protection)

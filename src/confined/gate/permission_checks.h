@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "confined/gate/check.h"
-#include "host/plan/protection.h"
 #include "model/policy/policy.h"
+#include "model/protection/protection.h"
 
 // The checks that apply an entry's permissions. Each keeps a reference to what it is given.
 namespace bulkhead::gate {

@@ -5,7 +5,7 @@
 
 #include "confined/gate/log_relay.h"
 #include "confined/gate/monitor_link.h"
-#include "confined/journal/writer.h"
+#include "model/journal/writer.h"
 
 namespace bulkhead::gate {
 

@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/json model/events model/journal)
+bulkhead_module(USES lib/ipc model/journal)

@@ -1,1 +1,1 @@
-bulkhead_module(USES confined/journal lib/base lib/ipc lib/json model/journal model/policy)
+bulkhead_module(USES lib/base lib/ipc lib/json model/journal model/policy)

@@ -15,14 +15,11 @@
 #include "host/journal/retention.h"
 #include "lib/base/files.h"
 #include "lib/ipc/channel.h"
-#include "model/journal/writer_state.h"
 
 namespace bulkhead::journal {
 namespace {
 
 constexpr auto kSyncDelay = std::chrono::seconds(1);
-constexpr std::string_view kWantSync = "sync";
-constexpr std::string_view kWantSegment = "segment";
 
 std::string new_launch_id() {
   std::string time = format_time(unix_milliseconds()).substr(0, 19);
@@ -60,13 +57,6 @@ Result<> sync_folder(const std::string& path) {
   return {};
 }
 
-Result<Fd> ask_for_segment(const ipc::Channel& monitor) {
-  TRY(monitor.send_json(Json(kWantSegment)));
-  ipc::Channel::Letter answer = TRY(monitor.receive_json());
-  if (answer.descriptors.empty()) return fail("{}", string_member(answer.body, "error"));
-  return std::move(answer.descriptors.front());
-}
-
 }  // namespace
 
 struct Launch::State {
@@ -83,21 +73,30 @@ struct Launch::State {
   bool has_new_files = true;
   EventLoop* loop = nullptr;
   Watch requests;
+  std::function<void()> on_malformed;
   Timer sync_timer;
 
   uint64_t limit() const { return segment_limit(retention.value_or(policy::JournalSettings{})); }
 
-  Writer make_writer(Fd file, std::function<Result<Fd>()> segment_with_room,
-                     std::function<Result<>()> ask_for_sync) const {
-    return Writer(std::make_unique<Writer::State>(
-        Writer::State{.key = key,
-                      .head = head,
-                      .launch_members = fmt::format(R"(,"launch":"{}","server":{})", id, json_quote(server)),
-                      .segment_limit = limit(),
-                      .segment_with_room = std::move(segment_with_room),
-                      .ask_for_sync = std::move(ask_for_sync),
-                      .segment = std::move(file)}));
+  ChainAccess access() const {
+    return {key, head, fmt::format(R"(,"launch":"{}","server":{})", id, json_quote(server)), limit()};
   }
+
+  class OwnFiles final : public Storage {
+   public:
+    explicit OwnFiles(State& state) : state_(state) {}
+    Result<> write(std::string_view line, uint64_t offset) override {
+      return write_at(state_.segment.get(), line, offset, "the journal");
+    }
+    Result<> make_room() override { return state_.make_room(); }
+    Result<> sync_soon() override {
+      state_.sync_soon();
+      return {};
+    }
+
+   private:
+    State& state_;
+  };
 
   // A writer that was killed, or met a full disk, may have left bytes that the head does not cover.
   Result<> drop_uncommitted() const {
@@ -110,7 +109,7 @@ struct Launch::State {
   }
 
   // No record is being written meanwhile: whoever writes is waiting for this.
-  Result<Fd> segment_with_room() {
+  Result<> make_room() {
     if (Position position = current_position(*head); position.offset >= limit()) {
       TRY(drop_uncommitted());
       TRY(sync(false));
@@ -119,7 +118,7 @@ struct Launch::State {
       position.offset = 0;
       commit_position(*head, position);
     }
-    return duplicate(segment.get());
+    return {};
   }
 
   // In this order, the head never vouches for more than the disk has, nor the ledger for more than the head.
@@ -147,13 +146,15 @@ struct Launch::State {
   }
 
   void serve_request() {
-    const auto request = channel.first.receive_json();
-    if (!request) return requests.cancel();
-    if (request->body != Json(kWantSegment)) return sync_soon();
-    const auto file = segment_with_room();
-    const auto sent = file ? channel.first.send_json(nullptr, {file->get()})
-                           : channel.first.send_json(JsonObject{{"error", file.error().message}});
-    if (!sent) requests.cancel();
+    const auto request = channel.first.receive<FileRequest>();
+    if (!request) {
+      if (request.error().code == EBADMSG) on_malformed();
+      return requests.cancel();
+    }
+    if (*request == FileRequest::sync) return sync_soon();
+    const Result<> room = make_room();
+    if (!channel.first.send<Result<Fd>>(room ? duplicate(segment.get()) : Failure(room.error())))
+      requests.cancel();
   }
 };
 
@@ -182,27 +183,21 @@ const std::string& Launch::id() const { return state_->id; }
 Result<> Launch::append(const Event& event, const Context& context) {
   State& state = *state_;
   TRY(state.drop_uncommitted());
-  const auto sync_soon = [&]() -> Result<> {
-    state.sync_soon();
-    return {};
-  };
-  return state.make_writer({}, [&] { return state.segment_with_room(); }, sync_soon).append(event, context);
+  return Writer(state.access(), std::make_unique<State::OwnFiles>(state)).append(event, context);
 }
 
 std::vector<int> Launch::writer_descriptors() const {
   return {state_->segment.get(), state_->channel.second.fd()};
 }
 
-Writer Launch::take_writer() {
-  const auto monitor = std::make_shared<ipc::Channel>(std::move(state_->channel.second));
-  return state_->make_writer(
-      std::move(state_->segment), [monitor] { return ask_for_segment(*monitor); },
-      [monitor] { return monitor->send_json(Json(kWantSync)); });
+Handout Launch::hand_out() {
+  return {state_->access(), std::move(state_->segment), state_->channel.second.take_socket()};
 }
 
-void Launch::attend(EventLoop& loop) {
+void Launch::attend(EventLoop& loop, std::function<void()> on_malformed) {
   State* state = state_.get();
   state->loop = &loop;
+  state->on_malformed = std::move(on_malformed);
   state->requests =
       Watch(loop, state->channel.first.fd(), Watch::kRead, [state](uint32_t) { state->serve_request(); });
   if (std::atomic_ref(state->head->dirty).load() != 0) state->sync_soon();

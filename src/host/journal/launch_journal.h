@@ -1,14 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "confined/journal/writer.h"
 #include "lib/base/environment.h"
 #include "lib/base/event_loop.h"
+#include "model/journal/handout.h"
 #include "model/policy/policy.h"
 
 namespace bulkhead::journal {
@@ -16,8 +17,8 @@ namespace bulkhead::journal {
 // The monitor's side of one launch's chain: it makes files, syncs them and applies retention.
 //
 //   Launch launch = TRY(Launch::open(folders, name, settings));
-//   fork_process(launch.writer_descriptors() + ..., [&] { Writer writer = launch.take_writer(); ... });
-//   launch.attend(loop);
+//   spawn_confined(..., launch.writer_descriptors() + ..., { ... confined_writer(launch.hand_out()) ... });
+//   launch.attend(loop, end_the_child);
 //   ...once the gate has been reaped: launch.close();
 class Launch {
  public:
@@ -34,11 +35,12 @@ class Launch {
   Result<> append(const Event& event, const Context& context = {});
 
   std::vector<int> writer_descriptors() const;
-  Writer take_writer();  // In the forked child, which then leaves this Launch alone.
+  Handout hand_out();  // In the forked child, which then leaves this Launch alone.
 
   // Syncs a second after a write, and hands the Writer a new file when one is full. An idle launch
-  // never wakes. `loop` must live until close() or the destructor.
-  void attend(EventLoop& loop);
+  // never wakes. `loop` must live until close() or the destructor. `on_malformed` must end the Writer's
+  // process.
+  void attend(EventLoop& loop, std::function<void()> on_malformed);
 
   // Syncs, and seals the chain against additions. Without it, the launch reads as having been killed.
   Result<> close();

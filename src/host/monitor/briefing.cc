@@ -1,22 +1,33 @@
 #include "host/monitor/briefing.h"
 
+#include "confined/flow/flow_process.h"
 #include "host/oauth/stored_login.h"
+#include "host/plan/find_protection.h"
+#include "host/sessions/join.h"
 #include "lib/base/files.h"
 #include "lib/base/hash.h"
+#include "lib/sandbox/spawn_confined.h"
 
 namespace bulkhead::monitor {
 namespace {
 
 // The real values never enter the monitor's memory, from which every gate is forked.
-Result<> share_credential_digests(const flow::Seat& seat, const secrets::Credentials& credentials) {
+Result<> share_credential_digests(const flow::Participant& participant,
+                                  const secrets::Credentials& credentials) {
   if (!credentials.sealed) return {};
-  Process helper = TRY(fork_process({credentials.sealed.get(), seat.membership.file.get()}, [&] {
-    const auto values = secrets::reveal(credentials);
-    const Result<> held = values ? flow::hold_credentials(seat, *values) : Failure(values.error());
-    if (!held) say_line(held.error().message);
-    return held ? 0 : 1;
-  }));
-  if (helper.wait().shell_code() != 0) return fail("cannot register the server's credentials for redaction");
+  secrets::Values values;
+  const auto reveal = [&]() -> Result<Strings> {
+    values = TRY(secrets::reveal(credentials));
+    return Strings();
+  };
+  const auto hold = [&]() -> Result<std::monostate> {
+    TRY(flow::hold_credentials(participant.membership, values));
+    return {};
+  };
+  const auto held = sandbox::run_confined<std::monostate>(
+      sandbox::Role::parser, hold,
+      {.keep = {credentials.sealed.get(), participant.membership.file.get()}, .prepare = reveal});
+  if (!held) return fail("cannot register the server's credentials for redaction: {}", held.error().message);
   return {};
 }
 
@@ -42,8 +53,9 @@ Result<gate::Briefing> brief(const Compartment& compartment) {
     remote.remote()->url = TRY(expand_variables(remote.remote()->url, order));
     arrival.signed_in = path_exists(auth::login_file(order.caller.folders, remote).path);
   }
-  briefing.seat = TRY(flow::take_seat(order.entry, order.policy, order.caller, arrival));
-  TRY(share_credential_digests(briefing.seat, compartment.credentials()));
+  TRY(gate::check_entry_for_gate(order.entry));
+  briefing.participant = TRY(flow::join_session(order.entry, order.policy, order.caller, arrival));
+  TRY(share_credential_digests(briefing.participant, compartment.credentials()));
   return briefing;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "confined/gate/gate.h"
+#include "confined/gate/gate_process.h"
 #include "host/monitor/compartment.h"
 
 namespace bulkhead::monitor {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "host/monitor/admission.h"
+#include "host/plan/find_protection.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 

@@ -11,7 +11,7 @@
 #include "host/monitor/file_watch.h"
 #include "host/monitor/requests.h"
 #include "host/monitor/signals.h"
-#include "lib/sandbox/confine_self.h"
+#include "lib/sandbox/spawn_confined.h"
 #include "tools/clients/drift.h"
 
 namespace bulkhead::monitor {
@@ -30,19 +30,13 @@ class Unblocked {
   int flags_;
 };
 
-// Runs `body` in a child that has forgotten the caller's environment and can only use what it holds.
-Result<Process> fork_confined(const Caller& caller, const std::vector<int>& keep,
-                              const std::function<Result<>()>& body) {
-  return fork_process(keep, [&] {
-    // A terminal signals the whole group; the monitor decides when the gate has done.
-    for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGQUIT}) std::signal(number, SIG_IGN);
-    ::prctl(PR_SET_NAME, "bulkhead-gate");
-    caller.environment.erase();
-    Result<> outcome = sandbox::confine_self(sandbox::Rights::descriptors);
-    if (outcome) outcome = body();
+Result<Process> spawn_gate(std::vector<int> keep, const std::function<Result<>()>& body) {
+  const auto run = [&] {
+    const Result<> outcome = body();
     if (!outcome) say_line(outcome.error().message);
     return outcome ? 0 : 1;
-  });
+  };
+  return sandbox::spawn_confined(sandbox::Role::gate, {.keep = std::move(keep)}, {.run = run});
 }
 
 class Monitor {
@@ -56,7 +50,7 @@ class Monitor {
         notifier_(notifier),
         workers_(loop, compartment,
                  [this](int64_t number, const ExitStatus& status) { take_worker_end(number, status); }),
-        requests_(compartment, workers_, notifier, briefing.seat.session) {}
+        requests_(compartment, workers_, notifier, briefing.participant.session) {}
 
   // From here on the gate speaks to the client.
   Result<> start(int input, int output) {
@@ -72,12 +66,15 @@ class Monitor {
     auto requests = TRY(ipc::Channel::make_pair());
     auto news = TRY(ipc::Channel::make_pair());
     std::vector<int> keep = journal_.writer_descriptors();
-    keep.insert(keep.end(), {input, output, requests.second.fd(), news.second.fd(),
-                             briefing_.seat.membership.file.get()});
-    gate_ = TRY(fork_confined(order.caller, keep, [&] {
+    Fd client_input = TRY(duplicate(input));
+    Fd client_output = TRY(duplicate(output));
+    keep.insert(keep.end(), {client_input.get(), client_output.get(), requests.second.fd(), news.second.fd(),
+                             briefing_.participant.membership.file.get()});
+    gate_ = TRY(spawn_gate(keep, [&] {
       return gate::run_gate(briefing_,
-                            {Fd(input), Fd(output), std::move(requests.second), std::move(news.second)},
-                            journal_.take_writer());
+                            {std::move(client_input), std::move(client_output), std::move(requests.second),
+                             std::move(news.second)},
+                            journal_.hand_out());
     }));
     from_gate_ = std::move(requests.first);
     to_gate_ = std::move(news.first);
@@ -86,7 +83,7 @@ class Monitor {
   }
 
   Result<ExitStatus> run() {
-    journal_.attend(loop_);
+    journal_.attend(loop_, [this] { gate_.signal(SIGKILL); });
     const Timer first_look(loop_, std::chrono::milliseconds(100), [this] { look_for_drift(); });
     requests_.on_use = [this] { look_for_drift(); };
     Watch requests;
@@ -204,7 +201,7 @@ Result<int> serve_entry(const Order& order, int input, int output) {
   };
   const auto give_up = [&](const Error& error) {
     record_end(Failure(error));
-    return explain_to_client(error, order.caller, input, output);
+    return explain_to_client(error, input, output);
   };
 
   if (!journal) return give_up(journal.error());
@@ -220,14 +217,18 @@ Result<int> serve_entry(const Order& order, int input, int output) {
   return TRY(status).shell_code();
 }
 
-Failure explain_to_client(Error error, const Caller& caller, int input, int output) {
+Failure explain_to_client(Error error, int input, int output) {
   if (::isatty(input) == 1) return Failure(std::move(error));
   const Unblocked unblocked_input(input);
   const Unblocked unblocked_output(output);
-  auto stand_in = fork_confined(caller, {input, output}, [&] {
-    return gate::run_stand_in(Fd(input), Fd(output), "bulkhead: " + error.message);
+  auto client_input = duplicate(input);
+  auto client_output = duplicate(output);
+  if (!client_input || !client_output) return Failure(std::move(error));
+  auto responder = spawn_gate({client_input->get(), client_output->get()}, [&] {
+    return gate::run_error_responder(*std::move(client_input), *std::move(client_output),
+                                     "bulkhead: " + error.message);
   });
-  if (stand_in) stand_in->wait();
+  if (responder) responder->wait();
   return Failure(std::move(error));
 }
 

@@ -11,6 +11,6 @@ namespace bulkhead::monitor {
 Result<int> serve_entry(const Order& order, int input, int output);
 
 // Gives the client this error in answer to its first request, and passes it on.
-Failure explain_to_client(Error error, const Caller& caller, int input, int output);
+Failure explain_to_client(Error error, int input, int output);
 
 }  // namespace bulkhead::monitor

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "host/plan/find_protection.h"
 #include "host/plan/guard.h"
-#include "host/plan/protection.h"
 #include "host/plan/walk.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/sandbox/landlock.h"
+#include "model/protection/protection.h"
 
 namespace bulkhead::plan {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/plan/protection.h"
+#include "model/protection/protection.h"
 
 #include <unistd.h>
 

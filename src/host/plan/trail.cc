@@ -41,16 +41,4 @@ Trail follow(std::string_view path, const std::string& from) {
   return trail;
 }
 
-std::string fold_path(std::string_view path) {
-  std::string folded;
-  for (const std::string_view name : split(path, '/')) {
-    if (name == "..") {
-      if (!folded.empty()) folded.resize(folded.rfind('/'));
-    } else if (!name.empty() && name != ".") {
-      folded.append("/").append(name);
-    }
-  }
-  return folded.empty() ? "/" : folded;
-}
-
 }  // namespace bulkhead::plan

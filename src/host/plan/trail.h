@@ -28,7 +28,4 @@ struct Trail {
 // `from` is where a relative path starts, and must itself be resolved.
 Trail follow(std::string_view path, const std::string& from = "/");
 
-// Folds "." and ".." as text.
-std::string fold_path(std::string_view path);
-
 }  // namespace bulkhead::plan

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "host/plan/protection.h"
 #include "model/events/event.h"
+#include "model/protection/protection.h"
 
 namespace bulkhead::plan {
 

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "confined/front/front.h"
+#include "confined/journal/confined_writer.h"
 #include "host/journal/launch_journal.h"
 #include "lib/base/process.h"
 #include "lib/http/accepted_socket.h"
@@ -198,12 +199,13 @@ Result<int> supervise(const Setup& setup, const policy::JournalSettings& retenti
   if (listeners.metrics) kept.push_back(listeners.metrics->socket.get());
   Process front = TRY(fork_process(kept, [&] {
     return run_detached([&] {
-      return run_front(setup, caller, std::move(listeners), channels.second, journal.take_writer());
+      return run_front(setup, caller, std::move(listeners), channels.second,
+                       journal::confined_writer(journal.hand_out()));
     });
   }));
   listeners = {};
   channels.second.close();
-  journal.attend(*loop);
+  journal.attend(*loop, [&] { front.signal(SIGKILL); });
 
   Gates gates(*loop, setup, run_gate);
   const ExitStatus status = attend_front(*loop, front, channels.first, signals.get(), gates);

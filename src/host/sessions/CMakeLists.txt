@@ -1,1 +1,1 @@
-bulkhead_module(USES confined/flow host/plan lib/base lib/net model/flow model/policy model/profiles)
+bulkhead_module(USES host/plan lib/base model/flow)

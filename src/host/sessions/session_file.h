@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "lib/base/environment.h"
-#include "lib/base/fd.h"
+#include "model/flow/participant.h"
 
 // The files in which sessions keep their state: finding, making, joining and removing them.
 namespace bulkhead::flow {
@@ -15,11 +15,6 @@ inline constexpr int64_t kIdleSessionSeconds = int64_t{12} * 3600;
 // The id of the session with that name, or else of the one in BULKHEAD_SESSION, or else of the client's
 // process.
 std::string session_id(const Caller& caller, std::string_view name = {});
-
-struct Membership {
-  Fd file;  // While it is open, the session does not expire.
-  size_t member = 0;
-};
 
 // Opens or begins the session, and finds or adds the server. Beginning one removes those that have ended.
 Result<Membership> open_session(const Caller& caller, const std::string& id, std::string_view server);

@@ -100,4 +100,15 @@ Result<> close_other_descriptors(std::vector<int> keep) {
   return {};
 }
 
+Result<> write_at(int fd, std::string_view bytes, uint64_t offset, std::string_view what) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pwrite(fd, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return fail_errno("write {}", what);
+    bytes.remove_prefix(count);
+    offset += count;
+  }
+  return {};
+}
+
 }  // namespace bulkhead

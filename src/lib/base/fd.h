@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -51,5 +52,8 @@ Result<std::string> read_all(int fd, size_t limit);
 
 // For a forked child: closes all above stderr but `keep`. The child must leave by _exit.
 Result<> close_other_descriptors(std::vector<int> keep);
+
+// All of `bytes`, at `offset`. `what` names the file in an error.
+Result<> write_at(int fd, std::string_view bytes, uint64_t offset, std::string_view what);
 
 }  // namespace bulkhead

@@ -1,5 +1,7 @@
 #include "lib/base/paths.h"
 
+#include "lib/base/text.h"
+
 namespace bulkhead {
 namespace {
 
@@ -44,6 +46,18 @@ std::string abbreviate_home(std::string_view path, std::string_view home) {
   home = without_trailing_slashes(home);
   if (home == "/" || !is_within(path, home)) return std::string(path);
   return std::string("~").append(path.substr(home.size()));
+}
+
+std::string fold_path(std::string_view path) {
+  std::string folded;
+  for (const std::string_view name : split(path, '/')) {
+    if (name == "..") {
+      if (!folded.empty()) folded.resize(folded.rfind('/'));
+    } else if (!name.empty() && name != ".") {
+      folded.append("/").append(name);
+    }
+  }
+  return folded.empty() ? "/" : folded;
 }
 
 }  // namespace bulkhead

@@ -20,4 +20,7 @@ bool is_within(std::string_view path, std::string_view folder);
 std::string expand_home(std::string_view path, std::string_view home);
 std::string abbreviate_home(std::string_view path, std::string_view home);
 
+// Folds "." and ".." as text.
+std::string fold_path(std::string_view path);
+
 }  // namespace bulkhead

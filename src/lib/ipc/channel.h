@@ -55,6 +55,7 @@ class Channel {
   void set_deadline(std::chrono::steady_clock::time_point deadline) { deadline_ = deadline; }
 
   int fd() const { return socket_.get(); }
+  Fd take_socket() { return std::move(socket_); }
   void close() { socket_.close(); }
 
  private:

@@ -1,1 +1,1 @@
-bulkhead_module(USES confined/journal lib/base)
+bulkhead_module(USES lib/base lib/json model/events)

@@ -3,7 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "host/sessions/labels.h"
+#include "host/sessions/shared_paths.h"
+#include "model/flow/labels.h"
 #include "model/policy/policy.h"
 #include "tools/audit/exposure.h"
 #include "tools/clients/configured_server.h"

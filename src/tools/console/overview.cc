@@ -4,10 +4,11 @@
 #include <tuple>
 
 #include "host/policy_file/load.h"
-#include "host/sessions/labels.h"
+#include "host/sessions/shared_paths.h"
 #include "host/trust/waiting.h"
 #include "lib/base/paths.h"
 #include "lib/net/url.h"
+#include "model/flow/labels.h"
 #include "model/policy/token_masking.h"
 #include "model/policy/tool_rules.h"
 #include "model/profiles/profile.h"

@@ -4,12 +4,13 @@
 #include <map>
 
 #include "host/plan/credential_files.h"
+#include "host/plan/find_protection.h"
 #include "host/plan/interpreters.h"
 #include "host/plan/plan_draft.h"
-#include "host/plan/protection.h"
 #include "lib/base/paths.h"
 #include "model/policy/command_line_grants.h"
 #include "model/policy/coverage.h"
+#include "model/protection/protection.h"
 #include "tools/log/journal_reader.h"
 
 namespace bulkhead::learn {

@@ -1,1 +1,1 @@
-bulkhead_module(USES confined/journal host/journal lib/base lib/json model/events model/journal)
+bulkhead_module(USES host/journal lib/base lib/json model/events model/journal TEST_USES confined/journal)

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "confined/journal/writer.h"
 #include "lib/base/environment.h"
 #include "lib/base/fd.h"
 #include "model/events/event_text.h"
+#include "model/journal/writer.h"
 
 // Reading does not check the chain (see verify.h), and passes over lines that are not records.
 namespace bulkhead::journal {

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "confined/journal/confined_writer.h"
 #include "host/journal/journal_paths.h"
 #include "host/journal/launch_journal.h"
 #include "host/journal/ledger.h"
@@ -50,12 +51,12 @@ class Journal : public ::testing::Test {
   // Runs `body` as the gate would be run, with this process as its monitor.
   static ExitStatus in_gate(Launch& launch, const std::function<void(Writer&)>& body) {
     Process gate = must(fork_process(launch.writer_descriptors(), [&] {
-      Writer writer = launch.take_writer();
+      Writer writer = journal::confined_writer(launch.hand_out());
       body(writer);
       return 0;
     }));
     const auto loop = must(EventLoop::create());
-    launch.attend(*loop);
+    launch.attend(*loop, [] { ADD_FAILURE() << "a malformed request"; });
     const Watch ended(*loop, gate.fd(), Watch::kRead, [&](uint32_t) { loop->stop(); });
     loop->run();
     must(launch.close());

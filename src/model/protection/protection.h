@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "host/plan/compile.h"
+#include "lib/base/text.h"
 #include "model/events/event.h"
 
 namespace bulkhead::plan {
@@ -26,8 +26,6 @@ struct Protection {
   bool mounted = true;   // Whether those that exist at launch are read-only. Not in the landlock tier.
   bool ad_hoc = false;
 };
-
-Result<Protection> find_protection(const policy::Entry& entry, const Caller& caller, const Launch& launch);
 
 struct Standing {
   enum class Level { free, read_only, hidden };

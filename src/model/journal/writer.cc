@@ -1,12 +1,7 @@
-#include "confined/journal/writer.h"
-
-#include <unistd.h>
+#include "model/journal/writer.h"
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
-
-#include "model/journal/writer_state.h"
 
 namespace bulkhead::journal {
 namespace {
@@ -63,14 +58,16 @@ void append_arguments(std::string& line, json::Value arguments) {
   line += '}';
 }
 
-void compose(Writer::State& state, const Position& position, const Event& event, const Context& context) {
-  if (position.time != state.formatted_time) {
-    state.formatted_time = position.time;
-    state.time_text = format_time(position.time);
+}  // namespace
+
+void Writer::compose(const Position& position, const Event& event, const Context& context) {
+  if (position.time != formatted_time_) {
+    formatted_time_ = position.time;
+    time_text_ = format_time(position.time);
   }
-  std::string& line = state.line;
-  line.assign(kLineStart).append(state.time_text).append(kSequenceKey);
-  line.append(std::to_string(position.sequence)).append(state.launch_members);
+  std::string& line = line_;
+  line.assign(kLineStart).append(time_text_).append(kSequenceKey);
+  line.append(std::to_string(position.sequence)).append(chain_.launch_members);
   if (context.call != 0) line.append(R"(,"call":)").append(std::to_string(context.call));
   append_field(line, "tool", context.tool);
   append_field(line, "kind", spelling(event.kind));
@@ -87,51 +84,30 @@ void compose(Writer::State& state, const Position& position, const Event& event,
   }
 }
 
-// At an offset, so that the next record replaces what a full disk left of this one.
-Result<> write_at(int fd, std::string_view bytes, uint64_t offset) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::pwrite(fd, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return fail_errno("write the journal");
-    bytes.remove_prefix(count);
-    offset += count;
-  }
-  return {};
+Result<> Writer::mark_dirty() {
+  if (std::atomic_ref(chain_.head->dirty).exchange(1) != 0) return {};
+  return storage_->sync_soon();
 }
-
-Result<> mark_dirty(const Writer::State& state) {
-  if (std::atomic_ref(state.head->dirty).exchange(1) != 0) return {};
-  return state.ask_for_sync();
-}
-
-}  // namespace
-
-Writer::Writer(std::unique_ptr<State> state) : state_(std::move(state)) {}
-Writer::Writer(Writer&&) noexcept = default;
-Writer& Writer::operator=(Writer&&) noexcept = default;
-Writer::~Writer() = default;
 
 Result<> Writer::append(const Event& event, const Context& context) {
-  State& state = *state_;
-  if (const int error = std::atomic_ref(state.head->sync_error).load(); error != 0) {
-    TRY(mark_dirty(state));
+  if (const int error = std::atomic_ref(chain_.head->sync_error).load(); error != 0) {
+    TRY(mark_dirty());
     return system_failure(error, "sync the journal");
   }
-  Position position = current_position(*state.head);
-  if (!state.segment || position.offset >= state.segment_limit) {
-    state.segment.close();
-    state.segment = TRY(state.segment_with_room());
-    position = current_position(*state.head);
+  Position position = current_position(*chain_.head);
+  if (position.offset >= chain_.segment_limit) {
+    TRY(storage_->make_room());
+    position = current_position(*chain_.head);
   }
   ++position.sequence;
   position.time = std::max(position.time, unix_milliseconds());  // Readers rely on the order.
-  compose(state, position, event, context);
-  const std::string digest = sign_line(state.line, state.key, tag_of(as_text(position.digest)));
-  TRY(write_at(state.segment.get(), state.line, position.offset));
-  position.offset += state.line.size();
+  compose(position, event, context);
+  const std::string digest = sign_line(line_, chain_.key, tag_of(as_text(position.digest)));
+  TRY(storage_->write(line_, position.offset));
+  position.offset += line_.size();
   digest.copy(position.digest.data(), position.digest.size());
-  commit_position(*state.head, position);
-  return mark_dirty(state);
+  commit_position(*chain_.head, position);
+  return mark_dirty();
 }
 
 }  // namespace bulkhead::journal

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/base/environment.h"
 #include "model/policy/policy.h"
 #include "model/profiles/profile.h"
 
@@ -39,9 +38,6 @@ struct PathGrant {
   bool writable = false;
 };
 
-std::vector<PathGrant> path_grants(const policy::Entry& entry, const Caller& caller,
-                                   std::string_view workspace);
-
 // What a server takes on from another through a path that both can reach: from a writer, what its text is;
 // from a reader, where text may go.
 Labels labels_through_path(Labels theirs, bool they_write, bool we_write);
@@ -51,8 +47,5 @@ struct SharedPath {
   std::string subfolder;  // The name of the shared part, when it is only a part of this server's grant.
   Labels labels = 0;      // What comes with it, also from the servers behind that one.
 };
-
-std::vector<SharedPath> shared_paths(const policy::Entry& entry, const policy::Policy& policy,
-                                     const Caller& caller, std::string_view workspace);
 
 }  // namespace bulkhead::flow

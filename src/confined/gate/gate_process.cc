@@ -1,5 +1,6 @@
-#include "confined/gate/gate.h"
+#include "confined/gate/gate_process.h"
 
+#include "confined/flow/waivers.h"
 #include "confined/gate/argument_check.h"
 #include "confined/gate/error_responder.h"
 #include "confined/gate/flow_check.h"
@@ -7,6 +8,7 @@
 #include "confined/gate/permission_checks.h"
 #include "confined/gate/redaction_check.h"
 #include "confined/gate/session.h"
+#include "confined/journal/confined_writer.h"
 
 namespace bulkhead::gate {
 namespace {
@@ -39,20 +41,22 @@ Result<Checklists> make_checklists(const Briefing& briefing, MonitorLink& monito
 
 Result<> serve(const Briefing& briefing, EventLoop& loop, Peer& client, MonitorLink& monitor,
                Reporter& reporter) {
-  const auto tracker = TRY(flow::Tracker::create(briefing.seat));
+  const auto tracker = TRY(flow::Tracker::create(briefing.participant));
   const Checklists checks = TRY(make_checklists(briefing, monitor, *tracker));
   return Session({loop, briefing.entry, briefing.user, client, monitor, reporter, checks}).run();
 }
 
 }  // namespace
 
-Result<> run_gate(const Briefing& briefing, Connections connections, journal::Writer journal) {
+Result<> check_entry_for_gate(const policy::Entry& entry) { return flow::check_waivers(entry); }
+
+Result<> run_gate(const Briefing& briefing, Connections connections, journal::Handout journal) {
   const auto loop = TRY(EventLoop::create());
   Peer client(*loop, std::move(connections.client_input), std::move(connections.client_output),
               briefing.entry.limits.message, "the client");
   MonitorLink monitor(*loop, std::move(connections.requests), std::move(connections.news),
                       briefing.private_texts);
-  Reporter reporter(*loop, std::move(journal), monitor);
+  Reporter reporter(*loop, journal::confined_writer(std::move(journal)), monitor);
 
   const Result<> served = serve(briefing, *loop, client, monitor, reporter);
   if (!served) stand_in(*loop, client, served.error().message);
@@ -60,7 +64,7 @@ Result<> run_gate(const Briefing& briefing, Connections connections, journal::Wr
   return {};
 }
 
-Result<> run_stand_in(Fd client_input, Fd client_output, const std::string& reason) {
+Result<> run_error_responder(Fd client_input, Fd client_output, const std::string& reason) {
   const auto loop = TRY(EventLoop::create());
   Peer client(*loop, std::move(client_input), std::move(client_output), policy::Limits().message,
               "the client");

@@ -1,9 +1,8 @@
-#include "host/plan/protection.h"
+#include "model/protection/protection.h"
 
 #include <algorithm>
 #include <climits>
 
-#include "host/plan/plan_draft.h"
 #include "lib/base/hash.h"
 #include "lib/base/paths.h"
 
@@ -60,20 +59,6 @@ std::optional<Standing> first_match(const Patterns& patterns, std::string_view p
   return std::nullopt;
 }
 
-Result<Strings> expand_patterns(const Draft& draft, const Strings& written) {
-  Strings patterns;
-  for (const std::string& text : written) {
-    std::string pattern = TRY(draft.fill_in(text));
-    if (pattern.starts_with("**/")) pattern.erase(0, 3);
-    const bool absolute = pattern.starts_with('/');
-    if (absolute) patterns.push_back(follow(pattern).path);
-    pattern = fold_path(pattern).substr(absolute ? 0 : 1);
-    if (pattern.empty()) return fail_usage("\"{}\" names no file", visible(text));
-    if (std::ranges::count(patterns, pattern) == 0) patterns.push_back(std::move(pattern));
-  }
-  return patterns;
-}
-
 std::string path_of_file_url(std::string_view url) {
   std::string path;
   url.remove_prefix(std::string_view("file:").size());
@@ -96,38 +81,6 @@ bool is_sentence(std::string_view text) {
 }  // namespace
 
 std::span<const std::string_view> built_in_patterns() { return kProtected; }
-
-Result<Protection> find_protection(const policy::Entry& entry, const Caller& caller, const Launch& launch) {
-  Draft draft(entry, caller, launch);
-  Protection protection{.server = entry.name,
-                        .home = caller.folders.home,
-                        .mounted = draft.has_mounts(),
-                        .ad_hoc = entry.ad_hoc};
-  protection.working_folder = TRY(draft.locate(entry.cwd().empty() ? "." : entry.cwd()));
-  protection.protect = TRY(expand_patterns(draft, entry.protect));
-  protection.hide = TRY(expand_patterns(draft, entry.hide));
-  protection.unprotect = TRY(expand_patterns(draft, entry.unprotect));
-  for (const std::string& written : entry.write) {
-    if (draft.lapses(written)) continue;
-    const std::string path = TRY(draft.locate(written));
-    for (const std::string& name : {follow(path).path, fold_path(path)}) {
-      if (std::ranges::count(protection.roots, name) == 0) protection.roots.push_back(name);
-    }
-  }
-  for (const std::string& written : entry.read) {
-    if (draft.lapses(written)) continue;
-    const std::string path = TRY(draft.locate(written));
-    protection.read_roots.push_back(follow(path).path);
-  }
-  for (const Trail& file : draft.secret_files()) protection.secret_files.push_back(file.path);
-  for (const std::string& root : protection.roots) {
-    for (const Trail& credential : draft.credentials()) {
-      if (is_within(credential.path, root) && std::ranges::count(protection.roots, credential.path) == 0)
-        protection.credentials.push_back(credential.path);
-    }
-  }
-  return protection;
-}
 
 std::optional<Standing> own_standing(const Protection& protection, std::string_view path) {
   if (auto named = first_match(protection.hide, path, Level::hidden)) return named;
