@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/mcp/envelope_scanner.h"
+#include "model/remote/login_needed.h"
 
 namespace bulkhead::remote {
 namespace {
@@ -12,9 +13,11 @@ constexpr size_t kMostCalls = 512;  // Each has a thread and a connection.
 bool is_subscription(const Call& call) { return call.message.method() == "subscriptions/listen"; }
 
 // A failed tool call is a result, so that the model can relay it to the user.
-std::string failure_answer(const mcp::Message& request, std::string_view reason) {
+std::string failure_answer(const mcp::Message& request, std::string_view reason,
+                           SendError::Cause cause = SendError::Cause::other) {
   const std::string text = fmt::format("bulkhead: {}", reason);
   if (request.method() != "tools/call" || request.params()["task"]) {
+    if (cause == SendError::Cause::login_needed) return make_login_error(request.id().raw(), text);
     return mcp::make_error(request.id().raw(), mcp::error_code::kRefused, text);
   }
   return mcp::make_result(
@@ -69,8 +72,9 @@ void Calls::deliver_one(mcp::Message message, const Call* stream) {
   if (!message.is_answer()) return outputs_.to_gate(on_one_line(std::string(message.bytes())));
   const std::shared_ptr<Call> call = take(mcp::id_key(message.id()));
   if (!call) return;
-  std::string answer(message.bytes());
-  if (call->message.method() == "tools/list" && !stated_revision(call->message).empty()) {
+  std::string answer = without_login_mark(message);
+  if (message.kind() == mcp::Message::Kind::result && call->message.method() == "tools/list" &&
+      !stated_revision(call->message).empty()) {
     ToolHeaders::Listing listing = tool_headers_.learn(message);
     for (const Event& event : listing.dropped) outputs_.report(event);
     answer = std::move(listing.answer);
@@ -108,7 +112,8 @@ void Calls::deliver(std::string text, const Call* stream) {
   }
 }
 
-void Calls::fail(const Call& call, std::string reason) {
+void Calls::fail(const Call& call, const SendError& failure) {
+  std::string reason = failure.error.message;
   outputs_.conceal(reason);
   const std::shared_ptr<Call> taken = take(mcp::id_key(call.message.id()), &call);
   if (!taken) return;
@@ -116,7 +121,7 @@ void Calls::fail(const Call& call, std::string reason) {
   if (call.message.method().ends_with("/list"))
     outputs_.report(
         {EventKind::message, Verdict::refuse, std::string(call.message.method()), RuleId::url, reason});
-  finish(*taken, failure_answer(call.message, reason), &call);
+  finish(*taken, failure_answer(call.message, reason, failure.cause), &call);
 }
 
 void Calls::cancel(json::Value id) {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "confined/bridge/send_error.h"
 #include "confined/bridge/tool_headers.h"
 #include "lib/http/http_client.h"
 #include "model/mcp/message.h"
@@ -47,7 +48,7 @@ class Calls {
   // A message or a batch from the server. `stream` is the call on whose response it came, if any.
   void deliver(std::string text, const Call* stream);
 
-  void fail(const Call& call, std::string reason);
+  void fail(const Call& call, const SendError& failure);
   void cancel(json::Value id);
 
   // Subscriptions do not count.

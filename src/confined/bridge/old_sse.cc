@@ -10,34 +10,37 @@ class OldSse final : public Transport, public std::enable_shared_from_this<OldSs
  public:
   explicit OldSse(const Context& context) : context_(context) {}
 
-  Result<> open(net::Deadline deadline) {
+  SendResult<> open(net::Deadline deadline) {
     const auth::Site& site = context_.link.site();
     http::Outgoing request{.url = site.url, .deadline = deadline, .cancellation = &closing_};
     request.headers.add("Accept", http::kEventStreamType);
-    http::Incoming response = TRY(context_.link.send(std::move(request)));
-    if (!is_event_stream(response.head())) {
-      return fail("{} offers no event stream (HTTP status {})", site.name, response.head().status);
+    auto response = context_.link.send(std::move(request));
+    if (!response) return SendFailure(response.error());
+    if (!is_event_stream(response->head())) {
+      return fail("{} offers no event stream (HTTP status {})", site.name, response->head().status);
     }
-    reader_.emplace(std::move(response), context_.message_limit);
+    reader_.emplace(*std::move(response), context_.message_limit);
     for (;;) {
       const std::optional<http::SseEvent> event = TRY(reader_->next(deadline));
       if (!event) return fail("the event stream of {} names no endpoint", site.name);
       if (event->type != "endpoint") continue;
       auto endpoint = net::resolve_url(site.url, trim(event->data));
       if (!endpoint || endpoint->origin() != site.url.origin()) {
-        return Failure(Error{fmt::format("Refused the endpoint \"{}\" that {} named: it is not at the "
-                                         "server's own origin (rule: url).",
-                                         visible(event->data, 200), site.name),
-                             EACCES});
+        return fail_because(SendError::Cause::foreign_origin,
+                            fmt::format("Refused the endpoint \"{}\" that {} named: it is not at the "
+                                        "server's own origin (rule: url).",
+                                        visible(event->data, 200), site.name));
       }
       endpoint_ = *std::move(endpoint);
-      return start_thread([self = shared_from_this()] { self->read_until_lost(); });
+      TRY(start_thread([self = shared_from_this()] { self->read_until_lost(); }));
+      return {};
     }
   }
 
-  Result<> send(Call& call) override {
-    if (!begin_waiting(call)) return Failure(Error{"the server's event stream has ended", kSessionLost});
-    Result<> outcome = post_and_wait(call);
+  SendResult<> send(Call& call) override {
+    if (!begin_waiting(call))
+      return fail_because(SendError::Cause::session_lost, "the server's event stream has ended");
+    SendResult<> outcome = post_and_wait(call);
     const std::scoped_lock lock(mutex_);
     waiting_.erase(&call);
     return outcome;
@@ -54,12 +57,15 @@ class OldSse final : public Transport, public std::enable_shared_from_this<OldSs
     return !lost_;
   }
 
-  Result<> post_and_wait(Call& call) {
+  SendResult<> post_and_wait(Call& call) {
     if (call.finished) return {};
-    http::Incoming response = TRY(post_message(context_.link, {.url = endpoint_}, call));
-    const int status = response.head().status;
-    const std::string body = read_error_body(response);
-    if (status >= 300) return status_failure(context_.link, status, body, status == 404 ? kSessionLost : 0);
+    auto response = post_message(context_.link, {.url = endpoint_}, call);
+    if (!response) return SendFailure(response.error());
+    const int status = response->head().status;
+    const std::string body = read_error_body(*response);
+    if (status >= 300)
+      return status_failure(context_.link, status, body,
+                            status == 404 ? SendError::Cause::session_lost : SendError::Cause::other);
     if (!call.message.is_request()) return {};
 
     for (;;) {
@@ -95,9 +101,10 @@ class OldSse final : public Transport, public std::enable_shared_from_this<OldSs
 
 }  // namespace
 
-Result<std::shared_ptr<Transport>> open_old_sse(const Transport::Context& context, net::Deadline deadline) {
+SendResult<std::shared_ptr<Transport>> open_old_sse(const Transport::Context& context,
+                                                    net::Deadline deadline) {
   auto transport = std::make_shared<OldSse>(context);
-  TRY(transport->open(deadline));
+  if (const auto opened = transport->open(deadline); !opened) return SendFailure(opened.error());
   return transport;
 }
 

@@ -18,7 +18,7 @@ bool Link::uses_tokens() const {
          (site_.url.secure() || net::is_loopback_host(site_.url.host));
 }
 
-Result<std::string> Link::token(const auth::TokenQuestion& question) {
+SendResult<std::string> Link::token(const auth::TokenQuestion& question) {
   if (!uses_tokens()) return "";
   const std::scoped_lock asking(asking_);
   const bool fresh = access_ && (access_->renew_at == 0 || unix_milliseconds() < access_->renew_at);
@@ -31,7 +31,7 @@ Result<std::string> Link::token(const auth::TokenQuestion& question) {
         {.rule = RuleId::oauth,
          .reason = fmt::format("No token for {} could be had: {}.", site_.name, access.error().message),
          .fix = fix::Login{site_.name}},
-        kNotAuthorized);
+        SendError::Cause::login_needed);
   }
   // A token that only lacks a scope is still good for other requests.
   if (access->token.empty() && fresh) return "";
@@ -42,7 +42,7 @@ Result<std::string> Link::token(const auth::TokenQuestion& question) {
   return access->token;
 }
 
-Failure Link::refuse(Event event, int code) {
+SendFailure Link::refuse(Event event, SendError::Cause cause) {
   conceal(event.reason);
   event.kind = EventKind::egress;
   event.verdict = Verdict::refuse;
@@ -50,23 +50,23 @@ Failure Link::refuse(Event event, int code) {
   const std::scoped_lock lock(mutex_);
   if (event != std::exchange(last_event_, event))
     std::ignore = ipc::send_packet<Event>(events_, clipped(event));
-  return Failure(Error{describe(event), code});
+  return fail_because(cause, describe(event));
 }
 
-Failure Link::not_authorized(const http::Head& head, const auth::Challenge& challenge, bool had_token) {
+SendFailure Link::not_authorized(const http::Head& head, const auth::Challenge& challenge, bool had_token) {
   const std::string& name = site_.name;
   if (!uses_tokens()) {
     return refuse(
         {.rule = RuleId::headers,
          .reason = fmt::format("{} did not accept the credentials in its policy entry (HTTP status {}).",
                                name, head.status)},
-        kNotAuthorized);
+        SendError::Cause::credentials_refused);
   }
   Event event{.rule = RuleId::oauth, .fix = fix::Login{name}};
   if (head.status == 401) {
     event.reason =
         had_token ? fmt::format("The login to {} has ended.", name) : fmt::format("{} needs a login.", name);
-    return refuse(std::move(event), kNotAuthorized);
+    return refuse(std::move(event), SendError::Cause::login_needed);
   }
   const std::string scopes = visible(join(challenge.scopes, " "), 200);
   event.reason = fmt::format("{} needs a wider login for this, with the scopes \"{}\".", name, scopes);
@@ -74,29 +74,30 @@ Failure Link::not_authorized(const http::Head& head, const auth::Challenge& chal
     event.rule = RuleId::oauth_scopes;
     event.fix = fix::Login{name, scopes};
   }
-  return refuse(std::move(event), kNotAuthorized);
+  return refuse(std::move(event), SendError::Cause::login_needed);
 }
 
-Result<net::Url> Link::redirect_target(const net::Url& from, const http::Head& head) {
+SendResult<net::Url> Link::redirect_target(const net::Url& from, const http::Head& head) {
   auto target = net::resolve_url(from, head.headers.get("Location"));
-  if (target && target->origin() == site_.url.origin()) return target;
+  if (target && target->origin() == site_.url.origin()) return *std::move(target);
   return refuse(
       {.rule = RuleId::url,
        .reason = fmt::format(
            "{} redirects to {}, which is not its own origin. If the server has moved, change its url.",
            site_.name, target ? target->origin() : "a malformed address")},
-      EACCES);
+      SendError::Cause::foreign_origin);
 }
 
-Result<http::Incoming> Link::send(http::Outgoing request, bool* sent) {
+SendResult<http::Incoming> Link::send(http::Outgoing request, bool* sent) {
   request.reach = net::Reach::private_too;
   for (const http::Header& field : site_.headers.fields) {
     if (!request.headers.find(field.name)) request.headers.add(field.name, field.value);
   }
-  std::string bearer = TRY(token({}));
+  SendResult<std::string> bearer = token({});
+  if (!bearer) return SendFailure(bearer.error());
   std::set<int> answered;  // One new token for each status, so that no server can keep us renewing.
   for (int redirects = 0; redirects <= kMostRedirects;) {
-    if (!bearer.empty()) request.headers.set("Authorization", "Bearer " + bearer);
+    if (!bearer->empty()) request.headers.set("Authorization", "Bearer " + *bearer);
     http::Incoming response = TRY(client_.send(request, sent));
     const http::Head& head = response.head();
     const auth::Challenge challenge = auth::parse_challenge(auth::challenges_of(head.headers));
@@ -107,14 +108,17 @@ Result<http::Incoming> Link::send(http::Outgoing request, bool* sent) {
 
     if (sent != nullptr) *sent = false;
     if (redirected) {
-      request.url = TRY(redirect_target(request.url, head));
+      auto target = redirect_target(request.url, head);
+      if (!target) return SendFailure(target.error());
+      request.url = *std::move(target);
       ++redirects;
       continue;
     }
-    const auth::TokenQuestion question{bearer, challenge};
+    const auth::TokenQuestion question{*bearer, challenge};
     if (!answered.insert(head.status).second) return not_authorized(head, challenge, true);
-    bearer = TRY(token(question));
-    if (bearer.empty()) return not_authorized(head, challenge, !question.refused.empty());
+    bearer = token(question);
+    if (!bearer) return SendFailure(bearer.error());
+    if (bearer->empty()) return not_authorized(head, challenge, !question.refused.empty());
   }
   return fail("the server redirects too often");
 }

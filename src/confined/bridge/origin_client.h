@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "confined/bridge/send_error.h"
 #include "host/oauth/keeper.h"
 #include "host/oauth/site.h"
 #include "lib/http/http_client.h"
@@ -12,10 +13,6 @@
 #include "model/events/event.h"
 
 namespace bulkhead::remote {
-
-// Error codes that the bridge acts on. Each means that the request did not run.
-inline constexpr int kNotAuthorized = ENOKEY;
-inline constexpr int kSessionLost = ESTALE;
 
 // HTTP to the entry's own origin, with its headers and its token. Any thread may use it.
 class Link {
@@ -31,16 +28,16 @@ class Link {
 
   // Sends again only what the server turned away unread: for a newer token, or to follow a 307 or 308.
   // `sent` tells whether a request that failed may have run.
-  Result<http::Incoming> send(http::Outgoing request, bool* sent = nullptr);
+  SendResult<http::Incoming> send(http::Outgoing request, bool* sent = nullptr);
 
   // Removes our credentials from text that came from the server.
   void conceal(std::string& text) const;
 
  private:
-  Result<std::string> token(const auth::TokenQuestion& question);
-  Result<net::Url> redirect_target(const net::Url& from, const http::Head& head);
-  Failure not_authorized(const http::Head& head, const auth::Challenge& challenge, bool had_token);
-  Failure refuse(Event event, int code);
+  SendResult<std::string> token(const auth::TokenQuestion& question);
+  SendResult<net::Url> redirect_target(const net::Url& from, const http::Head& head);
+  SendFailure not_authorized(const http::Head& head, const auth::Challenge& challenge, bool had_token);
+  SendFailure refuse(Event event, SendError::Cause cause);
   bool uses_tokens() const;
 
   const auth::Site site_;

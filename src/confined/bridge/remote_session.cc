@@ -5,6 +5,8 @@
 namespace bulkhead::remote {
 namespace {
 
+using Cause = SendError::Cause;
+
 constexpr std::string_view kInitialized = "notifications/initialized";
 
 bool is_prompt(const mcp::Message& message) {
@@ -32,7 +34,7 @@ void Session::send(mcp::Message message) {
   if (call->message.method() == "initialize") return initialize(*call);
   remember(call->message);
   if (const Result<> started = start_thread([this, call] { run(*call); }); !started) {
-    context_.calls.fail(*call, started.error().message);
+    context_.calls.fail(*call, started.error());
   }
 }
 
@@ -47,34 +49,34 @@ void Session::notify(Call& call) {
     if (greeting_.empty()) return;
   }
   const std::shared_ptr<Transport> transport = current();
-  const Result<> sent = transport->send(call);
-  if (!sent && sent.error().code != kSessionLost) say("{}", visible(sent.error().message));
+  const SendResult<> sent = transport->send(call);
+  if (!sent && sent.error().cause != Cause::session_lost) say("{}", visible(sent.error().error.message));
   if (method == kInitialized) transport->listen();
 }
 
 void Session::run(Call& call) {
   // HTTP+SSE predates every revision that states itself in a request.
   if (settings_.transport == "sse" && call.message.method() == "server/discover") {
-    return give_up(call, {"the server speaks HTTP+SSE", kNotStreamable});
+    return give_up(call, {Error{"the server speaks HTTP+SSE"}, Cause::not_streamable});
   }
   const std::shared_ptr<Transport> transport = current();
-  Result<> sent = transport->send(call);
-  if (!sent && sent.error().code == kSessionLost) {
+  SendResult<> sent = transport->send(call);
+  if (!sent && sent.error().cause == Cause::session_lost) {
     sent = renew(transport);
     if (sent) sent = current()->send(call);
   }
   if (!sent) give_up(call, sent.error());
 }
 
-void Session::give_up(const Call& call, const Error& error) {
+void Session::give_up(const Call& call, const SendError& failure) {
   const std::string& method = call.message.method();
-  if (error.code != kNotStreamable || (method != "initialize" && method != "server/discover")) {
-    return context_.calls.fail(call, error.message);
+  if (failure.cause != Cause::not_streamable || (method != "initialize" && method != "server/discover")) {
+    return context_.calls.fail(call, failure);
   }
   // As a server of the other era would put it on stdio, so that the other opening is tried.
-  context_.calls.deliver(
-      mcp::make_error(call.message.id().raw(), mcp::error_code::kUnknownMethod, "bulkhead: " + error.message),
-      &call);
+  context_.calls.deliver(mcp::make_error(call.message.id().raw(), mcp::error_code::kUnknownMethod,
+                                         "bulkhead: " + failure.error.message),
+                         &call);
 }
 
 void Session::remember(const mcp::Message& request) {
@@ -86,17 +88,18 @@ void Session::remember(const mcp::Message& request) {
   }
 }
 
-Result<std::shared_ptr<Transport>> Session::handshake(Call& call) {
+SendResult<std::shared_ptr<Transport>> Session::handshake(Call& call) {
   std::shared_ptr<Transport> transport = make_streamable(context_);
-  Result<> sent = settings_.transport == "sse" ? Failure(Error{"", kNotStreamable}) : transport->send(call);
-  if (!sent && sent.error().code == kNotStreamable && settings_.transport != "http") {
+  SendResult<> sent =
+      settings_.transport == "sse" ? fail_because(Cause::not_streamable, "") : transport->send(call);
+  if (!sent && sent.error().cause == Cause::not_streamable && settings_.transport != "http") {
     auto old = open_old_sse(context_, call.deadline);
     if (old) {
       transport = *std::move(old);
       sent = transport->send(call);
-    } else if (const int code = old.error().code;
-               settings_.transport == "sse" || code == kNotAuthorized || code == EACCES) {
-      sent = Failure(old.error());
+    } else if (settings_.transport == "sse" || old.error().is_unauthorized() ||
+               old.error().cause == Cause::foreign_origin) {
+      sent = SendFailure(old.error());
     }
   }
   if (sent && call.finished && call.answer && call.answer->kind() == mcp::Message::Kind::result) {
@@ -104,7 +107,7 @@ Result<std::shared_ptr<Transport>> Session::handshake(Call& call) {
     return transport;
   }
   transport->close(false);
-  TRY(std::move(sent));
+  if (!sent) return SendFailure(sent.error());
   return fail("{} refused the handshake.", context_.link.site().name);
 }
 
@@ -128,7 +131,7 @@ Result<std::shared_ptr<Call>> Session::open_own(std::string_view method, std::st
   return call;
 }
 
-Result<> Session::renew(const std::shared_ptr<Transport>& lost) {
+SendResult<> Session::renew(const std::shared_ptr<Transport>& lost) {
   const std::scoped_lock renewing(renewing_);
   std::unique_lock lock(mutex_);
   if (transport_ != lost) return {};
@@ -139,7 +142,10 @@ Result<> Session::renew(const std::shared_ptr<Transport>& lost) {
   const std::shared_ptr<Call> hello = TRY(open_own("initialize", greeting));
   const auto made = handshake(*hello);
   context_.calls.cancel(hello->message.id());
-  if (!made) return fail("The session was lost, and the request did not run. {}", made.error().message);
+  if (!made) {
+    return fail_because(made.error().cause == Cause::login_needed ? Cause::login_needed : Cause::other,
+                        "The session was lost, and the request did not run. " + made.error().error.message);
+  }
   const std::shared_ptr<Transport>& transport = *made;
 
   // If one of these fails, so will the request that follows, and that reports why.

@@ -29,13 +29,13 @@ class Session {
   std::shared_ptr<Call> make_call(mcp::Message message) const;
   std::shared_ptr<Transport> current();
   void run(Call& call);
-  void give_up(const Call& call, const Error& error);
+  void give_up(const Call& call, const SendError& failure);
   void notify(Call& call);
   void initialize(Call& call);
   void remember(const mcp::Message& request);
 
-  Result<std::shared_ptr<Transport>> handshake(Call& call);
-  Result<> renew(const std::shared_ptr<Transport>& lost);
+  SendResult<std::shared_ptr<Transport>> handshake(Call& call);
+  SendResult<> renew(const std::shared_ptr<Transport>& lost);
   Result<std::shared_ptr<Call>> open_own(std::string_view method, std::string_view params);
 
   const Transport::Context context_;

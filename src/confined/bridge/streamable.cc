@@ -62,13 +62,15 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
  public:
   explicit Streamable(const Context& context) : context_(context) {}
 
-  Result<> send(Call& call) override {
+  SendResult<> send(Call& call) override {
     http::Outgoing request = session_request();
     request.cancellation = &call.cancellation;
     if (!stated_revision(call.message).empty())
       context_.calls.tool_headers().add_to(request.headers, call.message);
     const bool in_session = request.headers.find("Mcp-Session-Id").has_value();
-    http::Incoming response = TRY(post_message(context_.link, std::move(request), call));
+    auto posted = post_message(context_.link, std::move(request), call);
+    if (!posted) return SendFailure(posted.error());
+    http::Incoming response = *std::move(posted);
     const http::Head& head = response.head();
     if (head.status >= 300) return take_rejection(call, response, in_session);
     if (call.message.method() == "initialize") {
@@ -115,13 +117,13 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     return request;
   }
 
-  Result<> take_rejection(Call& call, http::Incoming& response, bool in_session) {
+  SendResult<> take_rejection(Call& call, http::Incoming& response, bool in_session) {
     const int status = response.head().status;
     const std::string body = read_error_body(response);
     const auto document = json::Document::parse(body);
     const json::Value error = document ? document->root()["error"] : json::Value();
     if (in_session && says_session_is_lost(status, error))
-      return status_failure(context_.link, status, body, kSessionLost);
+      return status_failure(context_.link, status, body, SendError::Cause::session_lost);
     if (status == 400 && invites_repeat(error, call.message) && !std::exchange(call.repeated, true))
       return send(call);
 
@@ -137,7 +139,8 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
           &call);
       return {};
     }
-    return status_failure(context_.link, status, body, wrong_transport ? kNotStreamable : 0);
+    return status_failure(context_.link, status, body,
+                          wrong_transport ? SendError::Cause::not_streamable : SendError::Cause::other);
   }
 
   Result<> read_json(Call& call, http::Incoming& response) {
@@ -166,8 +169,8 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     }
   }
 
-  Result<http::Incoming> open_stream(const Cursor& cursor, http::Cancellation& cancellation,
-                                     net::Deadline deadline) {
+  SendResult<http::Incoming> open_stream(const Cursor& cursor, http::Cancellation& cancellation,
+                                         net::Deadline deadline) {
     http::Outgoing request = session_request();
     request.headers.add("Accept", http::kEventStreamType);
     if (!cursor.last_id.empty()) request.headers.add("Last-Event-ID", cursor.last_id);
@@ -191,7 +194,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
       if (resumed && !is_event_stream(resumed->head())) {
         return fail("its stream broke, and resuming it got HTTP status {}", resumed->head().status);
       }
-      read = resumed ? pump(*std::move(resumed), cursor, &call) : Failure(resumed.error());
+      read = resumed ? pump(*std::move(resumed), cursor, &call) : Failure(resumed.error().error);
     }
     return read;
   }
@@ -204,7 +207,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
       auto response = open_stream(cursor, closing_, net::kNoDeadline);
       first_try_.cancel();
       if (!response) {
-        if (response.error().code == kNotAuthorized && !offered) return;
+        if (response.error().is_unauthorized() && !offered) return;
         continue;
       }
       const int status = response->head().status;

@@ -5,7 +5,7 @@
 
 namespace bulkhead::remote {
 
-Result<http::Incoming> post_message(Link& link, http::Outgoing request, const Call& call) {
+SendResult<http::Incoming> post_message(Link& link, http::Outgoing request, const Call& call) {
   request.method = "POST";
   request.headers.set("Content-Type", "application/json");
   request.headers.set("Accept", "application/json, text/event-stream");
@@ -13,10 +13,10 @@ Result<http::Incoming> post_message(Link& link, http::Outgoing request, const Ca
   request.deadline = call.deadline;
   bool sent = false;
   auto response = link.send(std::move(request), &sent);
-  if (response || response.error().code == kNotAuthorized) return response;
-  if (sent) return lost_answer(link, response.error());
+  if (response || response.error().is_unauthorized()) return response;
+  if (sent) return lost_answer(link, response.error().error);
   return fail("{} could not be reached, so the request did not run: {}", link.site().name,
-              response.error().message);
+              response.error().error.message);
 }
 
 Failure lost_answer(const Link& link, const Error& cause) {
@@ -29,12 +29,11 @@ std::string read_error_body(http::Incoming& response) {
   return response.read_all(64 << 10, net::deadline_in(std::chrono::seconds(10))).value_or("");
 }
 
-Failure status_failure(const Link& link, int status, std::string_view body, int code) {
+SendFailure status_failure(const Link& link, int status, std::string_view body, SendError::Cause cause) {
   std::string detail(trim(body).starts_with('<') ? "" : trim(body));
   link.conceal(detail);  // Before it is cut short, which could leave part of a token.
-  return Failure(Error{fmt::format("{} answered with HTTP status {}{}", link.site().name, status,
-                                   detail.empty() ? "." : fmt::format(": {}", visible(detail, 300))),
-                       code});
+  return fail_because(cause, fmt::format("{} answered with HTTP status {}{}", link.site().name, status,
+                                         detail.empty() ? "." : fmt::format(": {}", visible(detail, 300))));
 }
 
 Result<> start_thread(std::function<void()> body) {

@@ -10,9 +10,6 @@
 
 namespace bulkhead::remote {
 
-// The server takes no POST at its URL, so it may speak HTTP+SSE. The request did not run.
-inline constexpr int kNotStreamable = EPROTONOSUPPORT;
-
 // One session with the server. A lost one is replaced by a new Transport. Any thread may use it.
 class Transport {
  public:
@@ -25,7 +22,7 @@ class Transport {
   virtual ~Transport() = default;
 
   // Returns once the message is accepted or, for a request, once the call is finished.
-  virtual Result<> send(Call& call) = 0;
+  virtual SendResult<> send(Call& call) = 0;
 
   virtual void agree(std::string revision) = 0;  // `initialize` was answered.
   virtual void listen() = 0;                     // The handshake is complete.
@@ -33,17 +30,18 @@ class Transport {
 };
 
 std::shared_ptr<Transport> make_streamable(const Transport::Context& context);
-Result<std::shared_ptr<Transport>> open_old_sse(const Transport::Context& context, net::Deadline deadline);
+SendResult<std::shared_ptr<Transport>> open_old_sse(const Transport::Context& context,
+                                                    net::Deadline deadline);
 
 // Posts the call's message. The error says whether it may have run.
-Result<http::Incoming> post_message(Link& link, http::Outgoing request, const Call& call);
+SendResult<http::Incoming> post_message(Link& link, http::Outgoing request, const Call& call);
 
 // For a request that reached the server and got no answer.
 Failure lost_answer(const Link& link, const Error& cause);
 
 // The start of an error response's body, which is the server's text.
 std::string read_error_body(http::Incoming& response);
-Failure status_failure(const Link& link, int status, std::string_view body, int code = 0);
+SendFailure status_failure(const Link& link, int status, std::string_view body, SendError::Cause cause);
 
 // Runs `body` on a thread that nobody joins.
 Result<> start_thread(std::function<void()> body);
