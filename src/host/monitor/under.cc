@@ -12,7 +12,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/paths.h"
-#include "lib/net/url.h"
+#include "lib/net/file_url.h"
 
 namespace bulkhead::rules {
 namespace {
@@ -70,13 +70,10 @@ bool leads_into(const Strings& components, const struct stat& folder) {
 // "~user", or take a backslash for a slash.
 std::optional<std::string> absolute_form(std::string_view text, const PathBases& bases) {
   std::string path = expand_home(text, bases.home);
-  if (ascii_lower(text.substr(0, 5)) == "file:") {
-    const size_t start = text.substr(5).starts_with("//localhost/") ? 16 : 7;
-    if (!text.substr(5).starts_with("//") || !text.substr(start).starts_with('/') ||
-        text.find_first_of("?#\t\r\n") != std::string_view::npos) {
-      return std::nullopt;
-    }
-    path = net::percent_decode(text.substr(start));
+  if (const auto url = net::parse_file_url(text)) {
+    const auto named = url->strict_path();
+    if (!named) return std::nullopt;
+    path = *named;
   }
   const bool ambiguous = path.find_first_of("~$\"'") == 0 || trim(path) != path || path.contains("://") ||
                          path.contains("..\\") || path.contains("\\..");

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kDiscoverId = "bulkhead-discover";
 constexpr std::string_view kInitializeId = "bulkhead-initialize";
-constexpr auto kProbeSilence = std::chrono::seconds(5);
+constexpr auto kDiscoverPatience = std::chrono::seconds(5);
 
 std::string info_or_unknown(json::Value modern, json::Value legacy) {
   const json::Value info = modern.is_object() ? modern : legacy;
@@ -26,25 +26,13 @@ std::string only_members(json::Value object, std::initializer_list<std::string_v
   return make_object(kept);
 }
 
-// bulkhead's own error says that the server was never heard, so it tells nothing of the era.
-bool is_own_refusal(const Message& answer) {
-  return answer.error()["code"].integer() == error_code::kRefused;
-}
-
-bool offers_modern_version(const Message& answer) {
-  for (const json::Value version : answer.result()["supportedVersions"]) {
-    if (version.equals(kModernVersion)) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 ClientDescription describe_client(const Message& request) {
   const json::Value params = request.params();
   const json::Value meta = params["_meta"];
   const json::Value capabilities =
-      request.method() == "initialize" ? params["capabilities"] : meta[meta_key::kCapabilities];
+      request.is(Method::initialize) ? params["capabilities"] : meta[meta_key::kCapabilities];
   return {info_or_unknown(meta[meta_key::kClientInfo], params["clientInfo"]),
           only_members(capabilities, {"elicitation", "sampling", "roots"})};
 }
@@ -56,100 +44,81 @@ ServerDescription describe_server(json::Value result) {
 }
 
 EraBridge::EraBridge(Era client, BridgeSinks sinks, std::chrono::seconds input_time)
-    : client_(client), sinks_(std::move(sinks)), input_time_(input_time) {}
+    : client_(client), sinks_(std::move(sinks)), input_time_(input_time), handshake_(client) {}
 
 void EraBridge::from_client(const Message& message) {
   if (translator_) return translator_->from_client(message);
-  const bool opens = message.is_request() && (client_ == Era::modern || message.method() == "initialize");
-  if (phase_ == Phase::ready || message.is_answer() || (phase_ == Phase::unknown && !opens)) {
+  const bool opens = message.is_request() && (client_ == Era::modern || message.is(Method::initialize));
+  if (handshake_.is_open() || message.is_answer() || (handshake_.is_idle() && !opens)) {
     return sinks_.to_server(std::string(message.bytes()));
   }
   auto copy = Message::parse(std::string(message.bytes()));
   if (!copy) return;
   waiting_.push_back(*std::move(copy));
-  if (phase_ != Phase::unknown) return;
-  client_ == Era::modern ? discover() : initialize();
+  if (handshake_.is_idle()) take_step(handshake_.start(), nullptr);
 }
 
 void EraBridge::from_server(const Message& message) {
   if (translator_) return translator_->from_server(message);
-  if (phase_ != Phase::ready && message.is_answer()) {
-    if (message.id().equals(kDiscoverId)) return on_discovered(message);
-    if (message.id().equals(kInitializeId)) return on_initialized(message);
+  if (!handshake_.is_open() && message.is_answer()) {
+    if (message.id().equals(kDiscoverId)) return take_step(handshake_.on_discover_answer(message), &message);
+    if (message.id().equals(kInitializeId))
+      return take_step(handshake_.on_initialize_answer(message), &message);
   }
-  if (phase_ == Phase::ready || client_ == Era::legacy) return sinks_.to_client(std::string(message.bytes()));
+  if (handshake_.is_open() || client_ == Era::legacy) return sinks_.to_client(std::string(message.bytes()));
   if (message.is_request()) sinks_.to_server(answer_without_client(message));
 }
 
 void EraBridge::advance(std::chrono::seconds elapsed) {
   if (translator_) translator_->advance(elapsed);
   silence_ += elapsed;
-  if (phase_ != Phase::discovering || silence_ < kProbeSilence) return;
-  if (refusal_) return give_up(*refusal_);
-  initialize();
+  if (silence_ >= kDiscoverPatience) take_step(handshake_.on_silence(), nullptr);
 }
 
-void EraBridge::discover() {
-  phase_ = Phase::discovering;
-  silence_ = {};
-  Members meta = modern_meta(describe_client(first()));
-  for (auto& member : trace_members(first())) meta.push_back(std::move(member));
+// `answer` is the one that led to the step, if any did.
+void EraBridge::take_step(Handshake::Step step, const Message* answer) {
+  using enum Handshake::Step;
+  if (step == send_initialize) return request_initialize();
+  if (step == failed_as_first) return give_up(*refusal_);
+  if (step == send_discover) {
+    if (answer != nullptr) refusal_ = *Message::parse(std::string(answer->bytes()));
+    silence_ = {};
+    return sinks_.to_server(make_discover(json_quote(kDiscoverId),
+                                          discover_params(describe_client(first()), trace_members(first()))));
+  }
+  if (answer == nullptr) return;
+  if (step == failed) return give_up(*answer);
+  if (step == opened_legacy) return open_legacy(*answer);
+  if (step != opened_modern) return;
+  if (client_ == Era::modern) return release_waiting(nullptr);
+  release_waiting(std::make_unique<LegacyClientTranslator>(sinks_, describe_server(answer->result())));
+}
+
+void EraBridge::request_initialize() {
+  const std::string id = json_quote(kInitializeId);
+  if (client_ == Era::legacy) return sinks_.to_server(with_id(first(), id));
+  const Members trace = {{"_meta", make_object(trace_members(first()))}};
   sinks_.to_server(
-      make_request(json_quote(kDiscoverId), "server/discover", make_object({{"_meta", make_object(meta)}})));
+      make_initialize(id, initialize_params(describe_client(first()), kLastLegacyVersion, trace)));
 }
 
-void EraBridge::initialize() {
-  phase_ = Phase::initializing;
-  if (client_ == Era::legacy) return sinks_.to_server(with_id(first(), json_quote(kInitializeId)));
-  const ClientDescription client = describe_client(first());
-  sinks_.to_server(make_request(json_quote(kInitializeId), "initialize",
-                                make_object({{"protocolVersion", json_quote(kLastLegacyVersion)},
-                                             {"capabilities", client.capabilities},
-                                             {"clientInfo", client.info},
-                                             {"_meta", make_object(trace_members(first()))}})));
-}
-
-void EraBridge::on_discovered(const Message& answer) {
-  const bool modern = offers_modern_version(answer);
-  // A server that was merely slow has been sent `initialize` too, and its answer to that decides.
-  if (phase_ == Phase::initializing) discovered_late_ = modern;
-  if (phase_ != Phase::discovering) return;
-  if (is_own_refusal(answer)) return give_up(answer);
-  if (client_ == Era::modern) return modern ? settle(nullptr) : initialize();
-  if (!modern) return give_up(*refusal_);
-  settle(std::make_unique<LegacyClientTranslator>(sinks_, describe_server(answer.result())));
-}
-
-void EraBridge::on_initialized(const Message& answer) {
-  if (phase_ != Phase::initializing) return;
-  if (is_own_refusal(answer)) {
-    if (client_ == Era::legacy || !std::exchange(may_restart_, false)) return give_up(answer);
-    phase_ = Phase::restarting;
-    return;
-  }
-  if (answer.kind() == Message::Kind::error) {
-    if (client_ == Era::modern) return discovered_late_ ? settle(nullptr) : give_up(answer);
-    refusal_ = *Message::parse(std::string(answer.bytes()));
-    return discover();
-  }
+void EraBridge::open_legacy(const Message& answer) {
   if (client_ == Era::modern) {
-    sinks_.to_server(make_notification("notifications/initialized", ""));
-    return settle(
+    sinks_.to_server(make_initialized());
+    return release_waiting(
         std::make_unique<ModernClientTranslator>(sinks_, describe_server(answer.result()), input_time_));
   }
   sinks_.to_client(with_id(answer, std::string(first().id().raw())));
   waiting_.erase(waiting_.begin());
-  settle(nullptr);
+  release_waiting(nullptr);
 }
 
-void EraBridge::settle(std::unique_ptr<Translator> translator) {
-  phase_ = Phase::ready;
+void EraBridge::release_waiting(std::unique_ptr<Translator> translator) {
   translator_ = std::move(translator);
   for (const Message& message : std::exchange(waiting_, {})) from_client(message);
 }
 
 void EraBridge::give_up(const Message& error) {
-  phase_ = Phase::unknown;
   for (const Message& message : std::exchange(waiting_, {})) {
     if (message.is_request()) sinks_.to_client(with_id(error, std::string(message.id().raw())));
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/mcp/eras.h"
+#include "model/mcp/handshake.h"
 
 namespace bulkhead::mcp {
 
@@ -41,45 +42,36 @@ class EraBridge {
   // Call it about once a second.
   void advance(std::chrono::seconds elapsed);
 
-  // Some legacy servers exit on a request that precedes `initialize`, and their gate then refuses that too.
-  // An owner that can start the server again says so first. If needs_restart() then holds, which happens at
-  // most once, it does that and calls retry_as_legacy().
-  void allow_restart() { may_restart_ = true; }
-  bool needs_restart() const { return phase_ == Phase::restarting; }
-  void retry_as_legacy() { initialize(); }
+  // See Handshake::allow_restart(). If needs_restart() holds, the owner starts the server again and calls
+  // retry_as_legacy().
+  void allow_restart() { handshake_.allow_restart(); }
+  bool needs_restart() const { return handshake_.needs_restart(); }
+  void retry_as_legacy() { take_step(handshake_.restarted(), nullptr); }
 
   // Once this holds, every message passes unchanged, so the owner may go round the bridge.
-  bool is_transparent() const { return phase_ == Phase::ready && !translator_; }
+  bool is_transparent() const { return handshake_.is_open() && !translator_; }
 
  private:
-  enum class Phase { unknown, discovering, restarting, initializing, ready };
-
-  void discover();
-  void initialize();
-  void on_discovered(const Message& answer);
-  void on_initialized(const Message& answer);
-  void settle(std::unique_ptr<Translator> translator);
+  void take_step(Handshake::Step step, const Message* answer);
+  void request_initialize();
+  void open_legacy(const Message& answer);
+  void release_waiting(std::unique_ptr<Translator> translator);
   void give_up(const Message& error);
   const Message& first() const { return waiting_.front(); }
 
   Era client_;
   BridgeSinks sinks_;
   std::chrono::seconds input_time_;
-  Phase phase_ = Phase::unknown;
+  Handshake handshake_;
   std::vector<Message> waiting_;  // The client's messages, until the era is known.
   std::chrono::seconds silence_{0};
   std::optional<Message> refusal_;  // The error that `initialize` got.
-  bool discovered_late_ = false;
-  bool may_restart_ = false;
+
   std::unique_ptr<Translator> translator_;
 };
 
 // What a client says of itself, in `initialize` or in a modern request, as JSON text. The capabilities are
 // only those that can cross between eras.
-struct ClientDescription {
-  std::string info;
-  std::string capabilities;
-};
 ClientDescription describe_client(const Message& request);
 
 // Likewise for a server, from the result of `initialize` or `server/discover`.

@@ -8,24 +8,7 @@ bool is_legacy_version(std::string_view version) {
 }
 
 bool is_legacy_only_request(std::string_view method) {
-  return method == "initialize" || method == "ping" || method == "logging/setLevel" ||
-         method == "resources/subscribe" || method == "resources/unsubscribe" || method == "tasks/list" ||
-         method == "tasks/result";
-}
-
-bool has_cacheable_result(std::string_view method) {
-  return method == "server/discover" || method == "tools/list" || method == "prompts/list" ||
-         method == "resources/list" || method == "resources/templates/list" || method == "resources/read";
-}
-
-bool may_need_input(std::string_view method) {
-  return method == "tools/call" || method == "prompts/get" || method == "resources/read";
-}
-
-std::string_view capability_for(std::string_view method) {
-  if (method == "elicitation/create") return "elicitation";
-  if (method == "sampling/createMessage") return "sampling";
-  return method == "roots/list" ? "roots" : "";
+  return look_up_method(method).has(Trait::legacy_only);
 }
 
 std::optional<int> log_rank(json::Value level) {
@@ -73,7 +56,7 @@ std::string with_id(const Message& message, std::string id) {
 }
 
 std::string make_cancellation(std::string_view id) {
-  return make_notification("notifications/cancelled", make_object({{"requestId", std::string(id)}}));
+  return make_notification(Method::cancelled, make_object({{"requestId", std::string(id)}}));
 }
 
 }  // namespace bulkhead::mcp

@@ -55,11 +55,6 @@ inline constexpr auto kListKinds = std::to_array<ListKind>({
 
 bool is_legacy_version(std::string_view version);
 bool is_legacy_only_request(std::string_view method);
-bool has_cacheable_result(std::string_view method);
-bool may_need_input(std::string_view method);
-
-// The client capability behind a request of the server's; empty for any other method.
-std::string_view capability_for(std::string_view method);
 
 // From 0 for "debug" to 7 for "emergency".
 std::optional<int> log_rank(json::Value level);

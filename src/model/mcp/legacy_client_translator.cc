@@ -31,7 +31,7 @@ std::string as_legacy_answer(const Message& answer, const Message& request) {
   splices.remove(result["_meta"], result["_meta"][meta_key::kServerInfo]);
   keep_only_object_output(splices, result);
   const json::Value code = answer.error()["code"];
-  if (request.method() == "resources/read" && code.integer() == error_code::kInvalidParams) {
+  if (request.is(Method::resources_read) && code.integer() == error_code::kInvalidParams) {
     splices.replace(code, std::to_string(error_code::kLegacyResourceNotFound));
   }
   return splices.apply(answer.root());
@@ -39,30 +39,24 @@ std::string as_legacy_answer(const Message& answer, const Message& request) {
 
 }  // namespace
 
-Members modern_meta(const ClientDescription& client) {
-  return {{meta_key::kVersion, json_quote(kModernVersion)},
-          {meta_key::kCapabilities, client.capabilities},
-          {meta_key::kClientInfo, client.info}};
-}
-
 void LegacyClientTranslator::from_client(const Message& message) {
   if (message.is_request()) return on_request(message);
   if (message.is_answer()) return on_input(message);
-  if (message.method() == "notifications/cancelled") return cancel(message.params()["requestId"]);
-  if (message.method() == "notifications/initialized" && !std::exchange(listening_, true)) listen_for_lists();
+  if (message.is(Method::cancelled)) return cancel(message.params()["requestId"]);
+  if (message.is(Method::initialized) && !std::exchange(listening_, true)) listen_for_lists();
 }
 
 void LegacyClientTranslator::on_request(const Message& request) {
-  const std::string& method = request.method();
+  const MethodInfo method = request.method_info();
   const std::string_view id = request.id().raw();
   const json::Value params = request.params();
   const auto refuse = [&](int code, std::string_view why) { sinks_.to_client(make_error(id, code, why)); };
 
-  if (method == "initialize") return sinks_.to_client(make_result(id, handshake(request)));
-  if (method == "logging/setLevel") {
+  if (method == Method::initialize) return sinks_.to_client(make_result(id, handshake(request)));
+  if (method == Method::logging_set_level) {
     if (!log_rank(params["level"])) return refuse(error_code::kInvalidParams, "unknown log level");
     log_level_ = params["level"].raw();
-  } else if (method == "resources/subscribe") {
+  } else if (method == Method::resources_subscribe) {
     const std::string uri = params["uri"].text();
     if (uri.empty()) return refuse(error_code::kInvalidParams, "a subscription needs a uri");
     if (subscriptions_.size() >= kMostListenStreams)
@@ -70,13 +64,13 @@ void LegacyClientTranslator::on_request(const Message& request) {
     if (!subscriptions_.contains(uri)) {
       subscriptions_[uri] = listen(fmt::format(R"({{"resourceSubscriptions":[{}]}})", json_quote(uri)));
     }
-  } else if (method == "resources/unsubscribe") {
+  } else if (method == Method::resources_unsubscribe) {
     if (const auto stream = subscriptions_.extract(params["uri"].text())) {
       sinks_.to_server(make_cancellation(std::to_string(stream.mapped())));
     }
-  } else if (method.starts_with("tasks/") || method == "subscriptions/listen") {
+  } else if (method.has(Trait::about_tasks) || method == Method::subscriptions_listen) {
     return refuse(error_code::kUnknownMethod, "this method does not cross between protocol revisions");
-  } else if (method != "ping") {
+  } else if (method != Method::ping) {
     return send({.request = *Message::parse(std::string(request.bytes()))});
   }
   sinks_.to_client(make_result(id, "{}"));
@@ -105,7 +99,7 @@ void LegacyClientTranslator::listen_for_lists() {
 int64_t LegacyClientTranslator::listen(std::string filter) {
   const int64_t id = next_id_++;
   const Members params = {{"notifications", std::move(filter)}, {"_meta", make_object(modern_meta(client_))}};
-  sinks_.to_server(make_request(std::to_string(id), "subscriptions/listen", make_object(params)));
+  sinks_.to_server(make_request(std::to_string(id), Method::subscriptions_listen, make_object(params)));
   return id;
 }
 
@@ -166,8 +160,8 @@ void LegacyClientTranslator::from_server(const Message& message) {
     return sinks_.to_server(
         make_error(message.id().raw(), error_code::kUnknownMethod, "servers send no requests"));
   }
-  if (message.method() == "notifications/subscriptions/acknowledged") return;
-  if (message.method() == "notifications/cancelled")  // Only ever of a listen stream.
+  if (message.is(Method::subscriptions_acknowledged)) return;
+  if (message.is(Method::cancelled))  // Only ever of a listen stream.
     return forget_stream(message.params()["requestId"].integer().value_or(0));
   json::Splices splices;
   const json::Value meta = message.params()["_meta"];
@@ -181,7 +175,7 @@ void LegacyClientTranslator::on_answer(const Message& answer) {
   if (call == calls_.end()) return forget_stream(id);
   if (!call->second.asked.empty()) return;
   const json::Value type = answer.result()["resultType"];
-  if (type.equals("input_required") && may_need_input(call->second.request.method())) {
+  if (type.equals("input_required") && call->second.request.has(Trait::is_call)) {
     return ask(call, answer.result());
   }
   if (type && !type.equals("complete"))
@@ -197,7 +191,7 @@ void LegacyClientTranslator::ask(Calls::iterator call, json::Value result) {
   }
   const json::Document capabilities = *json::Document::parse(client_.capabilities);
   for (const json::Value input : inputs) {
-    if (!capabilities.root()[capability_for(input["method"].text())]) {
+    if (!capabilities.root()[capability_for(look_up_method(input["method"].text()).id)]) {
       return abandon(call, "the server asks for input of a kind that this client did not declare");
     }
   }

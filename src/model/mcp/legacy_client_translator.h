@@ -8,9 +8,6 @@
 
 namespace bulkhead::mcp {
 
-// The members that every modern request's _meta needs.
-Members modern_meta(const ClientDescription& client);
-
 // A legacy client before a modern server. It plays the server's part in the handshake, turns subscriptions
 // into listen streams, and turns `input_required` into requests to the client followed by a retry.
 class LegacyClientTranslator final : public Translator {

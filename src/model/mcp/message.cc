@@ -129,6 +129,7 @@ Result<Message> Message::from(json::Document&& document) {
   message.kind_ = kind;
   message.id_ = root["id"];
   message.method_ = root["method"].text();
+  message.method_info_ = look_up_method(message.method_);
   return message;
 }
 
@@ -155,6 +156,14 @@ std::string make_request(std::string_view id, std::string_view method, std::stri
 
 std::string make_notification(std::string_view method, std::string_view params) {
   return fmt::format(R"({{"jsonrpc":"2.0","method":{}{}}})", json_quote(method), params_member(params));
+}
+
+std::string make_request(std::string_view id, Method method, std::string_view params) {
+  return make_request(id, name_of(method), params);
+}
+
+std::string make_notification(Method method, std::string_view params) {
+  return make_notification(name_of(method), params);
 }
 
 std::string make_result(std::string_view id, std::string_view result) {

@@ -2,8 +2,10 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "lib/json/document.h"
+#include "model/mcp/methods.h"
 
 namespace bulkhead::mcp {
 
@@ -34,6 +36,9 @@ class Message {
   json::Value root() const { return document_.root(); }
   json::Value id() const { return id_; }
   const std::string& method() const { return method_; }  // Empty in an answer.
+  MethodInfo method_info() const { return method_info_; }
+  bool is(Method method) const { return method_info_ == method; }
+  bool has(Trait trait) const { return method_info_.has(trait); }
   json::Value params() const { return root()["params"]; }
   json::Value result() const { return root()["result"]; }
   json::Value error() const { return root()["error"]; }
@@ -45,6 +50,7 @@ class Message {
   Kind kind_ = Kind::notification;
   json::Value id_;
   std::string method_;
+  MethodInfo method_info_;
 };
 
 // Equal for ids that a peer would take as equal: 1 and 1.0, but not 1 and "1".
@@ -53,6 +59,8 @@ std::string id_key(json::Value id);
 // Each takes and returns JSON text, without a line end. Empty `params` are left out.
 std::string make_request(std::string_view id, std::string_view method, std::string_view params);
 std::string make_notification(std::string_view method, std::string_view params);
+std::string make_request(std::string_view id, Method method, std::string_view params);
+std::string make_notification(Method method, std::string_view params);
 std::string make_result(std::string_view id, std::string_view result);
 std::string make_error(std::string_view id, int code, std::string_view message);
 

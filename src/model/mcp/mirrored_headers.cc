@@ -85,10 +85,10 @@ std::optional<std::string> decode_header_value(std::string_view value) {
 }
 
 json::Value mirrored_name(const Message& request) {
-  const std::string& method = request.method();
-  if (method == "tools/call" || method == "prompts/get") return request.params()["name"];
-  if (method == "resources/read") return request.params()["uri"];
-  return method.starts_with("tasks/") ? request.params()["taskId"] : json::Value();
+  const MethodInfo method = request.method_info();
+  if (method == Method::tools_call || method == Method::prompts_get) return request.params()["name"];
+  if (method == Method::resources_read) return request.params()["uri"];
+  return method.has(Trait::about_tasks) ? request.params()["taskId"] : json::Value();
 }
 
 Result<std::vector<HeaderParameter>> find_header_parameters(json::Value input_schema) {

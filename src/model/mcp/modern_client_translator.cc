@@ -15,7 +15,7 @@ constexpr size_t kMostUrisInStream = 1024;
 }  // namespace
 
 std::string answer_without_client(const Message& request) {
-  if (request.method() == "ping") return make_result(request.id().raw(), "{}");
+  if (request.is(Method::ping)) return make_result(request.id().raw(), "{}");
   return make_error(request.id().raw(), error_code::kUnknownMethod,
                     "the client can be asked only during a call that declares the capability");
 }
@@ -28,18 +28,18 @@ std::string ModernClientTranslator::make_modern_result(std::string_view id, std:
 }
 
 // A request of our own, whose answer nobody waits for.
-void ModernClientTranslator::tell_server(std::string_view method, std::string_view key, std::string json) {
+void ModernClientTranslator::tell_server(Method method, std::string_view key, std::string json) {
   sinks_.to_server(make_request(std::to_string(next_id_++), method, make_object({{key, std::move(json)}})));
 }
 
 void ModernClientTranslator::from_client(const Message& message) {
   if (message.is_request()) return on_request(message);
-  if (message.method() == "notifications/cancelled") cancel(message.params()["requestId"]);
+  if (message.is(Method::cancelled)) cancel(message.params()["requestId"]);
 }
 
 void ModernClientTranslator::on_request(const Message& request) {
-  const std::string& method = request.method();
-  if (method == "server/discover") {
+  const MethodInfo method = request.method_info();
+  if (method == Method::server_discover) {
     Members members = {{"supportedVersions", fmt::format("[\"{}\"]", kModernVersion)},
                        {"capabilities", server_.capabilities},
                        {"ttlMs", "0"},
@@ -47,10 +47,10 @@ void ModernClientTranslator::on_request(const Message& request) {
     if (!server_.instructions.empty()) members.emplace_back("instructions", server_.instructions);
     return sinks_.to_client(make_modern_result(request.id().raw(), "complete", std::move(members)));
   }
-  if (is_legacy_only_request(method) || method.starts_with("tasks/")) {
+  if (method.has(Trait::legacy_only) || method.has(Trait::about_tasks)) {
     return sinks_.to_client(make_error(request.id().raw(), error_code::kUnknownMethod, "Method not found"));
   }
-  if (method == "subscriptions/listen") return listen(request);
+  if (method == Method::subscriptions_listen) return listen(request);
   request.params()["requestState"] ? resume(request) : start(request);
 }
 
@@ -64,13 +64,13 @@ void ModernClientTranslator::attach(Call& call, const Message& request) {
   call.state.clear();
   call.capabilities.clear();
   for (const char* capability : {"elicitation", "sampling", "roots"}) {
-    if (may_need_input(call.method) && meta[meta_key::kCapabilities][capability])
+    if (request.has(Trait::is_call) && meta[meta_key::kCapabilities][capability])
       call.capabilities.insert(capability);
   }
   if (call.log_rank && (!server_log_rank_ || *call.log_rank < *server_log_rank_)) {
     server_log_rank_ = call.log_rank;
     if (json::Document::parse(server_.capabilities)->root()["logging"]) {
-      tell_server("logging/setLevel", "level", std::string(meta[meta_key::kLogLevel].raw()));
+      tell_server(Method::logging_set_level, "level", std::string(meta[meta_key::kLogLevel].raw()));
     }
   }
 }
@@ -120,7 +120,7 @@ void ModernClientTranslator::cancel(json::Value id) {
   const std::string key = id_key(id);
   if (const auto listener = listeners_.extract(key)) {
     for (const std::string& uri : listener.mapped().uris) {
-      if (!is_watched(uri)) tell_server("resources/unsubscribe", "uri", json_quote(uri));
+      if (!is_watched(uri)) tell_server(Method::resources_unsubscribe, "uri", json_quote(uri));
     }
   }
   const auto call = std::ranges::find_if(
@@ -164,11 +164,11 @@ void ModernClientTranslator::listen(const Message& request) {
     if (!uri.is_string() || uris.size() == kMostUrisInStream || !listener.uris.insert(uri.text()).second)
       continue;
     uris.emplace_back(uri.raw());
-    if (!is_watched(uri.text())) tell_server("resources/subscribe", "uri", uris.back());
+    if (!is_watched(uri.text())) tell_server(Method::resources_subscribe, "uri", uris.back());
   }
   if (!uris.empty()) granted.emplace_back("resourceSubscriptions", fmt::format("[{}]", join(uris, ",")));
   sinks_.to_client(
-      make_notification("notifications/subscriptions/acknowledged",
+      make_notification(Method::subscriptions_acknowledged,
                         make_object({{"notifications", make_object(granted)},
                                      {"_meta", make_object({{meta_key::kSubscription, listener.id}})}})));
   listeners_[id_key(request.id())] = std::move(listener);
@@ -189,8 +189,8 @@ void ModernClientTranslator::from_server(const Message& message) {
 void ModernClientTranslator::on_question(const Message& request) {
   Call* carrier = nullptr;
   for (auto& [id, call] : calls_) {
-    const bool can = call.capabilities.contains(capability_for(request.method())) && !call.early_answer &&
-                     call.questions.size() < kMostQuestionsInCall;
+    const bool can = call.capabilities.contains(capability_for(request.method_info().id)) &&
+                     !call.early_answer && call.questions.size() < kMostQuestionsInCall;
     if (can && (carrier == nullptr || carrier->id.empty() || !call.id.empty())) carrier = &call;
   }
   if (carrier == nullptr) return sinks_.to_server(answer_without_client(request));
@@ -219,7 +219,7 @@ void ModernClientTranslator::finish(Calls::iterator call, const Message& answer)
   splices.replace(answer.id(), call->second.id);
   splices.set(result, "resultType", "\"complete\"");
   set_meta(splices, answer, {{meta_key::kServerInfo, server_.info}});
-  if (has_cacheable_result(call->second.method)) {
+  if (look_up_method(call->second.method).has(Trait::cacheable)) {
     splices.set(result, "ttlMs", "0");
     splices.set(result, "cacheScope", "\"private\"");
   }
@@ -231,16 +231,16 @@ void ModernClientTranslator::finish(Calls::iterator call, const Message& answer)
 }
 
 void ModernClientTranslator::on_notification(const Message& notification) {
-  const std::string& method = notification.method();
+  const MethodInfo method = notification.method_info();
   const json::Value params = notification.params();
-  if (method == "notifications/progress") {
+  if (method == Method::progress) {
     const auto call = calls_.find(params[meta_key::kProgressToken].integer().value_or(0));
     if (call == calls_.end() || call->second.id.empty() || call->second.progress_token.empty()) return;
     json::Splices splices;
     splices.replace(params[meta_key::kProgressToken], call->second.progress_token);
     return sinks_.to_client(splices.apply(notification.root()));
   }
-  if (method == "notifications/message") {
+  if (method == Method::log_message) {
     const auto rank = log_rank(params["level"]);
     const auto wants = [&](const auto& one) {
       return !one.second.id.empty() && one.second.log_rank && one.second.log_rank <= rank;
@@ -248,9 +248,10 @@ void ModernClientTranslator::on_notification(const Message& notification) {
     if (std::ranges::any_of(calls_, wants)) sinks_.to_client(std::string(notification.bytes()));
     return;
   }
-  const bool updated = method == "notifications/resources/updated";
+  const bool updated = method == Method::resources_updated;
   for (const auto& [key, listener] : listeners_) {
-    if (updated ? !listener.uris.contains(params["uri"].text()) : !listener.notifications.contains(method))
+    if (updated ? !listener.uris.contains(params["uri"].text())
+                : !listener.notifications.contains(notification.method()))
       continue;
     json::Splices splices;
     set_meta(splices, notification, {{meta_key::kSubscription, listener.id}});

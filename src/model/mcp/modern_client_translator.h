@@ -57,7 +57,7 @@ class ModernClientTranslator final : public Translator {
   void drop(Calls::iterator call);
   void listen(const Message& request);
   bool is_watched(const std::string& uri) const;
-  void tell_server(std::string_view method, std::string_view key, std::string json);
+  void tell_server(Method method, std::string_view key, std::string json);
 
   void on_question(const Message& request);
   void park(Call& call);

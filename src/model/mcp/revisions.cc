@@ -27,7 +27,7 @@ std::string ClientFacts::identity() const {
 
 ClientFacts client_facts(const Message& request) {
   const json::Value params = request.params();
-  if (request.method() == "initialize") return {false, params["clientInfo"], params["capabilities"]};
+  if (request.is(Method::initialize)) return {false, params["clientInfo"], params["capabilities"]};
   const json::Value meta = params["_meta"];
   if (!meta[kRevisionMeta]) return {};
   return {true, meta[kClientInfoMeta], meta[kCapabilitiesMeta]};
@@ -44,11 +44,11 @@ std::string meta_like(const Message& request) {
 }
 
 json::Value subject_of(const Message& request) {
-  const std::string& method = request.method();
+  const MethodInfo method = request.method_info();
   const json::Value params = request.params();
-  if (method == "tools/call" || method == "prompts/get") return params["name"];
-  if (method.starts_with("resources/")) return params["uri"];
-  if (method == "completion/complete")
+  if (method == Method::tools_call || method == Method::prompts_get) return params["name"];
+  if (method.has(Trait::about_resources)) return params["uri"];
+  if (method == Method::completion_complete)
     return params["ref"][params["ref"]["type"].equals("ref/prompt") ? "name" : "uri"];
   return {};
 }

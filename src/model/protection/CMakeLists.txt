@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base model/events)
+bulkhead_module(USES lib/base lib/net model/events)

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "lib/base/hash.h"
 #include "lib/base/paths.h"
+#include "lib/net/file_url.h"
 
 namespace bulkhead::plan {
 namespace {
@@ -57,19 +57,6 @@ std::optional<Standing> first_match(const Patterns& patterns, std::string_view p
     if (pattern_matches(pattern, path)) return Standing{level, pattern};
   }
   return std::nullopt;
-}
-
-std::string path_of_file_url(std::string_view url) {
-  std::string path;
-  url.remove_prefix(std::string_view("file:").size());
-  if (url.starts_with("//")) url.remove_prefix(std::min(url.find('/', 2), url.size()));
-  url = url.substr(0, url.find_first_of("?#"));
-  for (size_t at = 0; at < url.size(); ++at) {
-    const auto byte = url[at] == '%' ? from_hex(url.substr(at + 1, 2)) : std::nullopt;
-    path += byte && !byte->empty() ? byte->front() : url[at];
-    if (byte) at += 2;
-  }
-  return path;
 }
 
 // Such as "The key is kept in backend/.env". A path's first folder seldom has four words.
@@ -143,9 +130,10 @@ Event describe_standing(const Protection& protection, std::string_view path, con
 std::optional<Event> check_argument(const Protection& protection, std::string_view argument) {
   if (protection.roots.empty() || argument.empty() || argument.size() > PATH_MAX || argument.contains('\n'))
     return std::nullopt;
-  const bool is_url = equal_ignoring_case(argument.substr(0, 6), "file:/");
-  if (!is_url && (argument.contains("://") || is_sentence(argument))) return std::nullopt;
-  const std::string named = is_url ? path_of_file_url(argument) : expand_home(argument, protection.home);
+  const auto url = net::parse_file_url(argument);
+  const std::optional<std::string> url_path = url ? url->loose_path() : std::nullopt;
+  if (!url_path && (argument.contains("://") || is_sentence(argument))) return std::nullopt;
+  const std::string named = url_path ? *url_path : expand_home(argument, protection.home);
 
   // A server may take a relative path from its working folder, or from any folder that it serves.
   Strings bases = {protection.working_folder};
