@@ -7,14 +7,14 @@ namespace bulkhead::cli {
 namespace {
 
 // The policy is read afresh for each sandbox, so `allow` and `approve` need no restart.
-Result<int> serve_one(const Caller& caller, const serve::GateRequest& request) {
+Result<int> serve_one(const Caller& caller, const serve::Setup& setup, const messages::StartGate& request) {
   const policy::Policy policy = TRY(policy::load(caller));
   const policy::Entry entry = TRY(policy::find_entry(policy, request.server));
   const monitor::Order order{.policy = policy,
                              .entry = entry,
                              .caller = caller,
                              .user = request.user,
-                             .hide = request.private_files};
+                             .hide = setup.private_files()};
   return monitor::serve_entry(order, request.input.get(), request.output.get());
 }
 
@@ -29,8 +29,9 @@ Result<int> serve_run(const Arguments& arguments, const Caller& caller) {
                            .no_auth = arguments.has("no-auth"),
                            .servers = arguments.operands};
   const serve::Setup setup = TRY(serve::make_setup(policy, flags, caller));
-  return serve::supervise(setup, policy.journal, caller,
-                          [&](const serve::GateRequest& request) { return serve_one(caller, request); });
+  return serve::supervise(setup, policy.journal, caller, [&](const messages::StartGate& request) {
+    return serve_one(caller, setup, request);
+  });
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/mcp/methods.h"
+
 namespace bulkhead::serve {
 namespace {
 
@@ -24,18 +26,6 @@ void widen(Permit& permit, const AccessRule& rule, std::string_view server) {
   if (rule.tools) permit.tools.insert(permit.tools.end(), rule.tools->begin(), rule.tools->end());
 }
 
-// Listings are filtered and tasks have their own check, so these need no more than the server.
-bool is_open_to_all(std::string_view method) {
-  for (const std::string_view open :
-       {"initialize", "ping", "server/discover", "logging/setLevel", "subscriptions/listen", "tools/list",
-        "prompts/list", "resources/list", "resources/templates/list", "tasks/get", "tasks/result",
-        "tasks/list", "tasks/update", "tasks/cancel", "notifications/initialized", "notifications/cancelled",
-        "notifications/progress", "notifications/roots/list_changed", "notifications/tasks/status"}) {
-    if (method == open) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 bool matches_any(const Strings& patterns, std::string_view name) {
@@ -55,19 +45,18 @@ std::string Need::describe() const {
 }
 
 Need need_of(const mcp::Message& message) {
-  const std::string& method = message.method();
   const json::Value params = message.params();
   if (message.is_answer()) return {};
-  if (method == "tools/call") return {Need::Kind::tool, params["name"].text()};
-  const std::string completed = method == "completion/complete" ? params["ref"]["type"].text() : "";
-  if (method == "prompts/get" || completed == "ref/prompt") return {Need::Kind::prompts};
-  const bool watches =
-      method == "subscriptions/listen" && params["notifications"]["resourceSubscriptions"].size() > 0;
-  if (method == "resources/read" || method == "resources/subscribe" || method == "resources/unsubscribe" ||
-      completed == "ref/resource" || watches) {
+  if (message.is(mcp::Method::tools_call)) return {Need::Kind::tool, params["name"].text()};
+  const std::string completed =
+      message.is(mcp::Method::completion_complete) ? params["ref"]["type"].text() : "";
+  if (message.is(mcp::Method::prompts_get) || completed == "ref/prompt") return {Need::Kind::prompts};
+  const bool watches = message.is(mcp::Method::subscriptions_listen) &&
+                       params["notifications"]["resourceSubscriptions"].size() > 0;
+  if (message.has(mcp::Trait::needs_resources) || completed == "ref/resource" || watches) {
     return {Need::Kind::resources};
   }
-  return {is_open_to_all(method) ? Need::Kind::server : Need::Kind::everything};
+  return {message.has(mcp::Trait::open_to_all) ? Need::Kind::server : Need::Kind::everything};
 }
 
 bool Permit::allows(const Need& need) const {

@@ -19,7 +19,7 @@ std::unexpected<Denial> bad_proof(std::string_view why) {
       Denial{.error = "invalid_dpop_proof", .why = fmt::format("the DPoP proof was refused: {}", why)});
 }
 
-// Only what may stand between a challenge's quotes.
+// Drops the characters that a quoted parameter of WWW-Authenticate may not hold.
 std::string quotable(std::string text) {
   std::erase_if(text, [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; });
   return text;
@@ -33,14 +33,14 @@ Authenticator::Authenticator(const policy::AuthSettings& auth, std::string origi
       origin_(std::move(origin)),
       keys_(keys),
       token_digest_(std::move(token_digest)),
-      sole_user_(std::make_shared<Identity>(Identity{.user = "local"})) {}
+      local_user_(std::make_shared<Identity>(Identity{.user = "local"})) {}
 
 std::string Authenticator::resource_url(std::string_view server) const {
   return server.empty() ? origin_ : fmt::format("{}/mcp/{}", origin_, server);
 }
 
 Authenticator::Outcome Authenticator::check(const http::Head& head, std::string_view server) {
-  if (keys_ == nullptr && token_digest_.empty()) return sole_user_;
+  if (keys_ == nullptr && token_digest_.empty()) return local_user_;
   if (head.headers.count("Authorization") > 1) {
     return std::unexpected(Denial{400, "invalid_request", "there is more than one Authorization header"});
   }
@@ -51,7 +51,7 @@ Authenticator::Outcome Authenticator::check(const http::Head& head, std::string_
     return std::unexpected(Denial{.why = "this server needs a token in the Authorization header"});
   }
   if (keys_ != nullptr) return check_oauth(head, scheme, token, server);
-  if (equal_in_constant_time(sha256(token), token_digest_)) return sole_user_;
+  if (equal_in_constant_time(sha256(token), token_digest_)) return local_user_;
   return bad_token("it is not the one in the server's token file");
 }
 

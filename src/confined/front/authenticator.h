@@ -19,7 +19,7 @@ struct Denial {
   bool needs_keys = false;  // Worth another try once the keys are refreshed.
 };
 
-// Turns a request's credentials into an Identity, and words the challenge when they will not do.
+// Turns a request's credentials into an Identity, and writes the challenge when they are refused.
 class Authenticator {
  public:
   using Outcome = std::expected<std::shared_ptr<const Identity>, Denial>;
@@ -46,7 +46,7 @@ class Authenticator {
   std::string origin_;
   IssuerKeys* keys_;
   std::string token_digest_;
-  std::shared_ptr<const Identity> sole_user_;
+  std::shared_ptr<const Identity> local_user_;
   ProofChecker proofs_;
   std::unordered_map<std::string, std::shared_ptr<const Identity>> verified_;  // By the token's digest.
   uint64_t verified_generation_ = 0;

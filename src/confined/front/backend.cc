@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <ranges>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "confined/front/trace.h"
+#include "model/mcp/methods.h"
 
 namespace bulkhead::serve {
 namespace {
@@ -16,7 +19,12 @@ constexpr size_t kLargestGateBacklog = 16 << 20;
 constexpr size_t kMostUndelivered = 16;
 constexpr size_t kMostWritten = 4;
 
-// What a token may not use, it does not see.
+bool is_listing(const mcp::Message& request) {
+  return request.is(mcp::Method::tasks_list) ||
+         (request.has(mcp::Trait::describes_peer) && !request.has(mcp::Trait::opens_session));
+}
+
+// Removes from a listing what the client's token does not allow.
 void filter_listing(json::Value result, const Permit& permit, json::Splices& splices) {
   if (permit.everything) return;
   for (const json::Value tool : result["tools"]) {
@@ -25,10 +33,6 @@ void filter_listing(json::Value result, const Permit& permit, json::Splices& spl
   if (!permit.prompts) splices.replace(result["prompts"], "[]");
   if (permit.resources) return;
   for (const char* key : {"resources", "resourceTemplates"}) splices.replace(result[key], "[]");
-}
-
-bool is_session_wide(const mcp::Message& message) {
-  return message.method().ends_with("/list_changed") || message.method() == "notifications/resources/updated";
 }
 
 std::string graceful_end(const mcp::Message& listen) {
@@ -58,13 +62,15 @@ Result<> Backend::open() {
   return {};
 }
 
-std::shared_ptr<Stream> Backend::make_stream(http::Reply reply, std::shared_ptr<const Admission> admission,
-                                             size_t answers, http::Headers headers) const {
-  return std::make_shared<Stream>(std::move(reply), std::move(admission),
-                                  Stream::Options{.answers = answers,
-                                                  .resumable = !version_.empty(),
-                                                  .primed = version_ == mcp::kLastLegacyVersion,
-                                                  .headers = std::move(headers)});
+std::shared_ptr<ReplyStream> Backend::make_stream(http::Reply reply,
+                                                  std::shared_ptr<const Admission> admission, size_t answers,
+                                                  http::Headers headers) const {
+  return std::make_shared<ReplyStream>(
+      std::move(reply), std::move(admission),
+      ReplyStream::Options{.answers = answers,
+                           .resumable = !version_.empty(),
+                           .opens_with_empty_event = version_ == mcp::kLastLegacyVersion,
+                           .headers = std::move(headers)});
 }
 
 Checked<> Backend::check_room() const {
@@ -73,7 +79,7 @@ Checked<> Backend::check_room() const {
 }
 
 Checked<> Backend::request(mcp::Message& request, const http::Headers& headers,
-                           const std::shared_ptr<Stream>& stream) {
+                           const std::shared_ptr<ReplyStream>& stream) {
   last_used_ = Clock::now();
   if (ended_) return refusal(404, code::kRefused, "the session has ended");
   if (pending_.size() >= limits_.open_requests) {
@@ -88,9 +94,9 @@ Checked<> Backend::request(mcp::Message& request, const http::Headers& headers,
                    "serve.replay");
   }
   json::Splices splices;
-  if (const auto redeemed = handles_.redeem(request, stream->admission().permit, last_used_, splices);
-      !redeemed) {
-    return refusal(200, code::kInvalidParams, redeemed.error().message, "serve.handle");
+  if (const auto restored = handles_.restore(request, stream->admission().permit, last_used_, splices);
+      !restored) {
+    return refusal(200, code::kInvalidParams, restored.error().message, "serve.handle");
   }
 
   const int64_t id = next_id_++;
@@ -100,10 +106,10 @@ Checked<> Backend::request(mcp::Message& request, const http::Headers& headers,
   std::string json = splices.apply(request.root());
 
   if (legacy()) {
-    stream->needs.push_back(request.method().starts_with("tasks/") ? Need{Need::Kind::everything}
-                                                                   : need_of(request));
+    stream->needs.push_back(request.has(mcp::Trait::about_tasks) ? Need{Need::Kind::everything}
+                                                                 : need_of(request));
   } else {
-    // Here a client cancels by hanging up.
+    // In the modern era, a client cancels a request by closing its connection.
     stream->reply().on_gone([weak = weak_from_this(), id] {
       if (const auto self = weak.lock()) self->cancel(self->pending_.find(id));
     });
@@ -113,21 +119,21 @@ Checked<> Backend::request(mcp::Message& request, const http::Headers& headers,
   return {};
 }
 
-Checked<> Backend::tell(const mcp::Message& message, const Permit& permit) {
+Checked<> Backend::forward(const mcp::Message& message, const Permit& permit) {
   last_used_ = Clock::now();
   if (auto room = check_room(); !room) return room;
-  if (message.method() == "notifications/cancelled") {
+  if (message.is(mcp::Method::cancelled)) {
     const std::string key = mcp::id_key(message.params()["requestId"]);
     cancel(std::ranges::find_if(pending_, [&](const auto& one) {
-      return mcp::id_key(one.second.request.id()) == key && one.second.request.method() != "initialize";
+      return mcp::id_key(one.second.request.id()) == key && !one.second.request.is(mcp::Method::initialize);
     }));
     return {};
   }
-  if (message.is_answer() && asked_.erase(mcp::id_key(message.id())) == 0) {
+  if (message.is_answer() && server_requests_.erase(mcp::id_key(message.id())) == 0) {
     return refusal(400, code::kInvalidRequest, "no open request of the server's has this id", "serve.replay");
   }
   json::Splices splices;
-  std::ignore = handles_.redeem(message, permit, last_used_, splices);  // Only requests can fail.
+  std::ignore = handles_.restore(message, permit, last_used_, splices);  // Only requests can fail.
   link_.send(splices.apply(message.root()));
   return {};
 }
@@ -142,13 +148,13 @@ void Backend::cancel(Requests::iterator pending) {
 Checked<> Backend::listen(const http::Reply& reply, std::shared_ptr<const Admission> admission,
                           std::string_view last_event) {
   last_used_ = Clock::now();
-  if (!standing_) return refusal(400, code::kInvalidRequest, "the session has not been initialised");
+  if (!standalone_stream_) return refusal(400, code::kInvalidRequest, "the session has not been initialised");
   if (last_event.empty()) {
-    standing_->attach(reply, std::move(admission), std::nullopt);
+    standalone_stream_->attach(reply, std::move(admission), std::nullopt);
     return {};
   }
-  std::list<std::shared_ptr<Stream>> streams = retired_;
-  streams.push_back(standing_);
+  std::list<std::shared_ptr<ReplyStream>> streams = resumable_streams_;
+  streams.push_back(standalone_stream_);
   for (const auto& [id, pending] : pending_) streams.push_back(pending.stream);
   for (const auto& stream : streams) {
     const auto seen = stream->find_event(last_event);
@@ -164,8 +170,8 @@ Checked<> Backend::listen(const http::Reply& reply, std::shared_ptr<const Admiss
 void Backend::on_message(const mcp::Message& message) {
   if (message.is_answer()) return on_answer(message);
   json::Splices splices;
-  Stream* stream = nullptr;
-  if (message.method() == "notifications/progress") {
+  ReplyStream* stream = nullptr;
+  if (message.is(mcp::Method::progress)) {
     const json::Value token = message.params()[meta_key::kProgressToken];
     const auto pending = pending_.find(token.integer().value_or(0));
     if (pending == pending_.end()) return;
@@ -181,15 +187,15 @@ void Backend::on_message(const mcp::Message& message) {
     return;
   }
   const Permit& permit = stream->admission().permit;
-  if (message.method() == "notifications/resources/updated" && !permit.allows({Need::Kind::resources}))
-    return;
-  if (handles_.conceal(message, permit, Clock::now(), splices)) stream->send(splices.apply(message.root()));
+  if (message.is(mcp::Method::resources_updated) && !permit.allows({Need::Kind::resources})) return;
+  if (handles_.substitute(message, permit, Clock::now(), splices))
+    stream->send(splices.apply(message.root()));
 }
 
-Stream* Backend::route_modern(const mcp::Message& notification, json::Splices& splices) {
+ReplyStream* Backend::route_modern(const mcp::Message& notification, json::Splices& splices) {
   if (notification.is_request()) return nullptr;
   const json::Value params = notification.params();
-  if (notification.method() == "notifications/message") {
+  if (notification.is(mcp::Method::log_message)) {
     // Over stdio a log line does not name its request.
     for (const auto& [id, pending] : pending_ | std::views::reverse) {
       const auto wanted = mcp::log_rank(pending.request.params()["_meta"][meta_key::kLogLevel]);
@@ -197,10 +203,11 @@ Stream* Backend::route_modern(const mcp::Message& notification, json::Splices& s
     }
     return nullptr;
   }
-  const bool closes = notification.method() == "notifications/cancelled";
+  const bool closes = notification.is(mcp::Method::cancelled);
   const json::Value id = closes ? params["requestId"] : params["_meta"][meta_key::kSubscription];
   const auto pending = pending_.find(id.integer().value_or(0));
-  if (pending == pending_.end() || pending->second.request.method() != "subscriptions/listen") return nullptr;
+  if (pending == pending_.end() || !pending->second.request.is(mcp::Method::subscriptions_listen))
+    return nullptr;
   if (closes) {
     pending_.extract(pending).mapped().stream->skip_answer();
     return nullptr;
@@ -209,20 +216,21 @@ Stream* Backend::route_modern(const mcp::Message& notification, json::Splices& s
   return pending->second.stream.get();
 }
 
-Stream* Backend::route_legacy(const mcp::Message& message) {
-  if (message.method() == "notifications/cancelled") asked_.erase(mcp::id_key(message.params()["requestId"]));
+ReplyStream* Backend::route_legacy(const mcp::Message& message) {
+  if (message.is(mcp::Method::cancelled)) server_requests_.erase(mcp::id_key(message.params()["requestId"]));
   if (message.is_request()) {
-    if (asked_.size() >= limits_.open_requests) return nullptr;
-    asked_.insert(mcp::id_key(message.id()));
+    if (server_requests_.size() >= limits_.open_requests) return nullptr;
+    server_requests_.insert(mcp::id_key(message.id()));
   }
-  if (standing_ && standing_->connected() && is_session_wide(message)) return standing_.get();
+  if (standalone_stream_ && standalone_stream_->connected() && message.has(mcp::Trait::session_wide))
+    return standalone_stream_.get();
   // Over stdio nothing says which request this is about, so it goes with the newest.
   for (const auto& [id, pending] : pending_ | std::views::reverse) {
     if (pending.stream->connected()) return pending.stream.get();
   }
-  const bool resumes =
-      !pending_.empty() && !(standing_ && standing_->connected()) && !is_session_wide(message);
-  return resumes ? pending_.rbegin()->second.stream.get() : standing_.get();
+  const bool resumes = !pending_.empty() && !(standalone_stream_ && standalone_stream_->connected()) &&
+                       !message.has(mcp::Trait::session_wide);
+  return resumes ? pending_.rbegin()->second.stream.get() : standalone_stream_.get();
 }
 
 void Backend::on_answer(const mcp::Message& answer) {
@@ -238,33 +246,33 @@ void Backend::on_answer(const mcp::Message& answer) {
   splices.replace(answer.id(), std::string(request.id().raw()));
   splices.replace(result["_meta"][meta_key::kSubscription], std::string(request.id().raw()));
   splices.replace(result["cacheScope"], "\"private\"");  // It came from one user's sandbox.
-  if (request.method().ends_with("/list")) filter_listing(result, permit, splices);
-  if (!legacy() && request.method() == "tools/list") mirrored_.learn(result["tools"]);
+  if (is_listing(request)) filter_listing(result, permit, splices);
+  if (!legacy() && request.is(mcp::Method::tools_list)) mirrored_.learn(result["tools"]);
   handles_.issue(request, answer, last_used_, splices);
-  handles_.conceal(answer, permit, last_used_, splices);
+  handles_.substitute(answer, permit, last_used_, splices);
   stream->answer(splices.apply(answer.root()), legacy() ? 200 : modern_status(answer));
-  retire(stream);
+  keep_for_resumption(stream);
 
-  if (request.method() != "initialize") return;
+  if (!request.is(mcp::Method::initialize)) return;
   version_ = result["protocolVersion"].text();
   if (version_.empty()) return end("the session could not be initialised");
-  standing_ = make_stream({}, stream->shared_admission(), 0);
+  standalone_stream_ = make_stream({}, stream->shared_admission(), 0);
 }
 
-// A connection that has broken unnoticed still takes an answer, so the last few that were written stay too.
-void Backend::retire(std::shared_ptr<Stream> stream) {
+// A write to a broken connection can seem to succeed, so the last few fully written streams are kept too.
+void Backend::keep_for_resumption(std::shared_ptr<ReplyStream> stream) {
   if (!stream->finished() || !stream->has_event_ids()) return;
-  retired_.push_front(std::move(stream));
+  resumable_streams_.push_front(std::move(stream));
   size_t written = 0;
   size_t undelivered = 0;
-  for (auto at = retired_.begin(); at != retired_.end();) {
+  for (auto at = resumable_streams_.begin(); at != resumable_streams_.end();) {
     const bool kept = (*at)->all_written() ? ++written <= kMostWritten : ++undelivered <= kMostUndelivered;
-    at = kept ? std::next(at) : retired_.erase(at);
+    at = kept ? std::next(at) : resumable_streams_.erase(at);
   }
 }
 
 bool Backend::has_client() const {
-  return (standing_ && standing_->connected()) ||
+  return (standalone_stream_ && standalone_stream_->connected()) ||
          std::ranges::any_of(pending_, [](const auto& one) { return one.second.stream->connected(); });
 }
 
@@ -272,7 +280,7 @@ void Backend::tick() {
   const auto now = Clock::now();
   link_.advance(std::chrono::seconds(1));
   end_listening(true);
-  if (standing_) standing_->tick();
+  if (standalone_stream_) standalone_stream_->tick();
   for (const auto& [id, pending] : pending_) pending.stream->tick();
   if (has_client()) last_used_ = now;
 
@@ -284,19 +292,20 @@ void Backend::tick() {
 
 void Backend::end_listening() { end_listening(false); }
 
-// A stream that has no end of its own must not outlive the token that opened it.
+// A subscription never finishes by itself, so it is ended when the token that opened it expires.
 void Backend::end_listening(bool expired_only) {
   const int64_t now = unix_milliseconds() / 1000;
-  const auto is_due = [&](const Stream& stream) {
+  const auto is_due = [&](const ReplyStream& stream) {
     return !expired_only || now >= stream.admission().identity->expires;
   };
-  if (standing_ && is_due(*standing_)) standing_->hang_up();
+  if (standalone_stream_ && is_due(*standalone_stream_)) standalone_stream_->end_response();
   std::vector<int64_t> due;
   for (const auto& [id, pending] : pending_) {
-    if (pending.request.method() == "subscriptions/listen" && is_due(*pending.stream)) due.push_back(id);
+    if (pending.request.is(mcp::Method::subscriptions_listen) && is_due(*pending.stream)) due.push_back(id);
   }
   for (const int64_t id : due) {
-    // A result says that the end is meant. Without one, a client may come back with a new token.
+    // A result tells the client that the subscription is over. After an expiry it gets none, so that it
+    // subscribes again with a new token.
     const auto listening = pending_.extract(id);
     if (!listening) continue;
     const Pending& pending = listening.mapped();
@@ -313,7 +322,7 @@ void Backend::end(std::string_view why) {
     pending.stream->answer(
         mcp::make_error(pending.request.id().raw(), code::kInternal, fmt::format("bulkhead: {}", why)));
   }
-  if (standing_) standing_->hang_up();
+  if (standalone_stream_) standalone_stream_->end_response();
 }
 
 }  // namespace bulkhead::serve

@@ -29,15 +29,15 @@ class Backend : public std::enable_shared_from_this<Backend> {
           std::function<Result<GatePipes>()> launch);
   Result<> open();
 
-  std::shared_ptr<Stream> make_stream(http::Reply reply, std::shared_ptr<const Admission> admission,
-                                      size_t answers, http::Headers headers = {}) const;
+  std::shared_ptr<ReplyStream> make_stream(http::Reply reply, std::shared_ptr<const Admission> admission,
+                                           size_t answers, http::Headers headers = {}) const;
 
   // Unless it is refused, the request is taken and `stream` gets its answer.
   Checked<> request(mcp::Message& request, const http::Headers& headers,
-                    const std::shared_ptr<Stream>& stream);
+                    const std::shared_ptr<ReplyStream>& stream);
 
-  // Legacy only: a notification or an answer, and a GET.
-  Checked<> tell(const mcp::Message& message, const Permit& permit);
+  // Legacy sessions only. forward() takes a client's notification or answer, and listen() takes a GET.
+  Checked<> forward(const mcp::Message& message, const Permit& permit);
   Checked<> listen(const http::Reply& reply, std::shared_ptr<const Admission> admission,
                    std::string_view last_event);
 
@@ -46,7 +46,7 @@ class Backend : public std::enable_shared_from_this<Backend> {
   void end(std::string_view why);
 
   const Owner& owner() const { return owner_; }
-  const std::string& version() const { return version_; }  // Once a session has agreed on one.
+  const std::string& version() const { return version_; }  // Empty until a session has agreed on one.
   bool ended() const { return ended_; }
   bool has_client() const;
   Clock::time_point last_used() const { return last_used_; }
@@ -54,7 +54,7 @@ class Backend : public std::enable_shared_from_this<Backend> {
  private:
   struct Pending {
     mcp::Message request;  // As the client sent it.
-    std::shared_ptr<Stream> stream;
+    std::shared_ptr<ReplyStream> stream;
     Clock::time_point since;
   };
   using Requests = std::map<int64_t, Pending>;  // By our id, which is also the progress token.
@@ -63,17 +63,17 @@ class Backend : public std::enable_shared_from_this<Backend> {
   Checked<> check_room() const;
   void cancel(Requests::iterator pending);
   void end_listening(bool expired_only);
-  void retire(std::shared_ptr<Stream> stream);
+  void keep_for_resumption(std::shared_ptr<ReplyStream> stream);
 
   void on_message(const mcp::Message& message);
   void on_answer(const mcp::Message& answer);
-  Stream* route_modern(const mcp::Message& notification, json::Splices& splices);
-  Stream* route_legacy(const mcp::Message& message);
+  ReplyStream* route_modern(const mcp::Message& notification, json::Splices& splices);
+  ReplyStream* route_legacy(const mcp::Message& message);
 
   const policy::ServeLimits& limits_;
   Metrics::OfServer& metrics_;
   Owner owner_;
-  Link link_;
+  GateLink link_;
   Handles handles_;
   Clock::time_point started_ = Clock::now();
   Clock::time_point last_used_ = started_;
@@ -84,9 +84,10 @@ class Backend : public std::enable_shared_from_this<Backend> {
 
   std::string version_;
   UsedIds used_ids_;
-  std::set<std::string> asked_;                 // The server's open requests, by id_key.
-  std::shared_ptr<Stream> standing_;            // For what belongs to no request.
-  std::list<std::shared_ptr<Stream>> retired_;  // Finished but resumable, the newest first.
+  std::set<std::string> server_requests_;  // The open ones, by id_key.
+  std::shared_ptr<ReplyStream>
+      standalone_stream_;  // The session's GET, for messages that belong to no request.
+  std::list<std::shared_ptr<ReplyStream>> resumable_streams_;  // Finished ones, the newest first.
 };
 
 }  // namespace bulkhead::serve

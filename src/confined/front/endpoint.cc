@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lib/http/sse.h"
+#include "model/mcp/methods.h"
 
 namespace bulkhead::serve {
 namespace {
@@ -28,30 +29,31 @@ Checked<> accept_if(Checked<> outcome, const http::Reply& reply) {
 
 void Endpoint::handle(http::Request request, const http::Reply& reply,
                       const std::shared_ptr<const Admission>& admission) {
-  Visit visit{request.head.headers, reply, admission};
+  HttpExchange exchange{request.head.headers, reply, admission};
   const std::string& method = request.head.method;
   Checked<> outcome;
   if (method == "POST") {
-    outcome = post(visit, std::move(request.body));
-  } else if ((method == "GET" || method == "DELETE") && visit.headers.find(kSessionHeader)) {
-    outcome = get_or_delete(visit, method == "GET");
+    outcome = post(exchange, std::move(request.body));
+  } else if ((method == "GET" || method == "DELETE") && exchange.headers.find(kSessionHeader)) {
+    outcome = get_or_delete(exchange, method == "GET");
   } else {
     outcome = bad_request("send MCP messages by POST; GET and DELETE need an Mcp-Session-Id", 405);
   }
   if (outcome) return;
   const int status = outcome.error().status;
   http::Response response =
-      http::make_response(status, "application/json", report(visit, visit.id, outcome.error()));
+      http::make_response(status, "application/json", report(exchange, exchange.id, outcome.error()));
   if (status == 405) response.headers.add("Allow", "GET, POST, DELETE");
   if (status == 429 || status == 503) response.headers.add("Retry-After", "1");
   reply.send(std::move(response));
 }
 
 // Records the refusal, and returns it as a JSON-RPC error.
-std::string Endpoint::report(const Visit& visit, std::string_view id, const Refusal& refused) const {
+std::string Endpoint::report(const HttpExchange& exchange, std::string_view id,
+                             const Refusal& refused) const {
   std::string message = refused.reason;
   if (!refused.rule.empty()) {
-    hooks_.record(*visit.admission, refused);
+    hooks_.record(*exchange.admission, refused);
     message = fmt::format("bulkhead: {} ({})", refused.reason, refused.rule);
   }
   mcp::Members error = {{"code", std::to_string(refused.code)}, {"message", json_quote(message)}};
@@ -60,83 +62,84 @@ std::string Endpoint::report(const Visit& visit, std::string_view id, const Refu
       {{"jsonrpc", "\"2.0\""}, {"id", std::string(id)}, {"error", mcp::make_object(error)}});
 }
 
-bool Endpoint::forbids(const Visit& visit, const mcp::Message& message) const {
-  if (visit.admission->permit.everything) return false;
+bool Endpoint::forbids(const HttpExchange& exchange, const mcp::Message& message) const {
+  if (exchange.admission->permit.everything) return false;
   const Need need = need_of(message);
-  if (visit.admission->permit.allows(need)) return false;
-  visit.reply.send(hooks_.forbid(*visit.admission, need));
+  if (exchange.admission->permit.allows(need)) return false;
+  exchange.reply.send(hooks_.forbid(*exchange.admission, need));
   return true;
 }
 
-Checked<> Endpoint::post(Visit& visit, std::string body) {
-  if (visit.headers.media_type() != "application/json")
+Checked<> Endpoint::post(HttpExchange& exchange, std::string body) {
+  if (exchange.headers.media_type() != "application/json")
     return bad_request("Content-Type must be application/json", 415);
-  if (!accepts(visit.headers, "application/json") || !accepts(visit.headers, http::kEventStreamType)) {
+  if (!accepts(exchange.headers, "application/json") || !accepts(exchange.headers, http::kEventStreamType)) {
     return bad_request("Accept must list application/json and text/event-stream", 406);
   }
   auto document = parser_.parse(std::move(body));
   if (!document)
     return refusal(400, mcp::error_code::kParse, "the body was refused: " + document.error().message);
-  if (document->root().is_array()) return post_batch(visit, document->root());
+  if (document->root().is_array()) return post_batch(exchange, document->root());
   auto message = mcp::Message::from(*std::move(document));
   if (!message) return bad_request("the message was refused: " + message.error().message);
-  if (message->is_request()) visit.id = message->id().raw();
-  if (forbids(visit, *message)) return {};
-  return is_modern(*message, visit.headers) ? post_modern(visit, *message) : post_legacy(visit, *message);
+  if (message->is_request()) exchange.id = message->id().raw();
+  if (forbids(exchange, *message)) return {};
+  return is_modern(*message, exchange.headers) ? post_modern(exchange, *message)
+                                               : post_legacy(exchange, *message);
 }
 
-Checked<> Endpoint::post_modern(const Visit& visit, mcp::Message& message) {
+Checked<> Endpoint::post_modern(const HttpExchange& exchange, mcp::Message& message) {
   if (!message.is_request()) {
-    // A cancellation could not say whose request it means; a client cancels by hanging up.
+    // A cancellation could not say whose request it means; a client cancels by disconnecting.
     const bool harmless =
-        !message.is_answer() && visit.headers.get("MCP-Protocol-Version") == mcp::kModernVersion;
+        !message.is_answer() && exchange.headers.get("MCP-Protocol-Version") == mcp::kModernVersion;
     return accept_if(harmless ? Checked<>() : bad_request("unsupported protocol version for this message"),
-                     visit.reply);
+                     exchange.reply);
   }
-  if (auto checked = check_modern_request(message, visit.headers); !checked) return checked;
-  const auto backend = pool_.shared_backend(*visit.admission);
+  if (auto checked = check_modern_request(message, exchange.headers); !checked) return checked;
+  const auto backend = pool_.shared_backend(*exchange.admission);
   if (!backend) return std::unexpected(backend.error());
-  return (*backend)->request(message, visit.headers,
-                             (*backend)->make_stream(visit.reply, visit.admission, 1));
+  return (*backend)->request(message, exchange.headers,
+                             (*backend)->make_stream(exchange.reply, exchange.admission, 1));
 }
 
-Checked<Backend*> Endpoint::find_session(const Visit& visit) const {
-  if (visit.headers.count(kSessionHeader) != 1)
+Checked<Backend*> Endpoint::find_session(const HttpExchange& exchange) const {
+  if (exchange.headers.count(kSessionHeader) != 1)
     return bad_request("send initialize first, and then its Mcp-Session-Id");
-  const auto version = visit.headers.find("MCP-Protocol-Version");
+  const auto version = exchange.headers.find("MCP-Protocol-Version");
   if (version && !mcp::is_legacy_version(*version))
     return bad_request("unsupported protocol version for a session");
-  if (Backend* backend = pool_.find_session(*visit.admission, visit.headers.get(kSessionHeader)))
+  if (Backend* backend = pool_.find_session(*exchange.admission, exchange.headers.get(kSessionHeader)))
     return backend;
   // Another user's session looks the same as none.
   return refusal(404, mcp::error_code::kRefused, "there is no such session; send initialize again",
                  "serve.session");
 }
 
-Checked<> Endpoint::initialize(const Visit& visit, mcp::Message& request) {
-  const auto started = pool_.new_session(*visit.admission);
+Checked<> Endpoint::initialize(const HttpExchange& exchange, mcp::Message& request) {
+  const auto started = pool_.new_session(*exchange.admission);
   if (!started) return std::unexpected(started.error());
   Backend& backend = **started;
   http::Headers headers;
   headers.add(kSessionHeader, backend.owner().session);
-  auto outcome =
-      backend.request(request, visit.headers, backend.make_stream(visit.reply, visit.admission, 1, headers));
+  auto outcome = backend.request(request, exchange.headers,
+                                 backend.make_stream(exchange.reply, exchange.admission, 1, headers));
   if (!outcome) backend.end("the session was refused");
   return outcome;
 }
 
-Checked<> Endpoint::post_legacy(const Visit& visit, mcp::Message& message) {
-  if (message.is_request() && message.method() == "initialize") return initialize(visit, message);
-  const auto backend = find_session(visit);
+Checked<> Endpoint::post_legacy(const HttpExchange& exchange, mcp::Message& message) {
+  if (message.is_request() && message.is(mcp::Method::initialize)) return initialize(exchange, message);
+  const auto backend = find_session(exchange);
   if (!backend) return std::unexpected(backend.error());
   if (!message.is_request())
-    return accept_if((*backend)->tell(message, visit.admission->permit), visit.reply);
-  return (*backend)->request(message, visit.headers,
-                             (*backend)->make_stream(visit.reply, visit.admission, 1));
+    return accept_if((*backend)->forward(message, exchange.admission->permit), exchange.reply);
+  return (*backend)->request(message, exchange.headers,
+                             (*backend)->make_stream(exchange.reply, exchange.admission, 1));
 }
 
-Checked<> Endpoint::post_batch(const Visit& visit, json::Value batch) {
-  const auto found = find_session(visit);
+Checked<> Endpoint::post_batch(const HttpExchange& exchange, json::Value batch) {
+  const auto found = find_session(exchange);
   if (!found) return std::unexpected(found.error());
   Backend& backend = **found;
   if (backend.version() != mcp::kBatchVersion || batch.size() == 0 || batch.size() > kLargestBatch) {
@@ -146,36 +149,37 @@ Checked<> Endpoint::post_batch(const Visit& visit, json::Value batch) {
   std::vector<mcp::Message> messages;
   for (const json::Value element : batch) {
     auto message = mcp::Message::parse(std::string(element.raw()));
-    if (!message || message->method() == "initialize" || is_modern(*message, visit.headers)) {
+    if (!message || message->is(mcp::Method::initialize) || is_modern(*message, exchange.headers)) {
       return bad_request("the batch holds something that is not a message of this session");
     }
-    if (forbids(visit, *message)) return {};
+    if (forbids(exchange, *message)) return {};
     messages.push_back(*std::move(message));
   }
   const size_t answers = std::ranges::count_if(messages, &mcp::Message::is_request);
-  const auto stream = backend.make_stream(visit.reply, visit.admission, answers);
+  const auto stream = backend.make_stream(exchange.reply, exchange.admission, answers);
   for (mcp::Message& message : messages) {
     if (!message.is_request()) {
-      if (auto told = backend.tell(message, visit.admission->permit); !told && answers == 0) return told;
-    } else if (const auto sent = backend.request(message, visit.headers, stream); !sent) {
-      stream->answer(report(visit, message.id().raw(), sent.error()));
+      if (auto forwarded = backend.forward(message, exchange.admission->permit); !forwarded && answers == 0)
+        return forwarded;
+    } else if (const auto sent = backend.request(message, exchange.headers, stream); !sent) {
+      stream->answer(report(exchange, message.id().raw(), sent.error()));
     }
   }
-  if (answers == 0) visit.reply.send({.status = 202});
+  if (answers == 0) exchange.reply.send({.status = 202});
   return {};
 }
 
-Checked<> Endpoint::get_or_delete(const Visit& visit, bool is_get) {
-  const auto backend = find_session(visit);
+Checked<> Endpoint::get_or_delete(const HttpExchange& exchange, bool is_get) {
+  const auto backend = find_session(exchange);
   if (!backend) return std::unexpected(backend.error());
   if (!is_get) {
     (*backend)->end("the client ended the session");
-    visit.reply.send({});
+    exchange.reply.send({});
     return {};
   }
-  if (!accepts(visit.headers, http::kEventStreamType))
+  if (!accepts(exchange.headers, http::kEventStreamType))
     return bad_request("Accept must list text/event-stream", 406);
-  return (*backend)->listen(visit.reply, visit.admission, visit.headers.get("Last-Event-ID"));
+  return (*backend)->listen(exchange.reply, exchange.admission, exchange.headers.get("Last-Event-ID"));
 }
 
 }  // namespace bulkhead::serve

@@ -22,22 +22,23 @@ class Endpoint {
               const std::shared_ptr<const Admission>& admission);
 
  private:
-  struct Visit {
+  // One HTTP request, and the means to answer it.
+  struct HttpExchange {
     const http::Headers& headers;
     const http::Reply& reply;
     const std::shared_ptr<const Admission>& admission;
     std::string id = "null";  // JSON text, for a refusal.
   };
 
-  Checked<> post(Visit& visit, std::string body);
-  Checked<> post_modern(const Visit& visit, mcp::Message& message);
-  Checked<> post_legacy(const Visit& visit, mcp::Message& message);
-  Checked<> initialize(const Visit& visit, mcp::Message& request);
-  Checked<> post_batch(const Visit& visit, json::Value batch);
-  Checked<> get_or_delete(const Visit& visit, bool is_get);
-  Checked<Backend*> find_session(const Visit& visit) const;
-  bool forbids(const Visit& visit, const mcp::Message& message) const;
-  std::string report(const Visit& visit, std::string_view id, const Refusal& refused) const;
+  Checked<> post(HttpExchange& exchange, std::string body);
+  Checked<> post_modern(const HttpExchange& exchange, mcp::Message& message);
+  Checked<> post_legacy(const HttpExchange& exchange, mcp::Message& message);
+  Checked<> initialize(const HttpExchange& exchange, mcp::Message& request);
+  Checked<> post_batch(const HttpExchange& exchange, json::Value batch);
+  Checked<> get_or_delete(const HttpExchange& exchange, bool is_get);
+  Checked<Backend*> find_session(const HttpExchange& exchange) const;
+  bool forbids(const HttpExchange& exchange, const mcp::Message& message) const;
+  std::string report(const HttpExchange& exchange, std::string_view id, const Refusal& refused) const;
 
   Pool& pool_;
   Hooks hooks_;

@@ -25,23 +25,25 @@ Admission& admission_of(const http::Request& request) {
 
 }  // namespace
 
-Front::Front(EventLoop& loop, FrontParts parts)
+Front::Front(EventLoop& loop, FrontConfiguration configuration, FrontServices services)
     : loop_(loop),
-      parts_(std::move(parts)),
-      authenticator_(settings_.auth, parts_.origin, parts_.keys.get(), parts_.token_digest),
+      configuration_(std::move(configuration)),
+      services_(std::move(services)),
+      authenticator_(settings_.auth, configuration_.origin, services_.keys.get(),
+                     configuration_.token_digest),
       requests_(settings_.limits.requests_per_minute),
       failures_(settings_.limits.failures_per_minute),
-      pool_(loop, settings_.limits, metrics_, parts_.launcher),
+      pool_(loop, settings_.limits, metrics_, services_.launcher),
       endpoint_(pool_, {.record = std::bind_front(&Front::record, this),
                         .forbid = std::bind_front(&Front::forbid, this)}),
-      server_(loop, std::move(parts_.listener.socket), server_options(),
+      server_(loop, std::move(configuration_.listener.socket), server_options(),
               std::bind_front(&Front::handle, this)) {
-  for (const std::string& server : parts_.servers) metrics_.servers[server] = {};
-  if (!parts_.metrics_listener) return;
+  for (const std::string& server : configuration_.servers) metrics_.servers[server] = {};
+  if (!configuration_.metrics_listener) return;
   http::ServerOptions options{
-      .any_host = !parts_.metrics_listener->loopback, .limits = {.body = 0}, .connections = 32};
-  options.hosts.push_back(parts_.metrics_listener->host);
-  metrics_server_.emplace(loop, std::move(parts_.metrics_listener->socket), options,
+      .any_host = !configuration_.metrics_listener->loopback, .limits = {.body = 0}, .connections = 32};
+  options.hosts.push_back(configuration_.metrics_listener->host);
+  metrics_server_.emplace(loop, std::move(configuration_.metrics_listener->socket), options,
                           [this](const http::Request& request, const http::Reply& reply) {
                             if (request.head.path() != "/metrics")
                               return reply.send(http::text_response(404, "see /metrics"));
@@ -53,17 +55,17 @@ Front::Front(EventLoop& loop, FrontParts parts)
 http::ServerOptions Front::server_options() {
   const policy::ServeLimits& limits = settings_.limits;
   http::ServerOptions options;
-  const net::Url url = *net::parse_url(parts_.origin);
+  const net::Url url = *net::parse_url(configuration_.origin);
   const std::string public_host = url.host.contains(':') ? fmt::format("[{}]", url.host) : url.host;
-  for (const std::string& host : {public_host, parts_.listener.host}) {
+  for (const std::string& host : {public_host, configuration_.listener.host}) {
     if (host != "0.0.0.0" && host != "[::]") options.hosts.push_back(host);
   }
   options.hosts.insert(options.hosts.end(), settings_.hosts.begin(), settings_.hosts.end());
   options.origins = settings_.origins;
-  options.origins.push_back(parts_.origin);
+  options.origins.push_back(configuration_.origin);
   for (const char* name : {"localhost", "127.0.0.1", "[::1]"}) {
     options.origins.push_back(
-        fmt::format("{}://{}:{}", parts_.tls ? "https" : "http", name, parts_.listener.port));
+        fmt::format("{}://{}:{}", configuration_.tls ? "https" : "http", name, configuration_.listener.port));
   }
   options.open_paths = {"/healthz"};
   options.hosts_hint = "; add it to serve.hosts in the policy";
@@ -74,7 +76,7 @@ http::ServerOptions Front::server_options() {
   options.connections = limits.connections;
   options.connections_per_peer = limits.connections_per_address;
   options.request_time = std::chrono::seconds(limits.request_seconds);
-  options.tls = parts_.tls;
+  options.tls = configuration_.tls;
   options.screen = std::bind_front(&Front::screen, this);
   options.on_status = [this](int status) { ++metrics_.responses[status]; };
   return options;
@@ -98,10 +100,10 @@ void Front::admit(const http::Request& request, const http::Reply& reply, const 
   const auto identity = authenticator_.check(request.head, admission.server);
   if (!identity) {
     // Only failures are slowed, so that nobody can lock out the users who share their address.
-    if (penalty > 0) return reply.send(slow_down("serve.limits.failures_per_minute", penalty));
+    if (penalty > 0) return reply.send(too_many_requests("serve.limits.failures_per_minute", penalty));
     if (may_wait) failures_.spend(request.peer, now);
     if (may_wait && identity.error().needs_keys) {
-      return parts_.keys->refresh([this, request, reply, proceed] {
+      return services_.keys->refresh([this, request, reply, proceed] {
         if (reply.open()) admit(request, reply, proceed, false);
       });
     }
@@ -113,10 +115,10 @@ void Front::admit(const http::Request& request, const http::Reply& reply, const 
   admission.identity = *identity;
   const std::string& user = admission.identity->user;
   if (const int64_t wait = requests_.seconds_to_wait(user, now)) {
-    return reply.send(slow_down("serve.limits.requests_per_minute", wait));
+    return reply.send(too_many_requests("serve.limits.requests_per_minute", wait));
   }
   requests_.spend(user, now);
-  if (!holds(parts_.servers, admission.server))
+  if (!holds(configuration_.servers, admission.server))
     return reply.send(http::text_response(404, "there is no such server"));
   admission.permit = permit_for(settings_.auth, *admission.identity, admission.server);
   if (!admission.permit.server) return reply.send(forbid(admission, {}));
@@ -132,11 +134,11 @@ http::Response Front::public_page(const http::Head& head) const {
   const std::string_view path = head.path();
   if (head.method == "GET" || head.method == "HEAD") {
     if (path == "/healthz") return http::text_response(200, "ok");
-    if (parts_.keys && path == kMetadataPath) {
+    if (services_.keys && path == kMetadataPath) {
       return http::make_response(200, "application/json", authenticator_.resource_metadata("", {}));
     }
-    for (const std::string& server : parts_.servers) {
-      if (!parts_.keys || path != fmt::format("{}{}{}", kMetadataPath, kEndpointPrefix, server)) continue;
+    for (const std::string& server : configuration_.servers) {
+      if (!services_.keys || path != fmt::format("{}{}{}", kMetadataPath, kEndpointPrefix, server)) continue;
       const Strings scopes = scopes_for(settings_.auth, nullptr, server, {});
       return http::make_response(200, "application/json", authenticator_.resource_metadata(server, scopes));
     }
@@ -151,15 +153,15 @@ http::Response Front::forbid(const Admission& admission, const Need& need) {
                                          scopes.empty() ? "the operator can add an [[auth.access]] rule"
                                                         : "it needs the scope " + join(scopes, " "));
   record(admission, {.reason = reason, .rule = "auth.access"});
-  // A client asks for exactly what is named here, and should lose nothing by it. MCP keeps offline_access out
-  // of challenges: it is for the client to add.
+  // The client's next token has exactly the scopes named here, so they include those that it already holds.
+  // MCP keeps offline_access out of challenges: it is for the client to add.
   for (const std::string& held : scopes.empty() ? Strings() : identity.scopes) {
     if (held != "offline_access" && !holds(scopes, held)) scopes.push_back(held);
   }
   return authenticator_.challenge({403, "insufficient_scope", reason}, admission.server, scopes);
 }
 
-http::Response Front::slow_down(const std::string& rule, int64_t seconds) {
+http::Response Front::too_many_requests(const std::string& rule, int64_t seconds) {
   ++metrics_.refusals[rule];
   http::Response response = http::text_response(429, fmt::format("too many requests ({})", rule));
   response.headers.add("Retry-After", std::to_string(seconds));
@@ -168,12 +170,12 @@ http::Response Front::slow_down(const std::string& rule, int64_t seconds) {
 
 void Front::record(const Admission& admission, const Refusal& refused) {
   ++metrics_.refusals[refused.rule];
-  parts_.record({.kind = EventKind::message,
-                 .verdict = Verdict::refuse,
-                 .subject = admission.server,
-                 .rule = Rule::named(refused.rule),
-                 .reason = refused.reason},
-                admission.identity->user);
+  services_.record({.kind = EventKind::message,
+                    .verdict = Verdict::refuse,
+                    .subject = admission.server,
+                    .rule = Rule::named(refused.rule),
+                    .reason = refused.reason},
+                   admission.identity->user);
 }
 
 void Front::drain(const std::function<void()>& on_done) {

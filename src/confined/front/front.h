@@ -7,20 +7,14 @@
 
 #include "confined/front/authenticator.h"
 #include "confined/front/endpoint.h"
+#include "confined/front/front_process.h"
 #include "confined/front/rate.h"
 
 namespace bulkhead::serve {
 
-// All that the front is given. It can open nothing more once it is confined.
-struct FrontParts {
-  policy::ServeSettings settings;
-  std::string origin;  // Where clients find us.
-  Strings servers;
-  http::Listener listener;
-  std::optional<http::Listener> metrics_listener;
-  std::shared_ptr<const http::TlsIdentity> tls;
-  std::string token_digest;
-  std::unique_ptr<IssuerKeys> keys;
+// How the front reaches the issuer, the supervisor and the journal.
+struct FrontServices {
+  std::unique_ptr<IssuerKeys> keys;  // Null without OAuth.
   Launcher launcher;
   std::function<void(const Event&, const std::string& user)> record;
 };
@@ -28,7 +22,7 @@ struct FrontParts {
 // Routes HTTP requests, and admits those for /mcp/NAME before their bodies are read.
 class Front {
  public:
-  Front(EventLoop& loop, FrontParts parts);
+  Front(EventLoop& loop, FrontConfiguration configuration, FrontServices services);
 
   // Takes no more requests, and lets those under way finish within serve.limits.drain_seconds.
   void drain(const std::function<void()>& on_done);
@@ -38,16 +32,18 @@ class Front {
 
   http::ServerOptions server_options();
   void screen(http::Request& request, const http::Reply& reply, const Proceed& proceed);
+  // With `may_wait`, a token that no known key signed is checked once more, after the keys are refreshed.
   void admit(const http::Request& request, const http::Reply& reply, const Proceed& proceed, bool may_wait);
   void handle(http::Request request, const http::Reply& reply);
   http::Response public_page(const http::Head& head) const;
   http::Response forbid(const Admission& admission, const Need& need);
-  http::Response slow_down(const std::string& rule, int64_t seconds);
+  http::Response too_many_requests(const std::string& rule, int64_t seconds);
   void record(const Admission& admission, const Refusal& refused);
 
   EventLoop& loop_;
-  FrontParts parts_;
-  const policy::ServeSettings& settings_ = parts_.settings;
+  FrontConfiguration configuration_;
+  FrontServices services_;
+  const policy::ServeSettings& settings_ = configuration_.settings;
   Metrics metrics_;
   Authenticator authenticator_;
   RateLimiter requests_;

@@ -8,12 +8,12 @@
 namespace bulkhead::serve {
 namespace {
 
-// Only a backstop: the gate holds the server to limits.message.
+// The real limit is limits.message, which the gate enforces.
 constexpr size_t kLongestGateLine = size_t{1} << 30;
 
 }  // namespace
 
-Link::Link(EventLoop& loop, mcp::Era era, std::chrono::seconds input_time, Handlers handlers)
+GateLink::GateLink(EventLoop& loop, mcp::Era era, std::chrono::seconds input_time, Handlers handlers)
     : loop_(loop),
       handlers_(std::move(handlers)),
       bridge_(era,
@@ -23,7 +23,7 @@ Link::Link(EventLoop& loop, mcp::Era era, std::chrono::seconds input_time, Handl
   bridge_.allow_restart();
 }
 
-Result<> Link::open() {
+Result<> GateLink::open() {
   GatePipes pipes = TRY(handlers_.launch());
   TRY(set_nonblocking(pipes.to_gate.get()));
   TRY(set_nonblocking(pipes.from_gate.get()));
@@ -36,19 +36,19 @@ Result<> Link::open() {
   return {};
 }
 
-void Link::close() {
+void GateLink::close() {
   watch_.cancel();
   from_gate_.close();
   outbox_.reset();
 }
 
-void Link::send(std::string json) {
+void GateLink::send(std::string json) {
   if (bridge_.is_transparent()) return write(std::move(json));
   if (const auto message = mcp::Message::parse(std::move(json))) bridge_.from_client(*message);
   deliver_translated();
 }
 
-void Link::write(std::string json) {
+void GateLink::write(std::string json) {
   // In valid JSON a line end is only ever white space, which HTTP allows and stdio does not.
   for (const char end : {'\n', '\r'}) {
     for (size_t at = 0; (at = json.find(end, at)) != std::string::npos;) json[at] = ' ';
@@ -56,12 +56,12 @@ void Link::write(std::string json) {
   if (outbox_) outbox_->send(json, "\n");
 }
 
-void Link::advance(std::chrono::seconds elapsed) {
+void GateLink::advance(std::chrono::seconds elapsed) {
   bridge_.advance(elapsed);
   deliver_translated();
 }
 
-void Link::read() {
+void GateLink::read() {
   std::array<char, 64 << 10> buffer;  // Filled by read.
   const ssize_t count = ::read(from_gate_.get(), buffer.data(), buffer.size());
   if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
@@ -72,7 +72,7 @@ void Link::read() {
   handlers_.on_closed();
 }
 
-void Link::on_line(std::string line) {
+void GateLink::on_line(std::string line) {
   auto document = parser_.parse(std::move(line));
   if (!document || !from_gate_) return;
   const auto message = mcp::Message::from(*std::move(document));
@@ -82,7 +82,7 @@ void Link::on_line(std::string line) {
   deliver_translated();
 }
 
-void Link::deliver_translated() {
+void GateLink::deliver_translated() {
   for (std::string& json : std::exchange(translated_, {})) {
     if (const auto message = mcp::Message::parse(std::move(json))) handlers_.on_message(*message);
   }

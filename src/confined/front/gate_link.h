@@ -17,7 +17,7 @@ struct GatePipes {
 };
 
 // Messages to and from one gate, in the client's era whatever the server's.
-class Link {
+class GateLink {
  public:
   struct Handlers {
     std::function<Result<GatePipes>()> launch;
@@ -25,7 +25,7 @@ class Link {
     std::function<void()> on_closed;
   };
 
-  Link(EventLoop& loop, mcp::Era era, std::chrono::seconds input_time, Handlers handlers);
+  GateLink(EventLoop& loop, mcp::Era era, std::chrono::seconds input_time, Handlers handlers);
 
   Result<> open();
   void close();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/mcp/eras.h"
+#include "model/mcp/methods.h"
 #include "model/mcp/revisions.h"
 
 namespace bulkhead::serve {
@@ -46,9 +47,9 @@ const Handles::Task* Handles::find_task(const std::string& handle, const Permit&
              : nullptr;
 }
 
-Result<> Handles::redeem(const mcp::Message& message, const Permit& permit, Clock::time_point now,
-                         json::Splices& splices) {
-  const auto restore = [&](json::Value handle) {
+Result<> Handles::restore(const mcp::Message& message, const Permit& permit, Clock::time_point now,
+                          json::Splices& splices) {
+  const auto restore_task = [&](json::Value handle) {
     const Task* task = find_task(handle.text(), permit, now);
     if (task != nullptr) splices.replace(handle, task->id);
     return task != nullptr;
@@ -56,18 +57,19 @@ Result<> Handles::redeem(const mcp::Message& message, const Permit& permit, Cloc
   const json::Value body = body_of(message);
   const json::Value related = body["_meta"][mcp::meta_key::kRelatedTask];
   // In answers and notifications, an unknown id is that of a task which the client runs.
-  if (related && !restore(related["taskId"]) && message.is_request()) splices.remove(body["_meta"], related);
+  if (related && !restore_task(related["taskId"]) && message.is_request())
+    splices.remove(body["_meta"], related);
   if (!message.is_request()) return {};
 
-  bool known =
-      !message.method().starts_with("tasks/") || message.method() == "tasks/list" || restore(body["taskId"]);
-  for (const json::Value handle : body["notifications"]["taskIds"]) known = known && restore(handle);
+  bool known = !message.has(mcp::Trait::about_tasks) || message.is(mcp::Method::tasks_list) ||
+               restore_task(body["taskId"]);
+  for (const json::Value handle : body["notifications"]["taskIds"]) known = known && restore_task(handle);
   if (!known)
     return fail("there is no such task: it has expired, or was begun by another user, session or scope");
-  return body["requestState"] ? redeem_state(message, now, splices) : Result<>();
+  return body["requestState"] ? restore_state(message, now, splices) : Result<>();
 }
 
-Result<> Handles::redeem_state(const mcp::Message& request, Clock::time_point now, json::Splices& splices) {
+Result<> Handles::restore_state(const mcp::Message& request, Clock::time_point now, json::Splices& splices) {
   const json::Value sealed = request.params()["requestState"];
   const std::string text = sealed.text();
   const auto found = states_.find(text.substr(0, kHandleSize));
@@ -91,9 +93,9 @@ void Handles::issue(const mcp::Message& request, const mcp::Message& answer, Clo
                        now + std::chrono::seconds(limits_.state_seconds)};
     splices.replace(state, json_quote(handle + state.text()));
   }
-  if (request.method().starts_with("tasks/")) {
+  if (request.has(mcp::Trait::about_tasks)) {
     const auto task = tasks_.find(request.params()["taskId"].text());
-    const bool over = is_final_status(result["status"]) || request.method() == "tasks/result";
+    const bool over = is_final_status(result["status"]) || request.is(mcp::Method::tasks_result);
     if (task != tasks_.end() && over) task->second.finished = true;
     return;
   }
@@ -104,8 +106,8 @@ void Handles::issue(const mcp::Message& request, const mcp::Message& answer, Clo
                            now + std::chrono::seconds(limits_.task_seconds)};
 }
 
-bool Handles::conceal(const mcp::Message& message, const Permit& permit, Clock::time_point now,
-                      json::Splices& splices) const {
+bool Handles::substitute(const mcp::Message& message, const Permit& permit, Clock::time_point now,
+                         json::Splices& splices) const {
   const auto hide = [&](json::Value id) {
     if (id.is_string()) splices.replace(id, json_quote(handle_of(id)));
   };
@@ -121,7 +123,7 @@ bool Handles::conceal(const mcp::Message& message, const Permit& permit, Clock::
     if (!task["taskId"]) continue;
     covers(task["taskId"]) ? hide(task["taskId"]) : splices.remove(body["tasks"], task);
   }
-  return !message.method().starts_with("notifications/tasks") || covers(body["taskId"]);
+  return !message.has(mcp::Trait::task_notification) || covers(body["taskId"]);
 }
 
 bool Handles::awaits_client(Clock::time_point now) const {

@@ -18,17 +18,17 @@ class Handles {
 
   // Turns a client's handles back into the server's values. A request state works once, and only for the
   // request that it came from. A task needs a permit for the call that began it.
-  Result<> redeem(const mcp::Message& message, const Permit& permit, Clock::time_point now,
-                  json::Splices& splices);
+  Result<> restore(const mcp::Message& message, const Permit& permit, Clock::time_point now,
+                   json::Splices& splices);
 
-  // Notes what an answer gives out. Call it before conceal().
+  // Notes what an answer gives out. Call it before substitute().
   void issue(const mcp::Message& request, const mcp::Message& answer, Clock::time_point now,
              json::Splices& splices);
 
   // Puts handles in place of task ids, and takes other people's tasks out of a list. False if the message is
   // a notification about a task that `permit` does not cover.
-  bool conceal(const mcp::Message& message, const Permit& permit, Clock::time_point now,
-               json::Splices& splices) const;
+  bool substitute(const mcp::Message& message, const Permit& permit, Clock::time_point now,
+                  json::Splices& splices) const;
 
   // Whether a task may still be running, or a client may still come back with input.
   bool awaits_client(Clock::time_point now) const;
@@ -47,7 +47,7 @@ class Handles {
 
   std::string handle_of(json::Value task_id) const;
   const Task* find_task(const std::string& handle, const Permit& permit, Clock::time_point now) const;
-  Result<> redeem_state(const mcp::Message& request, Clock::time_point now, json::Splices& splices);
+  Result<> restore_state(const mcp::Message& request, Clock::time_point now, json::Splices& splices);
 
   const policy::ServeLimits& limits_;
   Hmac key_;

@@ -83,7 +83,7 @@ bool PublicKey::suits(std::string_view algorithm) const {
 bool PublicKey::signed_this(const SignedToken& token) const {
   if (!suits(token.header.root()["alg"].text())) return false;
   const auto* key = static_cast<const cjose_jwk_t*>(key_.get());
-  // cjose takes the signature's length on trust.
+  // cjose does not check the signature's length.
   const size_t key_size = (cjose_jwk_get_keysize(key, nullptr) + 7) / 8;
   const std::string signature = from_base64(token.text.substr(token.text.rfind('.') + 1)).value_or("");
   if (signature.size() != (curve_.empty() ? key_size : 2 * key_size)) return false;

@@ -9,7 +9,7 @@
 
 namespace bulkhead::serve {
 
-// No label comes from a client or names a user.
+// The counters behind /metrics. No label comes from a client or names a user.
 struct Metrics {
   static constexpr auto kBucketSeconds = std::to_array({0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0});
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/mcp/eras.h"
+#include "model/mcp/methods.h"
 
 namespace bulkhead::serve {
 namespace {
@@ -43,7 +44,7 @@ bool same_number(const std::string& left, const std::string& right) {
 bool is_modern(const mcp::Message& message, const http::Headers& headers) {
   if (message.params()["_meta"][mcp::meta_key::kVersion]) return true;
   const auto version = headers.find(kVersionHeader);
-  return version && !mcp::is_legacy_version(*version) && message.method() != "initialize";
+  return version && !mcp::is_legacy_version(*version) && !message.is(mcp::Method::initialize);
 }
 
 Checked<> check_modern_request(const mcp::Message& request, const http::Headers& headers) {
@@ -62,13 +63,13 @@ Checked<> check_modern_request(const mcp::Message& request, const http::Headers&
   if (headers.count("Mcp-Method") != 1 || headers.get("Mcp-Method") != request.method()) {
     return header_mismatch("Mcp-Method");
   }
-  if (mcp::is_legacy_only_request(request.method())) {
+  if (request.has(mcp::Trait::legacy_only)) {
     return refusal(404, mcp::error_code::kUnknownMethod,
                    fmt::format("{} has no such method", mcp::kModernVersion));
   }
   const json::Value name = mcp::mirrored_name(request);
   if (name.is_string() && sole_value(headers, "Mcp-Name") != name.text()) return header_mismatch("Mcp-Name");
-  if (request.method().starts_with("tasks/") &&
+  if (request.has(mcp::Trait::about_tasks) &&
       !meta[mcp::meta_key::kCapabilities]["extensions"][kTasksExtension]) {
     auto refused =
         refusal(400, mcp::error_code::kMissingCapability, "the request must declare the tasks extension");
@@ -103,7 +104,7 @@ void MirroredArguments::learn(json::Value tools) {
 }
 
 Checked<> MirroredArguments::check(const mcp::Message& call, const http::Headers& headers) const {
-  if (by_tool_.empty() || call.method() != "tools/call") return {};
+  if (by_tool_.empty() || !call.is(mcp::Method::tools_call)) return {};
   const auto tool = by_tool_.find(call.params()["name"].text());
   if (tool == by_tool_.end()) return {};
   for (const mcp::HeaderParameter& parameter : tool->second) {

@@ -29,23 +29,23 @@ Checked<Backend*> Pool::shared_backend(const Admission& admission) {
   return start(owner);
 }
 
-// Many clients never end their sessions, so a user's own longest-unused backend gives way. Nobody else's
-// does.
+// Many clients never end their sessions, so at a limit the user's own least recently used backend is ended.
+// Another user's never is.
 Checked<> Pool::make_room(const std::string& user) {
   size_t all = 0;
   size_t own = 0;
-  Backend* spare = nullptr;
+  Backend* evictable = nullptr;
   for (const auto& [key, backend] : backends_) {
     if (backend->ended()) continue;
     ++all;
     if (backend->owner().user != user) continue;
     ++own;
-    if (!backend->has_client() && (spare == nullptr || backend->last_used() < spare->last_used()))
-      spare = backend.get();
+    if (!backend->has_client() && (evictable == nullptr || backend->last_used() < evictable->last_used()))
+      evictable = backend.get();
   }
   if (all < limits_.sandboxes && own < limits_.sandboxes_per_user) return {};
-  if (spare != nullptr) {
-    spare->end("the session gave way to a newer one");
+  if (evictable != nullptr) {
+    evictable->end("the session gave way to a newer one");
     return {};
   }
   if (own >= limits_.sandboxes_per_user) {

@@ -15,7 +15,7 @@ constexpr int kSecondsUntilResumable = 2;
 
 }  // namespace
 
-void Stream::start() {
+void ReplyStream::start() {
   if (std::exchange(started_, true)) return;
   http::Headers headers = options_.headers;
   headers.add("Content-Type", http::kEventStreamType);
@@ -23,10 +23,10 @@ void Stream::start() {
   headers.add("X-Accel-Buffering", "no");
   reply_.start(200, std::move(headers));
   if (options_.resumable && name_.empty()) name_ = to_base64url(random_bytes(18));
-  if (options_.primed && count_ == 0) emit("");
+  if (options_.opens_with_empty_event && count_ == 0) emit("");
 }
 
-void Stream::emit(std::string data) {
+void ReplyStream::emit(std::string data) {
   http::SseEvent event{.data = std::move(data)};
   if (!event.data.empty()) event.type = "message";
   if (options_.resumable) event.id = fmt::format("{}.{}", name_, count_ + 1);
@@ -41,19 +41,19 @@ void Stream::emit(std::string data) {
 }
 
 // Other calls share the gate, so a client that falls far behind is dropped and not waited for.
-void Stream::write(const std::string& event) {
+void ReplyStream::write(const std::string& event) {
   if (reply_.backlog() > kLargestClientBacklog) reply_.abort();
   reply_.write(event);
   if (connected()) written_ = count_;
   quiet_seconds_ = 0;
 }
 
-void Stream::send(std::string json) {
+void ReplyStream::send(std::string json) {
   start();
   emit(std::move(json));
 }
 
-void Stream::answer(std::string json, int status) {
+void ReplyStream::answer(std::string json, int status) {
   if (started_ || options_.answers > 1) {
     send(std::move(json));
     return skip_answer();
@@ -65,20 +65,20 @@ void Stream::answer(std::string json, int status) {
   reply_.send(std::move(response));
 }
 
-void Stream::skip_answer() {
+void ReplyStream::skip_answer() {
   finished_ = --options_.answers == 0;
-  if (finished_) hang_up();
+  if (finished_) end_response();
 }
 
-void Stream::hang_up() {
+void ReplyStream::end_response() {
   if (!connected()) return;
   start();
   reply_.end();
 }
 
-void Stream::attach(http::Reply reply, std::shared_ptr<const Admission> admission,
-                    std::optional<uint64_t> last_seen) {
-  hang_up();
+void ReplyStream::attach(http::Reply reply, std::shared_ptr<const Admission> admission,
+                         std::optional<uint64_t> last_seen) {
+  end_response();
   reply_ = std::move(reply);
   admission_ = std::move(admission);
   started_ = false;
@@ -88,10 +88,10 @@ void Stream::attach(http::Reply reply, std::shared_ptr<const Admission> admissio
   for (const std::string& event : kept_) {
     if (++number > seen) write(event);
   }
-  if (finished_) hang_up();
+  if (finished_) end_response();
 }
 
-void Stream::tick() {
+void ReplyStream::tick() {
   if (!connected()) return;
   ++quiet_seconds_;
   if (options_.resumable && quiet_seconds_ >= kSecondsUntilResumable) start();
@@ -101,7 +101,7 @@ void Stream::tick() {
   quiet_seconds_ = 0;
 }
 
-std::optional<uint64_t> Stream::find_event(std::string_view id) const {
+std::optional<uint64_t> ReplyStream::find_event(std::string_view id) const {
   if (name_.empty() || !id.starts_with(name_ + ".")) return std::nullopt;
   const auto number = parse_integer(id.substr(name_.size() + 1));
   if (!number || static_cast<uint64_t>(*number) > count_) return std::nullopt;

@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "confined/front/access.h"
 #include "lib/http/http_server.h"
@@ -19,18 +21,18 @@ struct Admission {
   Permit permit;
 };
 
-// The way back to a client: one JSON body if the answer is all there is, and server-sent events otherwise.
+// The response to a client: one JSON body if only an answer is sent, and server-sent events otherwise.
 // In a legacy session it keeps its latest events, so that a client whose connection broke can resume.
-class Stream {
+class ReplyStream {
  public:
   struct Options {
-    size_t answers = 0;  // After which it ends. Zero is never.
+    size_t answers = 0;  // The stream ends after this many. Zero is never.
     bool resumable = false;
-    bool primed = false;  // Opens with an empty event, which clients before 2025-11-25 cannot read.
+    bool opens_with_empty_event = false;  // Clients before 2025-11-25 cannot read such an event.
     http::Headers headers;
   };
 
-  Stream(http::Reply reply, std::shared_ptr<const Admission> admission, Options options)
+  ReplyStream(http::Reply reply, std::shared_ptr<const Admission> admission, Options options)
       : reply_(std::move(reply)), admission_(std::move(admission)), options_(std::move(options)) {}
 
   void send(std::string json);
@@ -40,7 +42,7 @@ class Stream {
   // Goes on over another connection, from after the event `last_seen` or else from the first never sent.
   void attach(http::Reply reply, std::shared_ptr<const Admission> admission,
               std::optional<uint64_t> last_seen);
-  void hang_up();
+  void end_response();
 
   void tick();  // Once a second; keeps a slow answer's connection alive.
 
@@ -70,7 +72,7 @@ class Stream {
   int quiet_seconds_ = 0;
   std::string name_;
   uint64_t count_ = 0;            // Events so far, numbered from 1.
-  uint64_t written_ = 0;          // The last that a connection took.
+  uint64_t written_ = 0;          // The number of the last event that a connection took.
   std::deque<std::string> kept_;  // The latest, ending with number `count_`.
   size_t kept_bytes_ = 0;
 };

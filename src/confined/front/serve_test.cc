@@ -56,22 +56,22 @@ TEST(Handles, Expire) {
     const auto answer = must(mcp::Message::parse(mcp::make_result("1", result)));
     json::Splices splices;
     handles.issue(test_request("tools/call", "{}"), answer, start, splices);
-    handles.conceal(answer, permit, start, splices);
+    handles.substitute(answer, permit, start, splices);
     return fmt::format("{{'{}':{}}}", key,
                        must(mcp::Message::parse(splices.apply(answer.root()))).result()[key].raw());
   };
-  const auto redeem = [&](const mcp::Message& request, Clock::duration later) {
+  const auto restore = [&](const mcp::Message& request, Clock::duration later) {
     json::Splices splices;
-    return handles.redeem(request, permit, start + later, splices) ? splices.apply(request.params())
-                                                                   : "refused";
+    return handles.restore(request, permit, start + later, splices) ? splices.apply(request.params())
+                                                                    : "refused";
   };
   const auto retry = test_request("tools/call", issue(R"({"requestState":"s"})", "requestState"));
-  EXPECT_EQ(redeem(retry, 10s), "refused");
-  EXPECT_EQ(redeem(retry, 9s), R"({"requestState":"s"})");
-  EXPECT_EQ(redeem(test_request("tools/call", "{'requestState':''}"), 0s), "refused");
+  EXPECT_EQ(restore(retry, 10s), "refused");
+  EXPECT_EQ(restore(retry, 9s), R"({"requestState":"s"})");
+  EXPECT_EQ(restore(test_request("tools/call", "{'requestState':''}"), 0s), "refused");
   const auto poll = test_request("tasks/get", issue(R"({"resultType":"task","taskId":"t"})", "taskId"));
-  EXPECT_EQ(redeem(poll, 19s), R"({"taskId":"t"})");
-  EXPECT_EQ(redeem(poll, 20s), "refused");
+  EXPECT_EQ(restore(poll, 19s), R"({"taskId":"t"})");
+  EXPECT_EQ(restore(poll, 20s), "refused");
   EXPECT_TRUE(handles.awaits_client(start + 19s));
   EXPECT_FALSE(handles.awaits_client(start + 20s));
 }

@@ -1,2 +1,2 @@
-bulkhead_module(USES confined/front confined/journal host/journal host/policy_file lib/base lib/http lib/ipc
-  lib/net lib/sandbox model/policy)
+bulkhead_module(USES confined/front host/journal host/policy_file lib/base lib/http lib/ipc lib/net
+  lib/sandbox model/messages model/policy)

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "confined/front/access.h"
 #include "host/policy_file/load.h"
 #include "lib/base/files.h"
 #include "lib/base/hash.h"
@@ -26,10 +25,11 @@ std::string chosen_path(const std::string& flag, const std::string& key, const C
 
 Result<Strings> chosen_servers(const policy::Policy& policy, const Flags& flags, const Caller& caller) {
   for (const std::string& name : flags.servers) TRY(policy::find_entry(policy, name));
+  const Strings& patterns = flags.servers.empty() ? policy.serve->servers : flags.servers;
   Strings names;
   for (const policy::Entry& entry : policy.servers) {
-    if (matches_any(flags.servers.empty() ? policy.serve->servers : flags.servers, entry.name))
-      names.push_back(entry.name);
+    const auto names_it = [&](const std::string& pattern) { return glob_matches(pattern, entry.name); };
+    if (std::ranges::any_of(patterns, names_it)) names.push_back(entry.name);
   }
   if (names.empty()) {
     return fail_usage("there is nothing to serve: {} has no [servers.NAME] entry{}", caller.policy_file,

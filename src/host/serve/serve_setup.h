@@ -21,12 +21,12 @@ struct Flags {
   Strings servers;
 };
 
-// The flags and the policy as one, checked for any combination that would be open by accident.
+// The policy with the flags applied. make_setup() refuses combinations that would weaken authentication.
 struct Setup {
   policy::ServeSettings settings;  // With absolute paths.
   Strings servers;
-  std::string token_file;  // Empty with OAuth or --no-auth.
-  bool makes_token = false;
+  std::string token_file;    // Empty with OAuth or --no-auth.
+  bool makes_token = false;  // The user named no token file, so bulkhead keeps one of its own.
 
   Strings private_files() const;  // No sandbox may see them.
   std::string origin(const http::ListenAddress& bound) const;
@@ -34,7 +34,7 @@ struct Setup {
 
 Result<Setup> make_setup(const policy::Policy& policy, const Flags& flags, const Caller& caller);
 
-// The SHA-256 digest of the token, which it first makes if that is ours to do.
+// The SHA-256 digest of the token. With `makes_token`, a missing token file is created first.
 Result<std::string> read_token_digest(const Setup& setup);
 
 }  // namespace bulkhead::serve

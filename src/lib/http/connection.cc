@@ -1,5 +1,7 @@
 #include "lib/http/connection.h"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -9,6 +11,8 @@
 namespace bulkhead::http {
 namespace {
 
+// A buffer this large takes a whole TLS record, so nothing is left where epoll cannot see it.
+constexpr size_t kReadSize = 64 << 10;
 constexpr auto kLingerTime = std::chrono::seconds(2);
 
 bool is_listed(const Strings& allowed, std::string_view value) {
@@ -34,12 +38,12 @@ int status_for(const Error& error) { return error.code == EMSGSIZE ? 431 : error
 
 }  // namespace
 
-Connection::Connection(Server& server, Fd socket, std::string peer)
+Connection::Connection(Server& server, net::Stream stream, std::string peer)
     : server_(server),
-      socket_(std::move(socket), server.options_.tls.get()),
+      stream_(std::move(stream)),
       peer_(std::move(peer)),
       parser_(Parser::Reads::requests, server.options_.limits),
-      watch_(server.loop_, socket_.fd(), Watch::kRead, [this](uint32_t ready) { on_ready(ready); }) {
+      watch_(server.loop_, stream_.fd(), Watch::kRead, [this](uint32_t ready) { on_ready(ready); }) {
   set_deadline(server.options_.request_time);
 }
 
@@ -51,14 +55,15 @@ void Connection::on_ready(uint32_t ready) {
       if (const auto on_drain = on_drain_) on_drain();
     }
   }
-  if (phase_ != Phase::closed && ((ready & Watch::kRead) != 0 || socket_.read_waits_to_write())) receive();
+  if (phase_ != Phase::closed && ((ready & Watch::kRead) != 0 || read_waits_to_write_)) receive();
 }
 
 void Connection::receive() {
-  std::array<char, AcceptedSocket::kReadSize> buffer;  // Filled by read.
-  const auto moved = socket_.read(buffer);
-  if (moved.ended) return close();
-  std::string_view input(buffer.data(), phase_ == Phase::lingering ? 0 : moved.count);
+  std::array<char, kReadSize> buffer;  // Filled by read.
+  const auto progress = stream_.try_read(buffer);
+  if (!progress || progress->ended()) return close();
+  read_waits_to_write_ = progress->awaited == POLLOUT;
+  std::string_view input(buffer.data(), phase_ == Phase::lingering ? 0 : progress->count);
   if (unread_.empty()) parse(input);
   unread_.append(input);
   update_watch();
@@ -88,7 +93,7 @@ void Connection::parse(std::string_view& input) {
     } else {
       phase_ = Phase::answering;
       deadline_.cancel();
-      server_.handler_(std::exchange(request_, {}), Reply(weak_from_this(), turn_));
+      server_.handler_(std::exchange(request_, {}), Reply(weak_from_this(), request_number_));
     }
   }
   parsing_ = false;
@@ -118,10 +123,13 @@ void Connection::on_head() {
   }
   origin_ = origin.value_or("");
   if (!options.screen) return proceed();
-  options.screen(request_, Reply(weak_from_this(), turn_), [weak = weak_from_this(), turn = turn_] {
-    const auto self = weak.lock();
-    if (self && self->turn_ == turn && self->phase_ == Phase::screening && !self->started_) self->proceed();
-  });
+  options.screen(
+      request_, Reply(weak_from_this(), request_number_),
+      [weak = weak_from_this(), number = request_number_] {
+        const auto self = weak.lock();
+        if (self && self->request_number_ == number && self->phase_ == Phase::screening && !self->started_)
+          self->proceed();
+      });
 }
 
 void Connection::proceed() {
@@ -136,11 +144,11 @@ void Connection::proceed() {
 void Connection::refuse(int status, std::string_view why) {
   phase_ = Phase::answering;
   keep_alive_ = false;
-  Reply(weak_from_this(), turn_).send(text_response(status, why));
+  Reply(weak_from_this(), request_number_).send(text_response(status, why));
 }
 
 void Connection::begin_answer(int status, Headers headers, std::optional<size_t> length) {
-  // Where a refused request's body would end is not worth finding out.
+  // A request that is answered before its body was read leaves the stream in mid-message, so it must close.
   if (phase_ == Phase::screening || server_.draining_) keep_alive_ = false;
   phase_ = Phase::answering;
   deadline_.cancel();
@@ -171,7 +179,7 @@ void Connection::end_answer() {
   if (phase_ == Phase::closed) return;
   if (chunked_ && !head_only_) out_.append(kLastChunk);
   phase_ = Phase::flushing;
-  ++turn_;
+  ++request_number_;
   started_ = head_only_ = false;
   on_drain_ = on_gone_ = nullptr;
   flush();
@@ -181,10 +189,10 @@ void Connection::flush() {
   if (phase_ == Phase::closed) return;
   bool progressed = false;
   while (backlog() > 0) {
-    const auto moved = socket_.write(std::string_view(out_).substr(sent_));
-    if (moved.ended) return close();
-    if (moved.count == 0) break;
-    sent_ += moved.count;
+    const auto progress = stream_.try_write(std::string_view(out_).substr(sent_));
+    if (!progress || progress->ended()) return close();
+    if (progress->count == 0) break;
+    sent_ += progress->count;
     progressed = true;
   }
   if (sent_ >= backlog()) out_.erase(0, std::exchange(sent_, 0));
@@ -199,10 +207,10 @@ void Connection::flush() {
 }
 
 void Connection::await_request() {
-  if (out_.capacity() > AcceptedSocket::kReadSize) out_.shrink_to_fit();
+  if (out_.capacity() > kReadSize) out_.shrink_to_fit();
   if (!keep_alive_ || server_.draining_) {
     phase_ = Phase::lingering;
-    socket_.stop_writing();
+    stream_.finish_writing(Clock::now());
     return set_deadline(kLingerTime);
   }
   phase_ = Phase::idle;
@@ -221,9 +229,8 @@ void Connection::on_deadline() {
 
 // Reading goes on during an answer, to notice the client leaving.
 void Connection::update_watch() {
-  const bool room = unread_.size() < AcceptedSocket::kReadSize || phase_ == Phase::lingering;
-  watch_.want((room ? Watch::kRead : 0) |
-              (backlog() > 0 || socket_.read_waits_to_write() ? Watch::kWrite : 0));
+  const bool room = unread_.size() < kReadSize || phase_ == Phase::lingering;
+  watch_.want((room ? Watch::kRead : 0) | (backlog() > 0 || read_waits_to_write_ ? Watch::kWrite : 0));
 }
 
 void Connection::later(void (Connection::*step)()) {
@@ -250,7 +257,8 @@ void Connection::release() {
 
 std::shared_ptr<Connection> Reply::current() const {
   auto connection = connection_.lock();
-  return connection && connection->turn_ == turn_ && connection->can_answer() ? connection : nullptr;
+  return connection && connection->request_number_ == request_number_ && connection->can_answer() ? connection
+                                                                                                  : nullptr;
 }
 
 void Reply::send(Response response) const {

@@ -6,15 +6,15 @@
 #include <string>
 #include <string_view>
 
-#include "lib/http/accepted_socket.h"
 #include "lib/http/http_server.h"
+#include "lib/net/stream.h"
 
 namespace bulkhead::http {
 
 // One client of a Server. Handlers reach it only through Reply.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Server& server, Fd socket, std::string peer);
+  Connection(Server& server, net::Stream stream, std::string peer);
 
   const std::string& peer() const { return peer_; }
   void close_if_idle();
@@ -25,7 +25,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   enum class Phase {
     idle,       // Between requests.
     reading,    // Part of a request has come.
-    screening,  // Its head waits for a verdict.
+    screening,  // ServerOptions::screen has the head, and has not yet decided.
     answering,
     flushing,   // The answer is complete but not yet taken.
     lingering,  // Discarding input, since closing on unread bytes would destroy the answer.
@@ -56,11 +56,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void release();
 
   Server& server_;
-  AcceptedSocket socket_;
+  net::Stream stream_;
+  bool read_waits_to_write_ = false;  // As TLS sometimes must.
   std::string peer_;
   Parser parser_;
   Phase phase_ = Phase::idle;
-  uint64_t turn_ = 0;  // Counts requests, so that an old Reply cannot answer a new one.
+  uint64_t request_number_ = 0;  // Counts requests, so that an old Reply cannot answer a new one.
   Request request_;
   std::string origin_;  // Of the current request, once it has been allowed.
   std::string unread_;
@@ -69,8 +70,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool parsing_ = false;
   bool keep_alive_ = false;
   bool head_only_ = false;
-  bool old_client_ = false;
-  bool started_ = false;
+  bool old_client_ = false;  // It speaks HTTP/1.0.
+  bool started_ = false;     // The answer's head has been written.
   bool chunked_ = false;
   std::function<void()> on_drain_;
   std::function<void()> on_gone_;

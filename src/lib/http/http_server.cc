@@ -69,8 +69,10 @@ void Server::admit(Fd socket, std::string peer) {
   }
   const int on = 1;
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  net::Stream stream(std::move(socket));
+  if (options_.tls && !stream.expect_tls(*options_.tls)) return;  // Never fall back to plain text.
   ++per_peer_[peer];
-  const auto connection = std::make_shared<Connection>(*this, std::move(socket), std::move(peer));
+  const auto connection = std::make_shared<Connection>(*this, std::move(stream), std::move(peer));
   connections_.emplace(connection.get(), connection);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -13,11 +14,11 @@
 #include "lib/http/head.h"
 #include "lib/http/http_parser.h"
 #include "lib/http/listener.h"
+#include "lib/net/tls.h"
 
 namespace bulkhead::http {
 
 class Connection;
-class TlsIdentity;
 
 struct Request {
   Head head;
@@ -35,13 +36,13 @@ struct Response {
 Response make_response(int status, std::string_view content_type, std::string body);
 Response text_response(int status, std::string_view line);
 
-// The means to answer one request, now or later. It may be copied and may outlive its connection: once the
+// A handle for answering one request, now or later. It may be copied and may outlive its connection: once the
 // answer is complete or the client has gone, every call does nothing. No call runs a callback directly.
 class Reply {
  public:
   Reply() = default;
-  Reply(std::weak_ptr<Connection> connection, uint64_t turn)
-      : connection_(std::move(connection)), turn_(turn) {}
+  Reply(std::weak_ptr<Connection> connection, uint64_t request_number)
+      : connection_(std::move(connection)), request_number_(request_number) {}
 
   void send(Response response) const;
 
@@ -65,7 +66,7 @@ class Reply {
   std::shared_ptr<Connection> current() const;
 
   std::weak_ptr<Connection> connection_;
-  uint64_t turn_ = 0;
+  uint64_t request_number_ = 0;
 };
 
 struct ServerOptions {
@@ -86,7 +87,7 @@ struct ServerOptions {
   Clock::duration request_time = std::chrono::seconds(30);  // To send a request, or to take any of an answer.
   Clock::duration idle_time = std::chrono::seconds(120);    // Between requests.
 
-  std::shared_ptr<const TlsIdentity> tls;
+  std::optional<net::TlsServer> tls;
 
   // Sees each head before its body is read. It must call `proceed` or answer, now or later.
   std::function<void(Request&, const Reply&, std::function<void()> proceed)> screen;
@@ -95,7 +96,7 @@ struct ServerOptions {
   std::function<void(int status)> on_status;
 };
 
-// HTTP/1.1 on an EventLoop, one request at a time on each connection. The process must ignore SIGPIPE.
+// HTTP/1.1 on an EventLoop, one request at a time on each connection.
 class Server {
  public:
   using Handler = std::function<void(Request, Reply)>;

@@ -41,7 +41,7 @@ bool fill_in(X509* certificate, EVP_PKEY* key, const std::string& name) {
 }
 
 bool extend(X509* certificate, X509* issuer, std::vector<Extension> extensions) {
-  // Python's strict verification wants both.
+  // Python's strict verification refuses a certificate without these two key identifiers.
   extensions.push_back({NID_subject_key_identifier, "hash"});
   extensions.push_back({NID_authority_key_identifier, "keyid:always"});
   X509V3_CTX context{};

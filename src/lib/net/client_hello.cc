@@ -18,7 +18,7 @@ int note_server_name(SSL* ssl, int*, void*) {
   return SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-// It never answers, so it accepts old versions and leaves the choice to the real server.
+// This context only parses a hello, so it accepts old versions and leaves the choice to the real server.
 SSL_CTX* make_peeking_context() {
   initialise_tls();
   SSL_CTX* context = SSL_CTX_new(TLS_server_method());

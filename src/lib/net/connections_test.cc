@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <resolv.h>
 
 #include <future>
@@ -32,8 +33,8 @@ std::string read_to_end(Stream& stream) {
 }
 
 // What the server saw named and then sent, or the client's error.
-std::string shake_hands(const Identity& issuer, const Identity& trusted, const char* certified,
-                        const char* wanted) {
+std::string handshake_outcome(const Identity& issuer, const Identity& trusted, const char* certified,
+                              const char* wanted) {
   const testing::Scratch scratch;
   const Identity leaf = must(issue_certificate(issuer, certified));
   const TlsServer server = must(TlsServer::create(leaf.certificate, leaf.key));
@@ -52,13 +53,46 @@ std::string shake_hands(const Identity& issuer, const Identity& trusted, const c
 
 TEST(Tls, VerifiesNameAndIssuer) {
   const Identity authority = must(make_authority());
-  EXPECT_EQ(shake_hands(authority, authority, "a.example", "a.example"), "named a.example");
-  EXPECT_EQ(shake_hands(authority, authority, "127.0.0.1", "127.0.0.1"), "named ");
-  EXPECT_THAT(shake_hands(authority, authority, "a.example", "b.example"), HasSubstr("hostname mismatch"));
-  EXPECT_THAT(shake_hands(authority, authority, "127.0.0.1", "127.0.0.2"), HasSubstr("address mismatch"));
-  EXPECT_THAT(shake_hands(must(make_authority()), authority, "a.example", "a.example"),
+  EXPECT_EQ(handshake_outcome(authority, authority, "a.example", "a.example"), "named a.example");
+  EXPECT_EQ(handshake_outcome(authority, authority, "127.0.0.1", "127.0.0.1"), "named ");
+  EXPECT_THAT(handshake_outcome(authority, authority, "a.example", "b.example"),
+              HasSubstr("hostname mismatch"));
+  EXPECT_THAT(handshake_outcome(authority, authority, "127.0.0.1", "127.0.0.2"),
+              HasSubstr("address mismatch"));
+  EXPECT_THAT(handshake_outcome(must(make_authority()), authority, "a.example", "a.example"),
               HasSubstr("not trusted"));
   EXPECT_FALSE(issue_certificate(authority, "a.example,DNS:b.example"));
+}
+
+// What a server that never blocks reads from a blocking client, and then how the stream ends.
+std::string read_without_blocking(bool closes_properly) {
+  const testing::Scratch scratch;
+  const Identity authority = must(make_authority());
+  const Identity leaf = must(issue_certificate(authority, "a.example"));
+  const TlsServer server =
+      must(TlsServer::load(scratch.write("chain.pem", leaf.certificate), scratch.write("key.pem", leaf.key)));
+  const TlsClient client({.files = {scratch.write("ca.pem", authority.certificate)}});
+  auto ends = stream_pair();
+  std::array<char, 64> buffer{};
+  must(ends.second.expect_tls(server));
+  EXPECT_EQ(must(ends.second.try_read(buffer)).awaited, POLLIN);
+  const auto sending = std::async(std::launch::async, [&] {
+    must(ends.first.connect_tls(client, "a.example", in_good_time()));
+    must(ends.first.write("hello"));
+    if (closes_properly) return ends.first.finish_writing();
+    ::shutdown(ends.first.fd(), SHUT_WR);
+  });
+  for (std::string received;;) {
+    const auto progress = ends.second.try_read(buffer);
+    if (!progress || progress->ended()) return received + (progress ? ", ended" : ", cut short");
+    received.append(buffer.data(), progress->count);
+    if (progress->awaited != 0) must(wait_ready(ends.second.fd(), progress->awaited, in_good_time()));
+  }
+}
+
+TEST(Tls, AListenerReadsWithoutBlockingAndNoticesTruncation) {
+  EXPECT_EQ(read_without_blocking(true), "hello, ended");
+  EXPECT_EQ(read_without_blocking(false), "hello, cut short");
 }
 
 TEST(Tls, PeekRefusesWhatIsNoHello) {

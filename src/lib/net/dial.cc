@@ -16,11 +16,11 @@
 namespace bulkhead::net {
 namespace {
 
-constexpr std::chrono::milliseconds kHeadStart{250};  // RFC 8305
+constexpr std::chrono::milliseconds kAttemptDelay{250};  // RFC 8305
 constexpr size_t kProxyReplyLimit = 16384;
 
 // Connections in progress to one service.
-class Race {
+class ConnectAttempts {
  public:
   void enter(const Endpoint& endpoint) {
     SocketAddress peer = SocketAddress::from(endpoint);
@@ -29,20 +29,20 @@ class Race {
       note_failure(errno);
       return;
     }
-    runners_.push_back(std::move(socket));
+    sockets_.push_back(std::move(socket));
   }
 
   // Waits for one of them to succeed or fail. Not open unless one succeeded.
   Fd wait(Deadline deadline) {
     std::vector<pollfd> watched;
-    watched.reserve(runners_.size());
-    for (const Fd& runner : runners_) watched.push_back({runner.get(), POLLOUT, 0});
+    watched.reserve(sockets_.size());
+    for (const Fd& runner : sockets_) watched.push_back({runner.get(), POLLOUT, 0});
     if (watched.empty() || ::poll(watched.data(), watched.size(), milliseconds_until(deadline)) <= 0)
       return {};
     const auto done = std::ranges::find_if(watched, [](const pollfd& one) { return one.revents != 0; });
-    const auto runner = runners_.begin() + (done - watched.begin());
+    const auto runner = sockets_.begin() + (done - watched.begin());
     Fd socket = std::move(*runner);
-    runners_.erase(runner);
+    sockets_.erase(runner);
     int code = 0;
     socklen_t size = sizeof(code);
     if (::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &code, &size) != 0) code = errno;
@@ -51,14 +51,14 @@ class Race {
     return {};
   }
 
-  bool running() const { return !runners_.empty(); }
+  bool running() const { return !sockets_.empty(); }
   int failure() const { return running() || failure_ == 0 ? ETIMEDOUT : failure_; }
 
  private:
-  // A refusal says more than the lack of a route for the other address family.
+  // Report a refused connection rather than a missing route, which may concern only one address family.
   void note_failure(int code) { failure_ = failure_ == ECONNREFUSED ? failure_ : code; }
 
-  std::vector<Fd> runners_;
+  std::vector<Fd> sockets_;
   int failure_ = 0;
 };
 
@@ -107,17 +107,18 @@ void tune_connection(int socket) {
 
 Result<Fd> connect_to(const std::vector<Address>& addresses, uint16_t port, Deadline deadline) {
   if (addresses.empty()) return fail("there is no address to connect to");
-  Race race;
-  for (size_t next = 0; next < addresses.size() || race.running();) {
-    if (next < addresses.size()) race.enter({addresses[next++], port});
-    Fd winner = race.wait(next < addresses.size() ? std::min(deadline, deadline_in(kHeadStart)) : deadline);
+  ConnectAttempts attempts;
+  for (size_t next = 0; next < addresses.size() || attempts.running();) {
+    if (next < addresses.size()) attempts.enter({addresses[next++], port});
+    Fd winner =
+        attempts.wait(next < addresses.size() ? std::min(deadline, deadline_in(kAttemptDelay)) : deadline);
     if (winner) {
       tune_connection(winner.get());
       return winner;
     }
     if (milliseconds_until(deadline) == 0) break;
   }
-  return system_failure(race.failure(), "connect to " + format_host_port(addresses.front().text(), port));
+  return system_failure(attempts.failure(), "connect to " + format_host_port(addresses.front().text(), port));
 }
 
 std::string proxy_authorization(const Url& proxy) {

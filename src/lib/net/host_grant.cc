@@ -111,7 +111,7 @@ std::string HostGrant::text() const {
 
 Result<HostGrant> parse_host_grant(std::string_view text) {
   const auto refuse = [&](std::string_view advice) {
-    // What precedes an @ is a password as often as not.
+    // What precedes an @ may be a password, so the error must not quote it.
     const size_t at = text.rfind('@');
     const std::string shown =
         at == std::string_view::npos ? std::string(text) : fmt::format("...{}", text.substr(at));

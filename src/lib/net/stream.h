@@ -23,8 +23,17 @@ int milliseconds_until(Deadline deadline);  // As poll takes it.
 // Waits for poll events. Fails with ETIMEDOUT.
 Result<> wait_ready(int fd, short events, Deadline deadline);
 
-// A connection, plain or TLS, with blocking calls. One thread may read while another writes, and any may
-// call abort(). A passed deadline is ETIMEDOUT, after which reading may go on. SIGPIPE is never raised.
+// What one attempt to read or write achieved. With no count and nothing awaited, the peer has finished.
+struct Progress {
+  size_t count = 0;
+  short awaited = 0;  // POLLIN or POLLOUT. TLS may have to write in order to read, and the reverse.
+
+  bool ended() const { return count == 0 && awaited == 0; }
+};
+
+// A connection, plain or TLS. The calls that take a deadline block; an event loop uses the others. One thread
+// may read while another writes, and any may call abort(). A passed deadline is ETIMEDOUT, after which
+// reading may go on. SIGPIPE is never raised.
 class Stream {
  public:
   explicit Stream(Fd socket);
@@ -32,9 +41,15 @@ class Stream {
   Stream& operator=(Stream&&) noexcept;
   ~Stream();
 
-  // Both offer HTTP/1.1 only. The client verifies that the peer's certificate is for `host`.
+  // The client offers HTTP/1.1 only, and verifies that the peer's certificate is for `host`.
   Result<> connect_tls(const TlsClient& client, std::string_view host, Deadline deadline);
   Result<> accept_tls(const TlsServer& server, Deadline deadline);
+
+  // As accept_tls(), but the handshake takes place during the first reads.
+  Result<> expect_tls(const TlsServer& server);
+
+  Result<Progress> try_read(std::span<char> buffer);
+  Result<Progress> try_write(std::string_view bytes);
 
   Result<size_t> read(std::span<char> buffer, Deadline deadline = kNoDeadline);  // Zero at the end.
   Result<> write(std::string_view bytes, Deadline deadline = kNoDeadline);
@@ -42,11 +57,12 @@ class Stream {
   // Puts back bytes that were read from a plain stream: read() or a TLS handshake sees them first.
   void unread(std::string_view bytes);
 
-  void finish_writing();
+  // Tells the peer that nothing more will come. Gives up on TLS's closing message at the deadline.
+  void finish_writing(Deadline deadline = deadline_in(std::chrono::seconds(5)));
   void abort() const;  // Wakes every blocked call.
 
-  // Whether the peer has neither closed nor sent anything: the test before reusing a connection.
-  // One that fails it is of no further use.
+  // Whether the peer has neither closed nor sent anything: the test before reusing a connection. It may
+  // consume a byte, so drop a connection that is not idle.
   bool is_idle();
   bool secure() const;
   int fd() const;

@@ -4,6 +4,8 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
+#include <system_error>
+
 #include "lib/net/openssl.h"
 
 namespace bulkhead::net {
@@ -29,6 +31,14 @@ int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* chosen_si
   const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, protocol_list(),
                                             static_cast<unsigned>(kProtocols.size()), offered, offered_size);
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+std::string first_tls_error() {
+  const unsigned long code = ERR_get_error();
+  ERR_clear_error();
+  if (ERR_SYSTEM_ERROR(code)) return std::generic_category().message(ERR_GET_REASON(code));
+  const char* reason = ERR_reason_error_string(code);
+  return reason != nullptr ? reason : "unknown error";
 }
 
 }  // namespace
@@ -76,6 +86,30 @@ Result<TlsServer> TlsServer::create(std::string_view certificates, std::string_v
   if (!private_key || SSL_CTX_use_PrivateKey(context, private_key.get()) != 1 ||
       SSL_CTX_check_private_key(context) != 1)
     return tls_failure("use the certificate's key");
+  return server;
+}
+
+// Without initialise_tls(): this runs before confinement, and the system's OpenSSL configuration applies.
+Result<TlsServer> TlsServer::load(const std::string& chain_file, const std::string& key_file) {
+  TlsServer server;
+  server.context_ = TlsContext(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  SSL_CTX* context = server.context_.get();
+  if (context == nullptr) return fail("cannot set up TLS: {}", first_tls_error());
+  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
+  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+  // A write is retried from a buffer that may have grown meanwhile, and most connections are idle.
+  SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });  // Never prompt.
+  if (SSL_CTX_use_certificate_chain_file(context, chain_file.c_str()) != 1) {
+    return fail_usage("cannot read a PEM certificate from {}: {}", chain_file, first_tls_error());
+  }
+  if (SSL_CTX_use_PrivateKey_file(context, key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
+      SSL_CTX_check_private_key(context) != 1) {
+    return fail_usage("cannot use {} as the unencrypted PEM key of {}: {}", key_file, chain_file,
+                      first_tls_error());
+  }
   return server;
 }
 

@@ -14,7 +14,7 @@ namespace bulkhead::net {
 
 using TlsContext = std::shared_ptr<ssl_ctx_st>;
 
-// Costs nothing until the first handshake, which loads the CA store. Any thread may use it.
+// The CA store is loaded at the first handshake, so an unused client is cheap. Any thread may use it.
 class TlsClient {
  public:
   explicit TlsClient(CaSettings settings) : settings_(std::move(settings)) {}
@@ -28,8 +28,13 @@ class TlsClient {
 
 class TlsServer {
  public:
-  // PEM text: the certificate, then any intermediates; and its key.
+  // For one connection of a sandbox. PEM text: the certificate, then any intermediates; and its key.
   static Result<TlsServer> create(std::string_view certificates, std::string_view key);
+
+  // For a listener that faces a network: forward secrecy only, and a connection that ends without TLS's
+  // closing message is an error. The files are PEM, and an error is a usage fault.
+  static Result<TlsServer> load(const std::string& chain_file, const std::string& key_file);
+
   const TlsContext& context() const { return context_; }
 
  private:
