@@ -137,7 +137,8 @@ Result<> log_show(const Arguments& arguments, const Caller& caller) {
 std::string log_verdict(const journal::Verification& verification, const Palette& palette) {
   std::string text;
   for (const auto& finding : verification.findings) {
-    text += finding.tampering ? palette.paint(Tone::bad, "tampered") : palette.paint(Tone::faint, "note    ");
+    text += finding.is_tampering() ? palette.paint(Tone::bad, "tampered")
+                                   : palette.paint(Tone::faint, "note    ");
     if (!finding.launch.empty()) text += fmt::format("  launch {}:", visible(finding.launch));
     text += fmt::format("  {}\n", finding.detail);
   }

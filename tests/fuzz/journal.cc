@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "confined/log/record_collector.h"
 #include "host/journal/journal_paths.h"
 #include "host/journal/launch_journal.h"
 #include "support/scratch.h"
-#include "tools/log/journal_reader.h"
 #include "tools/log/journal_verify.h"
 
 namespace {
@@ -46,8 +46,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   if (must(journal::verify(written.folders)).intact() != (records == written.records)) std::abort();
   for (const auto& filter : {journal::Filter{}, journal::Filter{.kinds = {"call"}, .text = "refuse"}}) {
-    for (const auto& record : must(journal::read_page(written.folders, filter, 3)).records) {
-      if (record.event.reason.contains('\x1b') || record.server.contains('\x1b')) std::abort();
+    // What the confined parser runs, in this process so that it is covered.
+    journal::RecordCollector collector(filter, 3, "");
+    collector.keep_newest(records);
+    if (collector.keep_all(records) > records.size()) std::abort();
+    while (!collector.empty()) {
+      const journal::Record record = collector.take_oldest();
+      if (!record.within_bounds() || record.event.reason.contains('\x1b') || record.server.contains('\x1b'))
+        std::abort();
     }
   }
   return 0;

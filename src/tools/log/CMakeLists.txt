@@ -1,1 +1,2 @@
-bulkhead_module(USES host/journal lib/base lib/json model/events model/journal TEST_USES confined/journal)
+bulkhead_module(USES confined/log host/journal lib/base lib/json lib/sandbox model/journal model/messages
+  TEST_USES confined/journal lib/ipc)

@@ -4,47 +4,17 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "lib/base/environment.h"
 #include "lib/base/fd.h"
-#include "model/events/event_text.h"
-#include "model/journal/writer.h"
+#include "model/journal/journal_record.h"
+#include "tools/log/parser_link.h"
 
-// Reading does not check the chain (see verify.h), and passes over lines that are not records.
+// Reading does not check the chain (see journal_verify.h), and passes over lines that are not records. This
+// process only opens the files: a confined child parses them, so the caller must have a single thread.
 namespace bulkhead::journal {
-
-// Every string is safe to show on a terminal.
-struct Record {
-  std::string time;  // As format_time() writes it.
-  std::string launch;
-  uint64_t sequence = 0;  // From 1, within the launch.
-  std::string server;
-  uint64_t call = 0;  // Zero outside any call.
-  std::string tool;
-  EventText event;
-  std::map<std::string, std::string> arguments;  // "path" -> "string(12)"
-  Origin origin;
-
-  // Sorts as text, in the order of time.
-  std::string cursor() const;
-};
-
-Json record_to_json(const Record& record);
-
-// An empty field matches anything.
-struct Filter {
-  std::string server;
-  std::string launch;
-  std::string tool;
-  std::string user;
-  uint64_t call = 0;
-  Strings kinds;
-  Strings verdicts;
-  std::string text;   // Anywhere in the record's values, ignoring ASCII case.
-  int64_t since = 0;  // Unix milliseconds, inclusive.
-  int64_t until = 0;  // Exclusive.
-};
 
 struct Page {
   std::vector<Record> records;  // Newest first.
@@ -58,16 +28,18 @@ Result<Page> read_page(const Folders& folders, const Filter& filter, size_t limi
 // Yields the records written after it was made, by any launch.
 class Follower {
  public:
-  static Result<Follower> start(const Folders& folders, Filter filter);
+  static Result<Follower> start(const Folders& folders, const Filter& filter);
 
   int fd() const { return changes_.get(); }  // Readable when take() may have something.
-  Result<std::vector<Record>> take();        // Oldest first. Never waits.
+  Result<std::vector<Record>> take();        // Oldest first. Does not wait for new records.
 
  private:
+  Follower(std::string folder, ParserLink parser) : folder_(std::move(folder)), parser_(std::move(parser)) {}
+
   std::string folder_;
-  Filter filter_;
-  Fd changes_;
-  std::map<std::string, uint64_t> offsets_;
+  ParserLink parser_;
+  Fd changes_;                               // inotify
+  std::map<std::string, uint64_t> offsets_;  // By file name: where the unread lines start.
 };
 
 }  // namespace bulkhead::journal

@@ -11,6 +11,7 @@
 #include "host/journal/ledger.h"
 #include "host/journal/retention.h"
 #include "lib/base/process.h"
+#include "lib/ipc/wire.h"
 #include "model/journal/chain.h"
 #include "support/scratch.h"
 #include "tools/log/journal_reader.h"
@@ -82,7 +83,8 @@ class Journal : public ::testing::Test {
   Strings findings() {
     Strings found;
     for (const auto& finding : must(verify(folders)).findings) {
-      found.push_back(fmt::format("{}{}@{}", finding.tampering ? "!" : "", finding.kind, finding.sequence));
+      found.push_back(fmt::format("{}{}@{}", finding.is_tampering() ? "!" : "", spelling(finding.kind),
+                                  finding.sequence));
     }
     return found;
   }
@@ -288,6 +290,34 @@ TEST_F(Journal, PagesCoverEveryRecordOnceInOrder) {
   }
   EXPECT_EQ(cursors.size(), 100U);
   EXPECT_EQ(std::ranges::adjacent_find(cursors, std::less_equal()), cursors.end());
+}
+
+TEST_F(Journal, ReadsMoreFilesAndRecordsThanOneMessageHolds) {
+  for (int launch = 0; launch < 70; ++launch) start(10);
+  EXPECT_EQ(subjects({}).size(), 700U);
+}
+
+TEST_F(Journal, ALineThatNoWriterMakesIsClippedAndEscaped) {
+  Launch launch = start(0);
+  must(launch.append({.subject = "plain"}, {.call = 1, .tool = "TOOL"}));
+  edit_lines(launch.id(), [](Strings& lines) {
+    lines[0] = replace_all(lines[0], "TOOL", "\\u001b" + std::string(1 << 20, 'a'));
+  });
+  const Record record = must(read_page(folders, {}, 5)).records.at(0);
+  EXPECT_EQ(record.event.subject, "plain");
+  EXPECT_TRUE(record.tool.starts_with("\\u{1b}aaa"));
+  EXPECT_EQ(record.tool.size(), Record::kLongestField + std::string_view("…").size());
+}
+
+TEST(ParsedRecord, IsRefusedUnlessShortAndSafeToShow) {
+  const auto passes = [](const Record& record) {
+    return ipc::decode<Record>(ipc::encode<Record>(record).bytes).has_value();
+  };
+  EXPECT_TRUE(passes({.server = "café \\u{1b}", .arguments = {{"path", "string(3)"}}}));
+  EXPECT_FALSE(passes({.server = "\x1b[2J"}));
+  EXPECT_FALSE(passes({.event = {.reason = "one\ntwo"}}));
+  EXPECT_FALSE(passes({.arguments = {{"path", "\u200b"}}}));
+  EXPECT_FALSE(passes({.tool = std::string(2 * Record::kLongestField, 'a')}));
 }
 
 TEST_F(Journal, FollowsOnlyWhatIsNew) {

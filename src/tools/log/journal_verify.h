@@ -5,18 +5,38 @@
 #include <vector>
 
 #include "lib/base/environment.h"
+#include "lib/base/spelling.h"
 #include "lib/json/json.h"
 
 namespace bulkhead::journal {
 
+// The first three are not tampering.
+enum class FindingKind {
+  torn,
+  unsynced,
+  retention,
+  edited,
+  removed,
+  reordered,
+  added,
+  cut,
+  deleted,
+  head,
+  ledger,
+  key
+};
+constexpr auto spellings(FindingKind /*any*/) {
+  return std::to_array<std::string_view>({"torn", "unsynced", "retention", "edited", "removed", "reordered",
+                                          "added", "cut", "deleted", "head", "ledger", "key"});
+}
+
 struct Finding {
-  // Tampering: "edited", "removed", "reordered", "added", "cut", "deleted", "head", "ledger", "key".
-  // Not tampering: "torn", "unsynced", "retention".
-  std::string kind;
-  bool tampering = false;
+  FindingKind kind = FindingKind::edited;
   std::string launch;
   uint64_t sequence = 0;  // The first record concerned, if any.
   std::string detail;     // One sentence.
+
+  bool is_tampering() const { return kind > FindingKind::retention; }
 };
 
 struct Verification {
@@ -27,7 +47,7 @@ struct Verification {
   bool intact() const;
 };
 
-// Safe while launches are writing.
+// Checks every MAC. It reads fixed places in each line, and parses none. Safe while launches are writing.
 Result<Verification> verify(const Folders& folders);
 Json verification_to_json(const Verification& verification);
 

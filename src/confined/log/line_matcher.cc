@@ -1,0 +1,100 @@
+#include "confined/log/line_matcher.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "model/journal/chain.h"
+
+namespace bulkhead::journal {
+namespace {
+
+std::string shown(std::string_view text) { return visible(text, Record::kLongestField); }
+
+std::optional<Record> parse_record(std::string_view line) {
+  const auto json = parse_json(line);
+  if (!json || integer_member(*json, "version") != kFormatVersion) return std::nullopt;
+  const auto text = [&](std::string_view key) { return shown(string_member(*json, key)); };
+  Record record{.time = text("time"),
+                .launch = text("launch"),
+                .sequence = static_cast<uint64_t>(integer_member(*json, "sequence")),
+                .server = text("server"),
+                .call = static_cast<uint64_t>(integer_member(*json, "call")),
+                .tool = text("tool"),
+                .event = event_from_json(*json),
+                .origin = {text("user"), text("trace"), integer_member(*json, "hops")}};
+  for (const auto& argument : object_member(*json, "arguments")) {
+    if (record.arguments.size() == Record::kMostArguments) break;
+    if (const auto* shape = argument.value().if_string())
+      record.arguments[shown(argument.key())] = shown(*shape);
+  }
+  return record;
+}
+
+// Whether JSON spells it without escapes.
+bool is_written_plainly(std::string_view text) { return text.find_first_of("\"\\") == std::string::npos; }
+
+}  // namespace
+
+LineMatcher::LineMatcher(Filter filter)
+    : filter_(std::move(filter)),
+      text_(ascii_lower(filter_.text)),
+      since_(filter_.since != 0 ? format_time(filter_.since) : ""),
+      until_(filter_.until != 0 ? format_time(filter_.until) : "~") {
+  require_member("server", {filter_.server});
+  require_member("tool", {filter_.tool});
+  require_member("user", {filter_.user});
+  require_member("kind", filter_.kinds);
+  require_member("verdict", filter_.verdicts);
+  if (filter_.call != 0) members_.push_back({fmt::format(R"("call":{},)", filter_.call)});
+}
+
+std::optional<Record> LineMatcher::match(std::string_view line) const {
+  const std::string_view time = time_of_line(line);
+  if (time.empty() || time < since_ || time >= until_ || !might_match(line)) return std::nullopt;
+  auto record = parse_record(line);
+  return record && matches(*record) ? record : std::nullopt;
+}
+
+void LineMatcher::require_member(std::string_view key, const Strings& values) {
+  Strings spellings;
+  for (const auto& value : values) {
+    if (value.empty() || !is_written_plainly(value)) return;
+    spellings.push_back(fmt::format(R"("{}":"{}")", key, value));
+  }
+  if (!spellings.empty()) members_.push_back(std::move(spellings));
+}
+
+bool LineMatcher::might_match(std::string_view line) const {
+  const auto is_in_line = [&](const std::string& text) {
+    return ::memmem(line.data(), line.size(), text.data(), text.size()) != nullptr;
+  };
+  for (const auto& spellings : members_) {
+    if (std::ranges::none_of(spellings, is_in_line)) return false;
+  }
+  return text_.empty() || !is_written_plainly(text_) || ascii_lower(line).contains(text_);
+}
+
+bool LineMatcher::matches(const Record& record) const {
+  const auto is = [](const std::string& wanted, const std::string& got) {
+    return wanted.empty() || wanted == got;
+  };
+  const auto among = [](const Strings& wanted, const std::string& got) {
+    return wanted.empty() || std::ranges::find(wanted, got) != wanted.end();
+  };
+  return is(filter_.server, record.server) && is(filter_.launch, record.launch) &&
+         is(filter_.tool, record.tool) && is(filter_.user, record.origin.user) &&
+         (filter_.call == 0 || filter_.call == record.call) && among(filter_.kinds, record.event.kind) &&
+         among(filter_.verdicts, record.event.verdict) && (text_.empty() || has_text(record));
+}
+
+bool LineMatcher::has_text(const Record& record) const {
+  const EventText& event = record.event;
+  Strings values{record.server, record.tool,        event.kind,         event.verdict,
+                 event.subject, event.rule,         event.reason,       event.fix,
+                 record.launch, record.origin.user, record.origin.trace};
+  for (const auto& argument : record.arguments) values.push_back(argument.first);
+  return ascii_lower(join(values, "\n")).contains(text_);
+}
+
+}  // namespace bulkhead::journal

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "lib/base/text.h"
+#include "lib/json/json.h"
+#include "model/events/event_text.h"
+#include "model/journal/writer.h"
+
+// A line of the journal as it is read back, and the means to choose among them.
+namespace bulkhead::journal {
+
+// Every string is safe to show on a terminal. The event stays in words, since the journal may hold kinds and
+// rules of another version: use from_spelling() to decide by them.
+struct Record {
+  // Both are above anything that Writer writes.
+  static constexpr size_t kLongestField = 16 << 10;
+  static constexpr size_t kMostArguments = 256;
+
+  std::string time;  // As format_time() writes it.
+  std::string launch;
+  uint64_t sequence = 0;  // From 1, within the launch.
+  std::string server;
+  uint64_t call = 0;  // Zero outside any call.
+  std::string tool;
+  EventText event;
+  std::map<std::string, std::string> arguments;  // "path" -> "string(12)"
+  Origin origin;
+
+  // Sorts as text, in the order of time.
+  std::string cursor() const;
+  bool within_bounds() const;
+};
+
+Json record_to_json(const Record& record);
+
+// An empty field matches anything.
+struct Filter {
+  std::string server;
+  std::string launch;
+  std::string tool;
+  std::string user;
+  uint64_t call = 0;
+  Strings kinds;
+  Strings verdicts;
+  std::string text;   // Anywhere in the record's values, ignoring ASCII case.
+  int64_t since = 0;  // Unix milliseconds, inclusive.
+  int64_t until = 0;  // Exclusive.
+};
+
+}  // namespace bulkhead::journal
