@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <tuple>
 
 #include "cli/command.h"
 #include "cli/confirm.h"
@@ -14,7 +15,7 @@ Result<int> run_console(const Arguments& arguments, const Caller& caller) {
   if (arguments.has("listen") && arguments.has("port"))
     return fail_usage("give --listen or --port, not both");
   settings.listen = arguments.value("listen", "127.0.0.1:" + arguments.value("port", "0"));
-  // Whoever starts the console reads its token.
+  // Whoever starts the console can read its token, so an agent could approve its own requests with it.
   if (const std::string_view marker = agent_marker(caller.environment); !marker.empty()) {
     settings.read_only_reason = fmt::format(
         "This console was started in an AI agent's shell ({} is set), so it cannot approve anything. "
@@ -22,7 +23,7 @@ Result<int> run_console(const Arguments& arguments, const Caller& caller) {
         marker);
     say_line(settings.read_only_reason);
   }
-  // The page shows what is wrong with the policy or the lock.
+  // Errors are dropped here: the overview itself reports what is wrong with the policy or the lock.
   settings.check_launches = [&] {
     if (const auto policy = policy::load(caller)) std::ignore = check_launches(*policy, caller);
   };

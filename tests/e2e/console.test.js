@@ -1,5 +1,6 @@
 // Set CONSOLE_SCREENSHOTS to a folder to keep pictures of each view.
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
 import path from "node:path";
@@ -7,6 +8,7 @@ import { after, before, test } from "node:test";
 
 import { chromium } from "playwright-core";
 
+import { childrenOf, isAlive, statusOf } from "../support/processes.js";
 import { ShiftyWorld, tool, toolNames } from "../support/shifty.js";
 import { bulkhead, eventually, textOf, World } from "../support/world.js";
 
@@ -84,6 +86,54 @@ test("only the token's holder, on this origin, gets anything", async (t) => {
   assert.equal((await world.run(["console", "--listen", "0.0.0.0:0"])).code, 2);
   url.child.kill("SIGINT");
   assert.equal((await url.child.ended).code, 0);
+});
+
+// The kernel's name for the socket that listens on this loopback port.
+function listeningSocket(port) {
+  const address = `0100007F:${Number(port).toString(16).toUpperCase().padStart(4, "0")}`;
+  const rows = fs.readFileSync("/proc/net/tcp", "utf8").split("\n");
+  const fields = rows.map((row) => row.trim().split(/\s+/)).find((row) => row[1] === address && row[3] === "0A");
+  return fields && `socket:[${fields[9]}]`;
+}
+
+const descriptorsOf = (pid) => fs.readdirSync(`/proc/${pid}/fd`).map((fd) => fs.readlinkSync(`/proc/${pid}/fd/${fd}`));
+const filtersOf = (pid) => Number(statusOf(pid, "Seccomp_filters"));
+
+test("only a confined process holds the listening socket", async (t) => {
+  const url = await startConsole(new World(t));
+  const parent = url.child.pid;
+  const socket = listeningSocket(url.port);
+  assert.ok(socket);
+  assert.equal((await send(url, "/icon.svg")).statusCode, 200);
+
+  // The child is undumpable, so its descriptors cannot be listed. It is the only other process that could hold it.
+  const [web, ...others] = childrenOf(parent);
+  assert.deepEqual([statusOf(web, "Name"), others], ["bulkhead-web", []]);
+  assert.ok(!descriptorsOf(parent).includes(socket));
+  assert.deepEqual([statusOf(web, "Seccomp"), statusOf(web, "NoNewPrivs")], ["2", "1"]);
+  assert.ok(filtersOf(web) > filtersOf(parent));
+
+  // Controls: the console itself is as unconfined as this test, and a listener does show in its holder's list.
+  assert.deepEqual([filtersOf(parent), statusOf(parent, "NoNewPrivs")], [filtersOf(process.pid), statusOf(process.pid, "NoNewPrivs")]);
+  const own = http.createServer().listen(0, "127.0.0.1");
+  t.after(() => own.close());
+  await once(own, "listening");
+  assert.equal(fs.readlinkSync(`/proc/self/fd/${own._handle.fd}`), listeningSocket(own.address().port));
+
+  process.kill(web, "SIGKILL");
+  assert.equal((await url.child.ended).code, 1);
+  assert.match(url.child.stderrText, /HTTP process was killed by SIGKILL/);
+  assert.equal(listeningSocket(url.port), undefined);
+});
+
+test("a console that is killed leaves no process behind", async (t) => {
+  const url = await startConsole(new World(t));
+  const headers = { Authorization: `Bearer ${url.searchParams.get("token")}` };
+  (await send(url, "/api/journal/live", { headers })).on("error", () => {});
+  const children = childrenOf(url.child.pid);
+  assert.deepEqual(children.map((pid) => statusOf(pid, "Name")).sort(), ["bulkhead-parser", "bulkhead-web"]);
+  url.child.kill("SIGKILL");
+  await eventually(() => !children.some(isAlive));
 });
 
 test("no sandbox reaches its port, even when granted it", async (t) => {

@@ -6,13 +6,14 @@
 #include "lib/base/environment.h"
 #include "lib/base/result.h"
 
-// The local web page.
+// The local web page. This side has the user's authority and reads nothing from the network: HTTP is parsed
+// in a confined process (confined/console/console_process.h).
 namespace bulkhead::console {
 
 struct Settings {
   std::string listen = "127.0.0.1:0";  // Loopback only.
   std::string read_only_reason;        // If set, nothing can be accepted or refused.
-  // Runs before each overview, to make edits of the policy wait for approval.
+  // Runs before each overview, so that an edit of the policy that needs approval shows as waiting.
   std::function<void()> check_launches;
   // Told the page's address, which holds the token.
   std::function<void(const std::string& url)> on_ready;

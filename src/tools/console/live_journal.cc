@@ -1,5 +1,7 @@
 #include "tools/console/live_journal.h"
 
+#include <sys/socket.h>
+
 namespace bulkhead::console {
 namespace {
 
@@ -18,32 +20,33 @@ JsonArray records_to_json(const std::vector<journal::Record>& records) {
   return list;
 }
 
-Result<> LiveJournal::follow(journal::Filter filter, const http::Reply& reply, http::Headers headers) {
+Result<Fd> LiveJournal::follow(const journal::Filter& filter) {
   if (streams_.size() >= kMostStreams) return fail("too many pages follow the journal; close some");
-  journal::Follower follower = TRY(journal::Follower::start(folders_, std::move(filter)));
-  Stream& stream = streams_.emplace_back(Stream{std::move(follower), reply});
-  stream.watch =
-      Watch(loop_, stream.follower.fd(), Watch::kRead, [this, &stream](uint32_t) { send_news(stream); });
-  reply.on_gone([this] { drop_closed(); });
-  reply.start(200, std::move(headers));
-  reply.write("[]\n");
-  return {};
+  auto ends = TRY(make_socket_pair(SOCK_STREAM));
+  TRY(set_nonblocking(ends.first.get()));
+  Fd writing = TRY(duplicate(ends.first.get()));
+  const auto stream = streams_.emplace(streams_.end(), TRY(journal::Follower::start(folders_, filter)));
+  stream->socket = std::move(ends.first);
+  stream->outbox.emplace(loop_, std::move(writing), nullptr);
+  // The other end never writes, so the socket is readable only once that has closed.
+  stream->on_close =
+      Watch(loop_, stream->socket.get(), Watch::kRead, [this, stream](uint32_t) { streams_.erase(stream); });
+  stream->on_records =
+      Watch(loop_, stream->follower.fd(), Watch::kRead, [this, stream](uint32_t) { send_batch(stream); });
+  stream->outbox->send("[]\n");
+  return std::move(ends.second);
 }
 
-void LiveJournal::send_news(Stream& stream) {
-  const auto records = stream.follower.take();
+void LiveJournal::send_batch(Streams::iterator stream) {
+  const auto records = stream->follower.take();
   // A page that has fallen behind reconnects, and reads the newest page afresh.
-  if (!records || stream.reply.backlog() > kLargestBacklog) {
-    stream.reply.abort();
-    return drop_closed();
+  if (!records || stream->outbox->backlog() > kLargestBacklog) {
+    streams_.erase(stream);
+    return;
   }
-  if (!records->empty()) stream.reply.write(to_json(records_to_json(*records)) + "\n");
-  stream.watch.want(0);
-  stream.pause = Timer(loop_, kBatchTime, [&stream] { stream.watch.want(Watch::kRead); });
-}
-
-void LiveJournal::drop_closed() {
-  loop_.defer([this] { streams_.remove_if([](const Stream& stream) { return !stream.reply.open(); }); });
+  if (!records->empty()) stream->outbox->send(to_json(records_to_json(*records)), "\n");
+  stream->on_records.want(0);
+  stream->pause = Timer(loop_, kBatchTime, [stream] { stream->on_records.want(Watch::kRead); });
 }
 
 }  // namespace bulkhead::console

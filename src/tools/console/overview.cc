@@ -1,6 +1,7 @@
 #include "tools/console/overview.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "host/policy_file/load.h"
@@ -76,7 +77,7 @@ Json server_to_json(const audit::Server& server, const Json& reach, const Caller
                     {"findings", findings}};
 }
 
-// All that any of its tools can do, and what comes through folders that it shares.
+// The labels of the entry and of each of its tools, and those that reach it through shared folders.
 flow::Labels all_labels(const policy::Entry& entry, const std::vector<flow::SharedPath>& shared,
                         const Caller& caller) {
   const auto profile = profiles::find_profile(entry);

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "lib/base/environment.h"
+#include "lib/base/event_loop.h"
+#include "lib/ipc/channel.h"
+#include "model/messages/console_messages.h"
+#include "tools/console/console.h"
+#include "tools/console/live_journal.h"
+
+namespace bulkhead::console {
+
+// Answers the HTTP process, with the user's authority. That process may have been taken over, so the token
+// and the read-only setting are checked here, for every request.
+class Api {
+ public:
+  Api(EventLoop& loop, const Caller& caller, const Settings& settings, std::string token)
+      : caller_(caller), settings_(settings), token_(std::move(token)), live_(loop, caller.folders) {}
+
+  // Reads one request and answers it. After an error, the HTTP process must be ended.
+  Result<> take_request(ipc::Channel& http_process);
+
+ private:
+  static Result<bool> answer(const messages::CheckToken& request);
+  Result<std::string> answer(const messages::GetOverview& request) const;
+  Result<std::string> answer(const messages::ListWaiting& request) const;
+  Result<std::string> answer(const messages::AnswerWaiting& request) const;
+  Result<std::string> answer(const messages::ReadJournal& request) const;
+  Result<Fd> answer(const messages::FollowJournal& request);
+
+  const Caller& caller_;
+  const Settings& settings_;
+  std::string token_;
+  LiveJournal live_;
+};
+
+}  // namespace bulkhead::console
