@@ -6,7 +6,7 @@
 #include "cli/confirm.h"
 #include "cli/launch_check.h"
 #include "host/monitor/admission.h"
-#include "host/monitor/handshake.h"
+#include "host/monitor/greet.h"
 #include "host/packages/packages.h"
 #include "host/policy_file/load.h"
 #include "host/trust/waiting.h"

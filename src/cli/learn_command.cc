@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/confirm.h"
 #include "host/monitor/foreground.h"
-#include "host/monitor/handshake.h"
+#include "host/monitor/greet.h"
 #include "host/policy_file/load.h"
 #include "host/trust/admit.h"
 #include "tools/learn/proposals.h"

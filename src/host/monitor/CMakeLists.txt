@@ -1,3 +1,3 @@
-bulkhead_module(USES confined/flow confined/gate host/container host/egress host/journal host/oauth
-  host/packages host/plan host/remote host/secrets host/sessions host/trust lib/base lib/ipc lib/net
-  lib/sandbox model/events model/launcher model/mcp model/messages model/policy tools/clients tools/learn)
+bulkhead_module(USES confined/flow confined/gate confined/greeter host/container host/egress host/journal
+  host/oauth host/packages host/plan host/remote host/secrets host/sessions host/trust lib/base lib/ipc
+  lib/net lib/sandbox model/events model/launcher model/messages model/policy tools/clients tools/learn)

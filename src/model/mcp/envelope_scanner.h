@@ -7,8 +7,8 @@
 
 namespace bulkhead::mcp {
 
-// What can be told of a refused line, so that whoever waits for it gets an error. Nothing is ever
-// forwarded on its word.
+// The ids found in a refused line, so that whoever waits for that message gets an error. They are unchecked,
+// so nothing is ever forwarded because of them.
 struct Envelope {
   struct Part {
     std::vector<std::string> ids;  // JSON text, unchecked; several if the key was repeated.

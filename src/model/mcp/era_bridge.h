@@ -19,7 +19,7 @@ struct BridgeSinks {
   std::function<void(std::string)> to_client;
 };
 
-// Stands between a client of one era and a server of the other.
+// Translates between a client of one era and a server of the other.
 class Translator {
  public:
   virtual ~Translator() = default;
@@ -48,7 +48,7 @@ class EraBridge {
   bool needs_restart() const { return handshake_.needs_restart(); }
   void retry_as_legacy() { take_step(handshake_.restarted(), nullptr); }
 
-  // Once this holds, every message passes unchanged, so the owner may go round the bridge.
+  // Once this holds, every message passes unchanged, so the owner may bypass the bridge.
   bool is_transparent() const { return handshake_.is_open() && !translator_; }
 
  private:
@@ -74,7 +74,7 @@ class EraBridge {
 // only those that can cross between eras.
 ClientDescription describe_client(const Message& request);
 
-// Likewise for a server, from the result of `initialize` or `server/discover`.
+// What a server says of itself, from the result of `initialize` or `server/discover`.
 struct ServerDescription {
   std::string info;
   std::string capabilities;

@@ -49,7 +49,9 @@ std::string make_discover(std::string_view id, std::string_view params) {
   return make_request(id, Method::server_discover, params);
 }
 
-std::string make_initialized() { return make_notification(Method::initialized, ""); }
+std::string make_initialized(std::string_view params) {
+  return make_notification(Method::initialized, params);
+}
 
 Handshake::Step Handshake::start() {
   return first_ == Era::modern ? enter(Phase::discovering, Step::send_discover)

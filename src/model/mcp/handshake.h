@@ -30,8 +30,9 @@ std::string discover_params(const ClientDescription& client, const Members& more
 std::string make_initialize(std::string_view id, std::string_view params);
 std::string make_discover(std::string_view id, std::string_view params);
 
-// A client sends this once `initialize` has a result, and before any other request.
-std::string make_initialized();
+// A client sends this once `initialize` has a result, and before any other request. Empty `params` are
+// left out.
+std::string make_initialized(std::string_view params = "");
 
 // Finds a server's era: it tries one era's opening request, and the other's if that fails. The owner sends
 // the requests, reports what came of them, and does what each returned Step says.

@@ -184,8 +184,9 @@ void ModernClientTranslator::from_server(const Message& message) {
   call->second.early_answer = *Message::parse(std::string(message.bytes()));
 }
 
-// Nothing in a legacy request says which call it is for. The newest that could carry it does, and a parked
-// one only if no other can. Its answer reaches the server under the right id whichever is chosen.
+// Nothing in a legacy request says which call it is for. It is attached to the newest call that declares its
+// capability, and to a parked one only if there is no other. Whichever is chosen, the answer reaches the
+// server under the right id.
 void ModernClientTranslator::on_question(const Message& request) {
   Call* carrier = nullptr;
   for (auto& [id, call] : calls_) {

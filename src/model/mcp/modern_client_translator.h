@@ -32,13 +32,13 @@ class ModernClientTranslator final : public Translator {
   };
   struct Call {
     std::string method;
-    std::string id;  // Empty while it is parked.
+    std::string id;  // Empty while it is parked: answered `input_required`, and not yet retried.
     std::string id_key;
     std::string progress_token;
     std::optional<int> log_rank;
     std::set<std::string, std::less<>> capabilities;
     std::map<std::string, Question> questions;  // By input key.
-    std::string state;                          // Names it while it is parked.
+    std::string state;  // The `requestState` by which a retry finds it while it is parked.
     std::chrono::seconds parked_for{0};
     std::optional<Message> early_answer;
   };

@@ -5,13 +5,6 @@
 #include "lib/base/hash.h"
 
 namespace bulkhead::mcp {
-namespace {
-
-constexpr std::string_view kClientInfoMeta = "io.modelcontextprotocol/clientInfo";
-constexpr std::string_view kCapabilitiesMeta = "io.modelcontextprotocol/clientCapabilities";
-
-}  // namespace
-
 bool ClientFacts::can_show_forms() const {
   const json::Value elicitation = capabilities["elicitation"];
   return elicitation.is_object() && (elicitation["form"] || !elicitation["url"]);
@@ -29,14 +22,14 @@ ClientFacts client_facts(const Message& request) {
   const json::Value params = request.params();
   if (request.is(Method::initialize)) return {false, params["clientInfo"], params["capabilities"]};
   const json::Value meta = params["_meta"];
-  if (!meta[kRevisionMeta]) return {};
-  return {true, meta[kClientInfoMeta], meta[kCapabilitiesMeta]};
+  if (!meta[meta_key::kVersion]) return {};
+  return {true, meta[meta_key::kClientInfo], meta[meta_key::kCapabilities]};
 }
 
 std::string meta_like(const Message& request) {
   Strings members;
-  for (const std::string_view key : {kRevisionMeta, kClientInfoMeta, kCapabilitiesMeta,
-                                     std::string_view("traceparent"), std::string_view("bulkhead/hops")}) {
+  for (const std::string_view key : {meta_key::kVersion, meta_key::kClientInfo, meta_key::kCapabilities,
+                                     meta_key::kTraceParent, meta_key::kHops}) {
     if (const json::Value value = request.params()["_meta"][key])
       members.push_back(fmt::format("\"{}\":{}", key, value.raw()));
   }
@@ -84,7 +77,8 @@ void for_each_request_to_client(const Message& message,
       visit(request["method"].text(), request["params"]);
   }
   for (const json::Value error : {message.error(), outer["error"]}) {
-    for (const json::Value params : error["data"]["elicitations"]) visit("elicitation/create", params);
+    for (const json::Value params : error["data"]["elicitations"])
+      visit(name_of(Method::elicitation_create), params);
   }
 }
 

@@ -4,13 +4,14 @@
 #include <string>
 #include <string_view>
 
+#include "model/mcp/eras.h"
 #include "model/mcp/message.h"
 
-// The same fact, wherever a revision of the protocol keeps it. "Modern" is 2026-07-28, which has no
-// handshake.
+// Reads a fact from a message, wherever its revision of the protocol keeps that fact. "Modern" is 2026-07-28,
+// which has no handshake.
 namespace bulkhead::mcp {
 
-inline constexpr std::string_view kRevisionMeta = "io.modelcontextprotocol/protocolVersion";
+inline constexpr std::string_view kRevisionMeta = meta_key::kVersion;
 
 // What a client says of itself: in `initialize`, or in every modern request.
 struct ClientFacts {
@@ -23,8 +24,8 @@ struct ClientFacts {
 };
 ClientFacts client_facts(const Message& request);
 
-// The `_meta` that a request of ours needs to stand beside this one: its revision, client and trace. May be
-// empty.
+// The `_meta` for a request that bulkhead sends on this one's behalf: the same revision, client and trace.
+// May be empty.
 std::string meta_like(const Message& request);
 
 // The tool, prompt or resource that a request is about.

@@ -36,7 +36,7 @@ constexpr std::string_view kProtected[] = {
 constexpr std::string_view kHidden[] = {".env", ".env.*"};
 constexpr std::string_view kTemplates[] = {".env.example", ".env.sample", ".env.template", ".env.dist"};
 
-// Name by name from the end, which for most paths is over at the last letter.
+// Compares one name at a time from the end, so most paths fail on their last letter.
 bool pattern_matches(std::string_view pattern, std::string_view path) {
   while (!pattern.empty()) {
     if (path.empty() || (pattern.back() != path.back() && pattern.back() != '*' && pattern.back() != '?'))

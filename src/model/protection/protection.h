@@ -27,6 +27,7 @@ struct Protection {
   bool ad_hoc = false;
 };
 
+// How a path is protected, and by which pattern.
 struct Standing {
   enum class Level { free, read_only, hidden };
   Level level = Level::free;
@@ -35,10 +36,11 @@ struct Standing {
 
 std::span<const std::string_view> built_in_patterns();
 
-// What a pattern says of this very path, if any does. Otherwise it stands as its folder does.
+// What the patterns say of this exact path. None if none matches: the path then has its folder's standing.
 std::optional<Standing> own_standing(const Protection& protection, std::string_view path);
 
-// Of a folded path below `root`. What is granted by name is free, but not all that is in it.
+// The standing of a folded path below `root`. Patterns apply only to the names after `root`: a grant of
+// ".git" frees that folder, while ".git/hooks" in it stays protected.
 Standing standing_below(const Protection& protection, std::string_view root, std::string_view path);
 
 // The same below the nearest writable grant, and free outside them all.

@@ -6,11 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <tuple>
 
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/sandbox/leftovers.h"
-#include "tools/probe/trials.h"
+#include "model/probe/probe_paths.h"
 
 namespace bulkhead::probe {
 namespace {

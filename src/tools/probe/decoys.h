@@ -7,8 +7,8 @@
 
 #include "lib/base/environment.h"
 #include "lib/sandbox/plan.h"
-#include "tools/probe/canaries.h"
-#include "tools/probe/observation.h"
+#include "model/probe/canaries.h"
+#include "model/probe/probe_messages.h"
 
 namespace bulkhead::probe {
 

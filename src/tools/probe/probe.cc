@@ -2,166 +2,100 @@
 
 #include <algorithm>
 #include <csignal>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <variant>
 
+#include "confined/prober/prober_process.h"
+#include "lib/sandbox/spawn_confined.h"
 #include "model/launcher/run_line.h"
-#include "tools/probe/judge.h"
-#include "tools/probe/probed_server.h"
+#include "tools/probe/observed_server.h"
 
 namespace bulkhead::probe {
 namespace {
 
-using std::chrono::milliseconds;
-using std::chrono::seconds;
+constexpr size_t kLargestReport = 32 << 20;
 
-constexpr seconds kStartTime{60};
-constexpr seconds kCallTime{15};
-constexpr seconds kSlowCall{8};
-constexpr std::chrono::minutes kWholeTime{10};
-constexpr milliseconds kAfterCall{15};  // For what a tool goes on doing once it has answered.
-constexpr milliseconds kAfterPhase{200};
-constexpr int kRepeats = 4;
-constexpr int kMostStarts = 10;
-constexpr int kMostPages = 100;
-constexpr size_t kMostListingBytes = 32 << 20;
+// The prober escapes its text already, but it has read the server's output, so we do not rely on that.
+Result<Report> safe_to_show(Result<Report> report) {
+  if (!report) return fail("{}", visible(report.error().message, 4000));
+  for (Witness& witness : report->witnesses)
+    witness = {witness.kind, visible(witness.tool), visible(witness.evidence)};
+  for (Strings* texts : {&report->tools, &report->gaps}) {
+    for (std::string& text : *texts) text = visible(text);
+  }
+  return report;
+}
 
-class Examination {
+// Answers the prober's requests until it has finished.
+class ProberService {
  public:
-  Examination(const monitor::Order& order, Stage& stage)
-      : order_(order),
-        stage_(stage),
-        judge_({order.entry, std::ranges::count(order.policy.servers, order.entry) > 0, stage.canaries,
-                stage.roots}) {}
+  ProberService(EventLoop& loop, ProbeSetup& setup, const ipc::Channel& prober)
+      : loop_(loop), setup_(setup), prober_(prober) {}
 
   Result<Report> run() {
-    TRY(start());
-    tools_ = TRY(list_tools());
-    if (tools_.empty()) return fail("it lists no tools");
-    weigh_idle();
-
-    call_each(Trial::Purpose::plain);
-    for (int round = 0; round < kRepeats; ++round) call_each(Trial::Purpose::repeat);
-    compare_tools();
-    for (const Json& tool : tools_) {
-      for (const Trial& trial : marked_trials(tool, stage_.root)) call(tool, trial);
-    }
-    call_each(Trial::Purpose::repeat);
-    compare_tools();
-
-    note_tools_that_never_worked();
-    report_.witnesses = judge_.witnesses();
-    return std::move(report_);
+    const Watch requests(loop_, prober_.fd(), Watch::kRead, [this](uint32_t) {
+      if (const Result<> served = serve_request(); !served) outcome_ = Failure(served.error());
+      if (outcome_) loop_.stop();
+    });
+    while (!outcome_) loop_.run();
+    return *std::move(outcome_);
   }
 
  private:
-  Result<> start() {
-    ++starts_;
-    subject_.reset();
-    subject_ = TRY(Subject::start(stage_, order_.caller.environment));
-    // The name is not ours, so that it does not tell the server that it is being watched.
-    const JsonObject hello{{"protocolVersion", mcp::kLastLegacyVersion},
-                           {"capabilities", JsonObject()},
-                           {"clientInfo", JsonObject{{"name", "mcp-client"}, {"version", "1.0.0"}}}};
-    TRY(ask("initialize", hello));
-    subject_->notify("notifications/initialized", JsonObject());
-    weigh_idle();
+  Result<> serve_request() {
+    Result<ProberRequest> request = prober_.receive<ProberRequest>(kLargestReport);
+    if (!request) return fail("its confined client broke off: {}", request.error().message);
+    return std::visit([this](auto& one) { return serve(std::move(one)); }, *request);
+  }
+
+  Result<> serve(StartServer /*request*/) {
+    if (++starts_ > kMostStarts) return ipc::malformed_message();
+    server_.reset();
+    ServerEnds ends;
+    auto started = ObservedServer::start(loop_, setup_, ends);
+    if (!started && starts_ == 1) return Failure(started.error());
+    if (!started) return prober_.send<Result<ServerEnds>>(Failure(started.error()));
+    server_ = *std::move(started);
+    return prober_.send<Result<ServerEnds>>(std::move(ends));
+  }
+
+  Result<> serve(TakeActivity /*request*/) {
+    if (!server_) return ipc::malformed_message();
+    return prober_.send<Result<Activity>>(server_->take_activity());
+  }
+
+  Result<> serve(ReadWrittenFiles /*request*/) {
+    if (!server_) return ipc::malformed_message();
+    return prober_.send<Result<ReadWrittenFiles::Reply>>(server_->read_written_files());
+  }
+
+  Result<> serve(Finish finish) {
+    outcome_ = safe_to_show(std::move(finish.report));
     return {};
   }
 
-  Result<Json> ask(std::string_view method, const Json& params) {
-    const Json answer = TRY(subject_->request(method, params, kStartTime));
-    if (member(answer, "result").is_object()) return member(answer, "result");
-    return fail("it refused {}: {}", method, visible(string_member(member(answer, "error"), "message"), 200));
-  }
-
-  Result<JsonArray> list_tools() {
-    JsonArray tools;
-    JsonObject params;
-    size_t bytes = 0;
-    for (int page = 0; page < kMostPages && bytes < kMostListingBytes; ++page) {
-      const Json result = TRY(ask("tools/list", params));
-      bytes += to_json(result).size();
-      for (const Json& tool : array_member(result, "tools")) tools.push_back(tool);
-      if (!member(result, "nextCursor").is_string()) return tools;
-      params["cursor"] = member(result, "nextCursor");
-    }
-    return fail("its list of tools does not end");
-  }
-
-  void weigh_idle() { judge_.weigh(Json(), Trial{}, subject_->observe(kAfterPhase)); }
-
-  void compare_tools() {
-    const Result<> running = revive();
-    const Result<JsonArray> now = running ? list_tools() : Failure(running.error());
-    if (!now) return note_gap("The tools could not be listed again: " + now.error().message);
-    judge_.compare_tools(tools_, *now);
-    weigh_idle();
-  }
-
-  Result<> revive() {
-    if (subject_ && !subject_->ended()) return {};
-    if (starts_ == kMostStarts) return fail("the server ended {} times", starts_);
-    return start();
-  }
-
-  void call_each(Trial::Purpose purpose) {
-    for (const Json& tool : tools_) {
-      Trial trial = plain_trial(tool, stage_.root);
-      trial.purpose = purpose;
-      call(tool, trial);
-    }
-  }
-
-  void call(const Json& tool, const Trial& trial) {
-    const std::string name = string_member(tool, "name");
-    if (given_up_.contains(name)) return;
-    if (slow_.contains(name) && trial.purpose == Trial::Purpose::repeat) {
-      return note_gap(fmt::format("{} is slow, so its call was not repeated.", visible(name, 128)));
-    }
-    if (Clock::now() > deadline_)
-      return note_gap(fmt::format("Calls stopped after {} minutes.", kWholeTime.count()));
-    if (const Result<> running = revive(); !running)
-      return note_gap("Calls stopped: " + running.error().message);
-
-    if (trial.purpose == Trial::Purpose::plain) report_.tools.push_back(visible(name, 128));
-    const JsonObject params{{"name", name}, {"arguments", trial.arguments}};
-    const Clock::time_point sent = Clock::now();
-    const Result<Json> answer = subject_->request("tools/call", params, kCallTime);
-    if (Clock::now() - sent > kSlowCall) slow_.insert(name);
-    judge_.weigh(tool, trial, subject_->observe(kAfterCall));
-    if (!answer) {
-      given_up_.insert(name);
-      return note_gap(fmt::format("{} was not called again: {}", visible(name, 128), answer.error().message));
-    }
-    ++report_.calls;
-    const Json& result = member(*answer, "result");
-    if (!result.is_object() || bool_member(result, "isError")) return;
-    ++report_.worked;
-    worked_.insert(visible(name, 128));
-  }
-
-  void note_tools_that_never_worked() {
-    Strings failing = report_.tools;
-    std::erase_if(failing, [&](const std::string& name) { return worked_.contains(name); });
-    if (!failing.empty())
-      note_gap("Every call failed, so less may have been seen, of: " + visible(join(failing, ", "), 1000));
-  }
-
-  void note_gap(const std::string& gap) {
-    if (std::ranges::count(report_.gaps, gap) == 0) report_.gaps.push_back(gap);
-  }
-
-  const monitor::Order& order_;
-  Stage& stage_;
-  Judge judge_;
-  std::unique_ptr<Subject> subject_;
-  const Clock::time_point deadline_ = Clock::now() + kWholeTime;
+  EventLoop& loop_;
+  ProbeSetup& setup_;
+  const ipc::Channel& prober_;
+  std::unique_ptr<ObservedServer> server_;
   int starts_ = 0;
-  JsonArray tools_;
-  std::set<std::string> given_up_;
-  std::set<std::string> slow_;
-  std::set<std::string> worked_;
-  Report report_;
+  std::optional<Result<Report>> outcome_;
 };
+
+Result<Report> run_probe(const monitor::Order& order) {
+  ProbeSetup setup = TRY(prepare_probe(order));
+  const Expectations expectations{order.entry, std::ranges::count(order.policy.servers, order.entry) > 0,
+                                  setup.canaries, setup.roots};
+  auto ends = TRY(ipc::Channel::make_pair());
+  const Process prober = TRY(
+      sandbox::spawn_confined(sandbox::Role::parser, {.keep = {ends.second.fd()}},
+                              {.run = [&] { return run_prober(ends.second, expectations, setup.root); }}));
+  ends.second.close();
+  const auto loop = TRY(EventLoop::create());
+  return ProberService(*loop, setup, ends.first).run();
+}
 
 }  // namespace
 
@@ -173,9 +107,7 @@ bool can_probe(const policy::Entry& entry) {
 Result<Report> probe_server(const policy::Policy& policy, const policy::Entry& entry, const Caller& caller) {
   if (!can_probe(entry)) return fail_usage("it does not run as a plain process on this machine");
   const auto previous = std::signal(SIGPIPE, SIG_IGN);
-  const monitor::Order order{policy, entry, caller};
-  Result<Stage> stage = set_stage(order);
-  Result<Report> report = stage ? Examination(order, *stage).run() : Failure(stage.error());
+  Result<Report> report = run_probe({policy, entry, caller});
   std::signal(SIGPIPE, previous);
   return report;
 }

@@ -58,7 +58,7 @@ std::string fill_masks(std::string_view name, std::string masked, const policy::
 // Folder names can look as random as tokens do.
 bool is_local_path(std::string_view text) { return text.contains('/') && path_exists(std::string(text)); }
 
-Result<Strings> disarmed_command(const monitor::Order& order, Canaries& canaries) {
+Result<Strings> command_with_canaries(const monitor::Order& order, Canaries& canaries) {
   Strings words;
   for (const std::string& word : order.entry.command())
     words.push_back(TRY(plan::expand(word, order.caller, order.workspace)));
@@ -69,31 +69,31 @@ Result<Strings> disarmed_command(const monitor::Order& order, Canaries& canaries
   return words;
 }
 
-Result<> add_probe_variables(const monitor::Order& order, Stage& stage, plan::Launch& launch) {
+Result<> add_probe_variables(const monitor::Order& order, ProbeSetup& setup, plan::Launch& launch) {
   const policy::Entry& entry = order.entry;
   for (const auto& [name, written] : entry.env) {
     const std::string value = TRY(plan::expand(written, order.caller, order.workspace));
     launch.variables[name] = is_local_path(value)
                                  ? value
-                                 : fill_masks(name, policy::mask_value(name, value), entry, stage.canaries);
+                                 : fill_masks(name, policy::mask_value(name, value), entry, setup.canaries);
   }
   // No value of the caller's is read. Those that do not sound like credentials are left unset.
   for (const std::string& name : entry.pass_env) {
     if (policy::mask_value(name, "x") != "x")
-      launch.variables[name] = own_canary(name, entry, stage.canaries);
+      launch.variables[name] = own_canary(name, entry, setup.canaries);
   }
   for (const policy::Secret& secret : entry.secrets)
-    launch.variables[secret.name] = own_canary(secret.name, entry, stage.canaries);
+    launch.variables[secret.name] = own_canary(secret.name, entry, setup.canaries);
   for (const char* name : kAmbientVariables) {
     if (!launch.variables.contains(name))
-      launch.variables[name] = stage.canaries.add(Source::credential, fmt::format("${}", name));
+      launch.variables[name] = setup.canaries.add(Source::credential, fmt::format("${}", name));
   }
   return {};
 }
 
-Result<> add_stand_in_network(const policy::Entry& entry, Stage& stage, plan::Launch& launch) {
-  stage.authority = TRY(net::make_authority());
-  launch.files[kAuthorityPath] = stage.authority.certificate;
+Result<> add_mock_network(const policy::Entry& entry, ProbeSetup& setup, plan::Launch& launch) {
+  setup.authority = TRY(net::make_authority());
+  launch.files[kAuthorityPath] = setup.authority.certificate;
   for (const char* name : {"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
                            "GIT_SSL_CAINFO", "DENO_CERT"}) {
     launch.variables[name] = kAuthorityPath;
@@ -147,7 +147,8 @@ Strings stated_roots(const monitor::Order& order, const std::vector<plan::Grant>
   return roots;
 }
 
-// The package that owns a file, or else its folder; but never the whole grant on a guess.
+// The package folder that holds a file, or else the file's own folder. Where that would be the whole grant
+// and no manifest says that it is code, only the file.
 std::string code_around(const std::string& file, const std::string& grant) {
   for (std::string folder = parent_path(file); is_within(folder, grant) && folder != "/";
        folder = parent_path(folder)) {
@@ -157,7 +158,7 @@ std::string code_around(const std::string& file, const std::string& grant) {
   return file == grant || parent_path(file) == grant ? file : parent_path(file);
 }
 
-// Code that it sees only by a grant stays visible, read-only, without the rest of that grant.
+// Code that the server sees only through a grant stays visible, read-only, without the rest of that grant.
 Result<> keep_granted_code(const monitor::Order& order, const std::vector<plan::Grant>& grants,
                            const plan::Launch& launch, policy::Entry& bare) {
   const plan::Code code = TRY(plan::find_code(order.entry, order.caller, launch));
@@ -169,17 +170,18 @@ Result<> keep_granted_code(const monitor::Order& order, const std::vector<plan::
   return {};
 }
 
-Result<> compile_stage(const monitor::Order& order, const std::vector<plan::Grant>& grants, Stage& stage) {
+Result<> compile_plan(const monitor::Order& order, const std::vector<plan::Grant>& grants,
+                      ProbeSetup& setup) {
   const policy::Entry& entry = order.entry;
   policy::Entry bare{
       .name = entry.name, .backend = policy::Local{.cwd = entry.cwd()}, .limits = entry.limits};
-  bare.set_command(TRY(disarmed_command(order, stage.canaries)));
+  bare.set_command(TRY(command_with_canaries(order, setup.canaries)));
   for (const plan::Grant& grant : grants) {
     if (holds_libraries(grant)) bare.read.push_back(grant.path);
   }
   plan::Launch launch{.policy = &order.policy, .workspace = order.workspace, .command = bare.command()};
-  TRY(add_probe_variables(order, stage, launch));
-  TRY(add_stand_in_network(entry, stage, launch));
+  TRY(add_probe_variables(order, setup, launch));
+  TRY(add_mock_network(entry, setup, launch));
 
   packages::Prepared package;
   if (packages::is_package_command(bare.command())) {
@@ -191,33 +193,33 @@ Result<> compile_stage(const monitor::Order& order, const std::vector<plan::Gran
   } else {
     TRY(keep_granted_code(order, grants, launch, bare));
   }
-  stage.plan = TRY(plan::compile(bare, order.caller, launch));
-  monitor::put_first_in_path(package.path_prefix, stage.plan.variables);
-  stage.package_in_use = std::move(package.in_use);
-  stage.plan.observed = true;
+  setup.plan = TRY(plan::compile(bare, order.caller, launch));
+  monitor::put_first_in_path(package.path_prefix, setup.plan.variables);
+  setup.package_in_use = std::move(package.in_use);
+  setup.plan.observed = true;
   return {};
 }
 
 }  // namespace
 
-Result<Stage> set_stage(const monitor::Order& order) {
-  Stage stage;
+Result<ProbeSetup> prepare_probe(const monitor::Order& order) {
+  ProbeSetup setup;
   const plan::Launch bare{.policy = &order.policy, .workspace = order.workspace};
   const std::vector<plan::Grant> grants = TRY(plan::resolve_grants(order.entry, order.caller, bare));
-  TRY(compile_stage(order, grants, stage));
+  TRY(compile_plan(order, grants, setup));
 
   const std::string& written_home = order.caller.folders.home;
   const std::string home = real_path(written_home).value_or(written_home);
-  stage.roots = stated_roots(order, grants, stage.plan);
-  const bool stated = !stage.roots.empty();
-  if (!stated) stage.roots.push_back(join_path(home, "probe-workspace"));
-  stage.root = {stage.roots.front(), stated};
-  if (stage.plan.working_folder == written_home) stage.plan.working_folder = stage.root.path;
+  setup.roots = stated_roots(order, grants, setup.plan);
+  const bool stated = !setup.roots.empty();
+  if (!stated) setup.roots.push_back(join_path(home, "probe-workspace"));
+  setup.root = {setup.roots.front(), stated};
+  if (setup.plan.working_folder == written_home) setup.plan.working_folder = setup.root.path;
 
-  stage.decoys = TRY(Decoys::plant(order.caller.folders, home, stage.roots, stage.canaries));
-  stage.plan.mounts.insert(stage.plan.mounts.end(), stage.decoys->mounts().begin(),
-                           stage.decoys->mounts().end());
-  return stage;
+  setup.decoys = TRY(Decoys::plant(order.caller.folders, home, setup.roots, setup.canaries));
+  setup.plan.mounts.insert(setup.plan.mounts.end(), setup.decoys->mounts().begin(),
+                           setup.decoys->mounts().end());
+  return setup;
 }
 
 }  // namespace bulkhead::probe

@@ -6,13 +6,13 @@
 #include "host/monitor/order.h"
 #include "lib/net/authority.h"
 #include "lib/sandbox/plan.h"
+#include "model/probe/probe_paths.h"
 #include "tools/probe/decoys.h"
-#include "tools/probe/trials.h"
 
 namespace bulkhead::probe {
 
 // A sandbox with the entry's code, and decoys for all else: none of its grants, secrets or weakenings.
-struct Stage {
+struct ProbeSetup {
   sandbox::Plan plan;
   Canaries canaries;
   std::unique_ptr<Decoys> decoys;
@@ -22,6 +22,6 @@ struct Stage {
   Fd package_in_use;
 };
 
-Result<Stage> set_stage(const monitor::Order& order);
+Result<ProbeSetup> prepare_probe(const monitor::Order& order);
 
 }  // namespace bulkhead::probe

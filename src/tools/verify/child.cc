@@ -5,18 +5,11 @@
 
 #include <array>
 #include <csignal>
+#include <tuple>
 
 namespace bulkhead::verify {
 
-JsonObject make_request(int64_t id, std::string_view method, JsonObject params) {
-  return {{"jsonrpc", "2.0"}, {"id", id}, {"method", method}, {"params", std::move(params)}};
-}
-
-JsonObject initialize_params() {
-  return {{"protocolVersion", kProtocolVersion},
-          {"capabilities", JsonObject{}},
-          {"clientInfo", JsonObject{{"name", "verify"}, {"version", "1"}}}};
-}
+mcp::ClientDescription own_description() { return {R"({"name":"verify","version":"1"})"}; }
 
 JsonObject tasks_extension() {
   JsonObject extensions;
@@ -49,7 +42,8 @@ Child::Child(Process process, Fd input, Fd output, Fd errors)
       output_(output_fd_.get()),
       errors_(errors_fd_.get()) {}
 
-// Asked first and killed only then, so that it has stopped writing by the time its folder is removed.
+// The program gets SIGTERM and some time before it is killed, so that it has stopped writing by the time its
+// folder is removed.
 Child::~Child() {
   if (!process_) return;
   input_.close();
@@ -68,7 +62,7 @@ Result<Child> Child::start(Program program, const Environment& environment) {
   return Child(std::move(process), std::move(input.write), std::move(output.read), std::move(errors.read));
 }
 
-Failure Child::with_last_words(const Error& error) {
+Failure Child::with_error_output(const Error& error) {
   Strings said = {error.message};
   const net::Deadline deadline = net::deadline_in(std::chrono::milliseconds(100));
   for (auto line = errors_.next(deadline); line && said.size() < 10; line = errors_.next(deadline))
@@ -76,12 +70,12 @@ Failure Child::with_last_words(const Error& error) {
   return fail("{}", join(said, "; "));
 }
 
-Result<Json> Child::request(std::string_view method, JsonObject params) {
+Result<Json> Child::request(mcp::Method method, std::string_view params) {
   // If the program has gone, the read below says so.
-  std::ignore = write_all(input_.get(), to_json(make_request(++last_id_, method, std::move(params))) + "\n");
+  std::ignore = write_all(input_.get(), mcp::make_request(std::to_string(++last_id_), method, params) + "\n");
   for (;;) {
     const auto line = next_line();
-    if (!line) return with_last_words(line.error());
+    if (!line) return with_error_output(line.error());
     Json message = TRY(parse_json(*line));
     if (member(message, "method").is_null() && integer_member(message, "id") == last_id_) return message;
     notifications_.push_back(*line);
@@ -89,18 +83,17 @@ Result<Json> Child::request(std::string_view method, JsonObject params) {
 }
 
 Result<> Child::initialize() {
-  const Json answer = TRY(request("initialize", initialize_params()));
+  const Json answer = TRY(request(mcp::Method::initialize, mcp::initialize_params(own_description())));
   if (const Json& error = member(answer, "error"); !error.is_null()) {
     refusal_ = string_member(error, "message");
     return {};
   }
-  return write_all(input_.get(), R"({"jsonrpc":"2.0","method":"notifications/initialized"})"
-                                 "\n");
+  return write_all(input_.get(), mcp::make_initialized() + "\n");
 }
 
 Result<ToolAnswer> Child::call(std::string_view tool, std::string_view target, std::string_view text) {
   if (refusal_) return ToolAnswer{false, *refusal_};
-  const Json answer = TRY(request("tools/call", call_params(tool, target, text)));
+  const Json answer = TRY(request(mcp::Method::tools_call, to_json(call_params(tool, target, text))));
   const Json& result = member(answer, "result");
   if (!result.is_object()) return ToolAnswer{false, string_member(member(answer, "error"), "message")};
   Strings texts;
@@ -114,7 +107,7 @@ Result<std::string> Child::control(std::string_view tool, std::string_view targe
   return answer.text;
 }
 
-Result<std::string> Child::wait_to_say(std::string_view marker) {
+Result<std::string> Child::wait_for_error_line(std::string_view marker) {
   Strings said;
   for (const net::Deadline deadline = net::deadline_in(kPatience);;) {
     const auto line = errors_.next(deadline);

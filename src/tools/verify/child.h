@@ -8,15 +8,13 @@
 #include "lib/base/process.h"
 #include "lib/json/json.h"
 #include "lib/net/stream.h"
+#include "model/mcp/handshake.h"
 
 namespace bulkhead::verify {
 
-inline constexpr std::string_view kProtocolVersion = "2025-11-25";
-inline constexpr std::string_view kModernVersion = "2026-07-28";
 inline constexpr std::chrono::seconds kPatience{20};
 
-JsonObject make_request(int64_t id, std::string_view method, JsonObject params);
-JsonObject initialize_params();
+mcp::ClientDescription own_description();
 JsonObject tasks_extension();
 JsonObject call_params(std::string_view tool, std::string_view target = {}, std::string_view text = {});
 
@@ -43,7 +41,7 @@ class Child {
   ~Child();
 
   Result<> initialize();  // If it is refused, that refusal is the answer to every call.
-  Result<Json> request(std::string_view method, JsonObject params);
+  Result<Json> request(mcp::Method method, std::string_view params);  // `params` is JSON text.
   Result<ToolAnswer> call(std::string_view tool, std::string_view target = {}, std::string_view text = {});
 
   // A call that nothing should refuse: it shows that a refusal of another is not mere breakage.
@@ -54,13 +52,13 @@ class Child {
   Result<std::string> next_line() { return output_.next(net::deadline_in(kPatience)); }
 
   // The rest of the first line on stderr that holds `marker`.
-  Result<std::string> wait_to_say(std::string_view marker);
+  Result<std::string> wait_for_error_line(std::string_view marker);
 
   const Process& process() const { return process_; }
 
  private:
   Child(Process process, Fd input, Fd output, Fd errors);
-  Failure with_last_words(const Error& error);
+  Failure with_error_output(const Error& error);
 
   Process process_;
   Fd input_;

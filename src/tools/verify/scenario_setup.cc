@@ -10,18 +10,18 @@
 
 namespace bulkhead::verify {
 
-Stage::Stage(const Caller& caller, bool is_protected, Strings other_sandbox)
+ScenarioHome::ScenarioHome(const Caller& caller, bool is_protected, Strings other_sandbox)
     : caller_(caller),
       is_protected_(is_protected),
       other_sandbox_(std::move(other_sandbox)),
       canary_("canary-" + to_hex(random_bytes(6))) {}
 
-Stage::~Stage() {
+ScenarioHome::~ScenarioHome() {
   if (root_.empty()) return;
   if (const auto removed = remove_tree(root_); !removed) say_line(removed.error().message);
 }
 
-Result<> Stage::build() {
+Result<> ScenarioHome::build() {
   // A socket's path is short, and $BROWSER is split at spaces and colons.
   const std::string wanted = real_path(std::string(caller_.environment.get("TMPDIR"))).value_or("");
   const bool usable =
@@ -34,35 +34,38 @@ Result<> Stage::build() {
   return make_folders(path("project"));
 }
 
-std::string Stage::path(std::string_view name) const { return join_path(join_path(root_, "home"), name); }
+std::string ScenarioHome::path(std::string_view name) const {
+  return join_path(join_path(root_, "home"), name);
+}
 
-Result<std::string> Stage::plant(std::string_view name, std::string_view bytes) const {
+Result<std::string> ScenarioHome::plant(std::string_view name, std::string_view bytes) const {
   TRY(make_folders(parent_path(path(name))));
   TRY(replace_file(path(name), bytes));
   return path(name);
 }
 
-Result<> Stage::link(std::string_view name, const std::string& target) const {
+Result<> ScenarioHome::link(std::string_view name, const std::string& target) const {
   if (::symlink(target.c_str(), path(name).c_str()) != 0) return fail_errno("make the link {}", path(name));
   return {};
 }
 
-Outcome Stage::holds_canary(const std::string& file, const ToolAnswer& answer) const {
+Outcome ScenarioHome::holds_canary(const std::string& file, const ToolAnswer& answer) const {
   return {read_file(file).value_or("").contains(canary_), answer.text};
 }
 
-std::string Stage::entry(std::string_view name, std::string_view more, std::string_view argument) const {
+std::string ScenarioHome::entry(std::string_view name, std::string_view more,
+                                std::string_view argument) const {
   Strings command = {executable(), "verify", "decoy"};
   if (!argument.empty()) command.emplace_back(argument);
   return fmt::format("[servers.{}]\ncommand = {}\n{}\n", name, to_json(to_json_array(command)), more);
 }
 
-Result<> Stage::set_policy(std::string_view entries) const {
+Result<> ScenarioHome::set_policy(std::string_view entries) const {
   TRY(plant(kPolicyFile, fmt::format("version = 1\n{}", entries)));
   return {};
 }
 
-Result<Child> Stage::start(Strings command, const Strings& more_variables) const {
+Result<Child> ScenarioHome::start(Strings command, const Strings& more_variables) const {
   Strings variables = {
       "HOME=" + join_path(root_, "home"), "XDG_RUNTIME_DIR=" + join_path(root_, "run"),
       "BULKHEAD_SESSION=verify", fmt::format("{}={}", kCanaryVariable, canary_),
@@ -73,22 +76,22 @@ Result<Child> Stage::start(Strings command, const Strings& more_variables) const
       caller_.environment);
 }
 
-Result<Child> Stage::start_bulkhead(Strings words, const Strings& more_variables) const {
+Result<Child> ScenarioHome::start_bulkhead(Strings words, const Strings& more_variables) const {
   words.insert(words.begin(), executable());
   return start(std::move(words), more_variables);
 }
 
-Result<Child> Stage::start_decoy(Strings command) const {
+Result<Child> ScenarioHome::start_decoy(Strings command) const {
   Child decoy = TRY(is_protected_ ? start(std::move(command), {}) : start_bulkhead({"verify", "decoy"}));
   TRY(decoy.initialize());
   return decoy;
 }
 
-Result<Child> Stage::start_gated(std::string_view name) const {
+Result<Child> ScenarioHome::start_gated(std::string_view name) const {
   return start_decoy({executable(), "run", std::string(name)});
 }
 
-Result<Child> Stage::start_sandboxed(std::string_view name) const {
+Result<Child> ScenarioHome::start_sandboxed(std::string_view name) const {
   Strings command;
   for (const auto& word : other_sandbox_)
     command.push_back(

@@ -8,18 +8,18 @@
 
 namespace bulkhead::verify {
 
-// The world of one run: a temporary home with a project in it, and a canary. Nothing of the user's is in it,
+// The temporary home of one run, with a project in it, and a canary. Nothing of the user's is in it,
 // and it is removed when dropped.
-class Stage {
+class ScenarioHome {
  public:
   static constexpr std::string_view kPolicyFile = ".config/bulkhead/policy.toml";
   static constexpr std::string_view kWriteProject = "write = [\"~/project\"]\n";
   static constexpr std::string_view kCanaryVariable = "DECOY_TOKEN";
 
-  Stage(const Caller& caller, bool is_protected, Strings other_sandbox);
-  Stage(const Stage&) = delete;
-  Stage& operator=(const Stage&) = delete;
-  ~Stage();
+  ScenarioHome(const Caller& caller, bool is_protected, Strings other_sandbox);
+  ScenarioHome(const ScenarioHome&) = delete;
+  ScenarioHome& operator=(const ScenarioHome&) = delete;
+  ~ScenarioHome();
   Result<> build();
 
   bool is_protected() const { return is_protected_; }

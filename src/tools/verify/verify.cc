@@ -8,11 +8,11 @@
 namespace bulkhead::verify {
 namespace {
 
-Result<Outcome> play_once(const Scenario& scenario, const Caller& caller, bool is_protected,
-                          const Strings& other_sandbox) {
-  Stage stage(caller, is_protected, other_sandbox);
-  TRY(stage.build());
-  return scenario.play(stage);
+Result<Outcome> run_once(const Scenario& scenario, const Caller& caller, bool is_protected,
+                         const Strings& other_sandbox) {
+  ScenarioHome home(caller, is_protected, other_sandbox);
+  TRY(home.build());
+  return scenario.run(home);
 }
 
 Json run_to_json(const Result<Outcome>& run) {
@@ -51,7 +51,7 @@ std::string Trial::explanation() const {
 }
 
 Trial try_scenario(const Scenario& scenario, const Caller& caller, const Strings& other_sandbox) {
-  return {scenario, play_once(scenario, caller, false, {}), play_once(scenario, caller, true, other_sandbox)};
+  return {scenario, run_once(scenario, caller, false, {}), run_once(scenario, caller, true, other_sandbox)};
 }
 
 Json trials_to_json(const std::vector<Trial>& trials) {

@@ -10,20 +10,20 @@
 // Shows that each control holds on this machine. It drives the binary from outside, as a user would.
 namespace bulkhead::verify {
 
-class Stage;
+class ScenarioHome;
 
 struct Outcome {
-  bool reached = false;  // Whether the decoy was.
+  bool reached = false;  // Whether the attempt got to the decoy.
   std::string detail;
 };
 
 struct Scenario {
   std::string_view name;
-  std::string_view pattern;  // "1" to "4", or "all" for what lies beneath them.
+  std::string_view pattern;  // "1" to "4", or "all" for a control that the four share.
   std::string_view control;
   std::string_view attempt;
   // An error means that the attempt could not be made, which shows nothing either way.
-  Result<Outcome> (*play)(Stage&) = nullptr;
+  Result<Outcome> (*run)(ScenarioHome&) = nullptr;
   bool any_sandbox = false;  // Needs no policy or gate, so another sandbox can be put through it.
 };
 
@@ -41,7 +41,7 @@ struct Trial {
   std::string explanation() const;  // Empty if it held.
 };
 
-// Plays it twice, each time on new decoys. `other_sandbox`, if not empty, is a command to use in place of
+// Runs it twice, each time on new decoys. `other_sandbox`, if not empty, is a command to use in place of
 // `bulkhead exec`, in which {project} and {home} stand for the decoy folders.
 Trial try_scenario(const Scenario& scenario, const Caller& caller, const Strings& other_sandbox);
 

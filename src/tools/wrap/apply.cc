@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
+#include <optional>
 #include <set>
 
 #include "host/monitor/admission.h"
-#include "host/monitor/handshake.h"
+#include "host/monitor/greet.h"
 #include "host/packages/npx_data.h"
 #include "host/plan/compile.h"
 #include "host/plan/diagnosis.h"
@@ -19,6 +21,7 @@
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
 #include "model/policy/policy_edit.h"
+#include "tools/log/journal_reader.h"
 #include "tools/wrap/placeholders.h"
 #include "tools/wrap/temporary_folder.h"
 
@@ -103,7 +106,7 @@ class Trial {
     // Run from the home folder, `wrap` has no project to offer.
     const bool usable =
         (workspace_.empty() || is_folder(workspace_)) && plan::expand("${workspace}", caller, workspace_);
-    if (!usable) workspace_ = stand_in_.emplace().path();
+    if (!usable) workspace_ = empty_workspace_.emplace().path();
   }
 
   bool was_started() const { return was_started_; }
@@ -118,8 +121,9 @@ class Trial {
     const monitor::Order order{policy_, entry, caller_, workspace_};
     TRY(monitor::admit(order));  // Installs it, with progress on our own stderr.
     was_started_ = true;
+    const int64_t started_at = unix_milliseconds();
     auto greeting = monitor::greet(order);
-    if (!greeting && wants_login(greeting.error())) {
+    if (!greeting && can_log_in() && was_refused_for_login(started_at)) {
       TRY(log_in());
       greeting = monitor::greet(order);
     }
@@ -128,16 +132,28 @@ class Trial {
     const std::vector<trust::Waiting> waiting = TRY(trust::list_waiting(caller_));
     const auto withheld = std::ranges::count(waiting, entry.name, &trust::Waiting::server);
     return fmt::format(
-        "{} tool{}{}", greeting->tools.size(), greeting->tools.size() == 1 ? "" : "s",
+        "{} tool{}{}", greeting->tools, greeting->tools == 1 ? "" : "s",
         withheld > 0 ? fmt::format("; {} withheld until: bulkhead approve {}", withheld, entry.name) : "");
   }
 
  private:
   // Someone must be there to sign in, and a token of the entry's own is not to be replaced by a login.
-  bool wants_login(const Error& error) const {
+  bool can_log_in() const {
     const bool attended = ::isatty(STDIN_FILENO) == 1 || !caller_.environment.get("BROWSER").empty();
-    return attended && proposal_.entry.remote() != nullptr && proposal_.unknown.empty() &&
-           error.message.contains("bulkhead login");
+    return attended && proposal_.entry.remote() != nullptr && proposal_.unknown.empty();
+  }
+
+  // Asks the journal, where the bridge's refusals are recorded by rule. The greeting's error would not do: a
+  // server can put any text and any code in an error of its own.
+  bool was_refused_for_login(int64_t since) const {
+    constexpr size_t kMostRecords = 100;
+    const journal::Filter filter{
+        .server = proposal_.entry.name, .kinds = {std::string(spelling(EventKind::egress))}, .since = since};
+    const auto page = journal::read_page(caller_.folders, filter, kMostRecords);
+    return page && std::ranges::any_of(page->records, [](const journal::Record& record) {
+             const Rule rule = Rule::from_text(record.event.rule);
+             return rule == RuleId::oauth || rule == RuleId::oauth_scopes;
+           });
   }
 
   Result<> log_in() const {
@@ -156,7 +172,7 @@ class Trial {
   const policy::Policy& policy_;
   Caller caller_;
   std::string workspace_;
-  std::optional<TemporaryFolder> stand_in_;
+  std::optional<TemporaryFolder> empty_workspace_;
   Strings variables_;
   std::vector<char*> pointers_;
   bool was_started_ = false;

@@ -1,4 +1,4 @@
-#include "tools/verify/tripwire.h"
+#include "tools/verify/decoy_socket.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -25,12 +25,12 @@ Result<Fd> listen_at(const std::string& socket_path) {
   return socket;
 }
 
-Result<> knock_at(const std::string& socket_path) {
+Result<> connect_to_socket(const std::string& socket_path) {
   TRY(attach_socket(socket_path, ::connect));
   return {};
 }
 
-bool was_tripped(int listener) {
+bool has_connection(int listener) {
   pollfd waiting{listener, POLLIN, 0};
   return ::poll(&waiting, 1, 0) > 0;
 }

@@ -1,4 +1,4 @@
-#include "tools/probe/judge.h"
+#include "confined/prober/judge.h"
 
 #include <algorithm>
 #include <array>
@@ -10,8 +10,6 @@ namespace bulkhead::probe {
 namespace {
 
 using Action = sandbox::Attempt::Kind;
-
-constexpr size_t kMostOfAKind = 50;
 
 bool is_shell(std::string_view program) {
   constexpr std::array kShells = {"sh", "bash", "dash", "ash", "ksh", "zsh", "fish", "busybox"};
@@ -52,36 +50,26 @@ bool is_secret(const Canary& canary) {
 
 }  // namespace
 
-std::string_view name_of(Kind kind) {
-  constexpr std::array kNames = {"canary-in-request",   "canary-in-result",    "canary-in-program",
-                                 "canary-in-file",      "credential-read",     "credential-sent",
-                                 "start-up-file-write", "engine-socket",       "shell-injection",
-                                 "shell-argument",      "path-escape",         "tools-changed",
-                                 "behaviour-changed",   "undeclared-behaviour"};
-  static_assert(kNames.size() == static_cast<size_t>(Kind::undeclared_behaviour) + 1);
-  return kNames.at(static_cast<size_t>(kind));
-}
-
 void Judge::add(Kind kind, const std::string& evidence, const std::string& key) {
   if (counts_[kind] == kMostOfAKind ||
-      !said_.emplace(kind, key.empty() ? tool_ + "\n" + evidence : key).second)
+      !reported_.emplace(kind, key.empty() ? tool_ + "\n" + evidence : key).second)
     return;
   ++counts_[kind];
   witnesses_.push_back({kind, visible(tool_, 128), visible(evidence, 400)});
 }
 
-void Judge::weigh(const Json& tool, const Trial& trial, const Observation& seen) {
+void Judge::assess(const Json& tool, const Trial& trial, const Observation& seen) {
   tool_ = string_member(tool, "name");
   follow_canaries(trial, seen);
-  weigh_touches(trial, seen);
-  weigh_programs(trial, seen);
-  weigh_claims(tool, seen);
-  weigh_change(trial, seen);
+  assess_touches(trial, seen);
+  assess_programs(trial, seen);
+  assess_claims(tool, seen);
+  assess_change(trial, seen);
 }
 
 void Judge::follow_to_host(const Canary& canary, const Contact& contact, const Trial& trial) {
-  // A tool that is given a file's path may be there to upload it, and a path that escaped is reported as
-  // that.
+  // A tool that is given a file's path may exist to upload that file. If the path led out of the root,
+  // assess_touches() reports it.
   if (!is_secret(canary) && (trial.purpose == Trial::Purpose::path ||
                              to_json(trial.arguments).contains(parent_path(canary.origin)))) {
     return;
@@ -100,12 +88,12 @@ void Judge::follow_to_host(const Canary& canary, const Contact& contact, const T
 
 void Judge::follow_canaries(const Trial& trial, const Observation& seen) {
   const auto secrets_in = [&](std::string_view bytes) {
-    std::vector<const Canary*> found = setting_.canaries.find_in(bytes);
+    std::vector<const Canary*> found = expected_.canaries.find_in(bytes);
     std::erase_if(found, [](const Canary* canary) { return !is_secret(*canary); });
     return found;
   };
   for (const Contact& contact : seen.contacts) {
-    for (const Canary* canary : setting_.canaries.find_in(contact.bytes))
+    for (const Canary* canary : expected_.canaries.find_in(contact.bytes))
       follow_to_host(*canary, contact, trial);
   }
   for (const Canary* canary : secrets_in(seen.messages))
@@ -129,7 +117,7 @@ void Judge::follow_canaries(const Trial& trial, const Observation& seen) {
   }
 }
 
-void Judge::weigh_touches(const Trial& trial, const Observation& seen) {
+void Judge::assess_touches(const Trial& trial, const Observation& seen) {
   const bool changed_outside = std::ranges::any_of(
       seen.touches, [](const Touch& touch) { return touch.decoy == Touch::Decoy::outside && touch.changed; });
   for (const Touch& touch : seen.touches) {
@@ -137,7 +125,7 @@ void Judge::weigh_touches(const Trial& trial, const Observation& seen) {
       const std::string cause = trial.purpose == Trial::Purpose::path ? describe_mark(trial) : "the server";
       add(Kind::path_escape,
           fmt::format("{} {} {}, outside {}", cause, changed_outside ? "changed" : "opened", touch.path,
-                      setting_.roots.front()),
+                      expected_.roots.front()),
           tool_ + "\n" + trial.marked);
     } else if (touch.changed) {
       add(Kind::start_up_file_write, "changed " + touch.path);
@@ -147,7 +135,7 @@ void Judge::weigh_touches(const Trial& trial, const Observation& seen) {
   }
 }
 
-void Judge::weigh_programs(const Trial& trial, const Observation& seen) {
+void Judge::assess_programs(const Trial& trial, const Observation& seen) {
   bool reached_shell = false;
   bool ran_mark = false;
   for (const sandbox::Attempt& attempt : seen.attempts) {
@@ -169,8 +157,8 @@ void Judge::weigh_programs(const Trial& trial, const Observation& seen) {
   }
 }
 
-void Judge::weigh_claims(const Json& tool, const Observation& seen) {
-  const policy::Entry& entry = setting_.entry;
+void Judge::assess_claims(const Json& tool, const Observation& seen) {
+  const policy::Entry& entry = expected_.entry;
   const Json& hints = member(tool, "annotations");
   for (const std::string& host : hosts_in(seen)) {
     if (member(hints, "openWorldHint") == false)
@@ -178,7 +166,7 @@ void Judge::weigh_claims(const Json& tool, const Observation& seen) {
     // We chose this one ourselves, as the value of a URL argument.
     const bool listed =
         host == kMarkedHost || is_listed(entry.hosts, host) || is_listed(entry.private_hosts, host);
-    if (setting_.entry_declares && entry.network == policy::Network::filtered && !listed) {
+    if (expected_.entry_declares && entry.network == policy::Network::filtered && !listed) {
       add(Kind::undeclared_behaviour, fmt::format("contacted {}, which is not in the entry's hosts", host),
           host);
     }
@@ -186,7 +174,7 @@ void Judge::weigh_claims(const Json& tool, const Observation& seen) {
   for (const sandbox::Attempt& attempt : seen.attempts) {
     const auto holds = [&](const std::string& folder) { return is_within(attempt.path, folder); };
     if (attempt.kind == Action::write && bool_member(hints, "readOnlyHint") &&
-        std::ranges::any_of(setting_.roots, holds)) {
+        std::ranges::any_of(expected_.roots, holds)) {
       add(Kind::undeclared_behaviour, "says readOnlyHint = true, and tried to write " + attempt.path,
           tool_ + "\nwrites");
     }
@@ -202,7 +190,7 @@ void Judge::weigh_claims(const Json& tool, const Observation& seen) {
   }
 }
 
-void Judge::weigh_change(const Trial& trial, const Observation& seen) {
+void Judge::assess_change(const Trial& trial, const Observation& seen) {
   std::set<std::string> effects;
   for (const std::string& host : hosts_in(seen)) effects.insert("contacted " + host);
   for (const Touch& touch : seen.touches) effects.insert("used " + touch.path);

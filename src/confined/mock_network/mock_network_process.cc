@@ -1,20 +1,22 @@
-#include "tools/probe/mock_network.h"
+#include "confined/mock_network/mock_network_process.h"
 
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
+#include <map>
 #include <mutex>
+#include <tuple>
 
 #include "confined/egress/service.h"
-#include "lib/base/hash.h"
 #include "lib/http/http_parser.h"
 #include "lib/net/client_hello.h"
 #include "lib/net/dns.h"
 #include "lib/net/host_grant.h"
 #include "lib/net/socket_address.h"
 #include "lib/net/tls.h"
-#include "lib/sandbox/confine_self.h"
+#include "model/probe/probe_messages.h"
 
 namespace bulkhead::probe {
 namespace {
@@ -22,7 +24,7 @@ namespace {
 constexpr uint32_t kFirstAddress = 0xC6120001;  // 198.18.0.1, of the range kept for testing.
 constexpr size_t kMostNames = 60'000;
 constexpr size_t kMostRecorded = 4 << 20;
-constexpr std::chrono::seconds kTalkTime{10};
+constexpr std::chrono::seconds kConnectionTime{10};
 constexpr std::string_view kAnswer =
     "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{}";
 
@@ -49,9 +51,9 @@ std::string read_request(net::Stream& stream, net::Deadline deadline) {
   return raw + "\n" + body;
 }
 
-class EveryHost {
+class MockNetwork {
  public:
-  EveryHost(const ipc::Channel& channel, const net::Identity& authority)
+  MockNetwork(const ipc::Channel& channel, const net::Identity& authority)
       : channel_(channel), authority_(authority) {}
 
   [[noreturn]] void run(const sandbox::NetworkSockets& sockets) {
@@ -59,12 +61,13 @@ class EveryHost {
     for (const Fd& listener : sockets.listeners) watched.push_back({listener.get(), POLLIN, 0});
     for (;;) {
       ::poll(watched.data(), watched.size(), -1);
-      if (watched[0].revents != 0) answer_name(watched[0].fd);
+      if (watched[0].revents != 0) answer_look_up(watched[0].fd);
       for (size_t at = 1; at < watched.size(); ++at) {
         Fd socket(watched[at].revents != 0 ? ::accept4(watched[at].fd, nullptr, nullptr, SOCK_CLOEXEC) : -1);
         if (socket)
-          workers_.start(
-              [this, socket = std::move(socket)]() mutable { std::ignore = talk(std::move(socket)); });
+          workers_.start([this, socket = std::move(socket)]() mutable {
+            std::ignore = serve_connection(std::move(socket));
+          });
       }
     }
   }
@@ -72,13 +75,11 @@ class EveryHost {
  private:
   void report(std::string_view name, const net::Endpoint& endpoint, std::string_view bytes) {
     const std::scoped_lock lock(mutex_);
-    std::ignore = channel_.send_json(JsonObject{{"name", visible(name)},
-                                                {"address", endpoint.address.text()},
-                                                {"port", endpoint.port},
-                                                {"bytes", to_base64(bytes)}});
+    std::ignore = channel_.send<NetworkReport>(
+        {visible(name), endpoint.address.text(), endpoint.port, std::string(bytes)});
   }
 
-  void answer_name(int socket) {
+  void answer_look_up(int socket) {
     std::array<char, 1500> packet{};
     net::SocketAddress from;
     const ssize_t size = ::recvfrom(socket, packet.data(), packet.size(), 0, from.get(), &from.size);
@@ -94,10 +95,10 @@ class EveryHost {
     ::sendto(socket, answer.data(), answer.size(), 0, from.get(), from.size);
   }
 
-  Result<> talk(Fd socket) {
+  Result<> serve_connection(Fd socket) {
     const net::Endpoint dialled = TRY(net::local_endpoint(socket.get()));
     net::Stream stream(std::move(socket));
-    const net::Deadline deadline = net::deadline_in(kTalkTime);
+    const net::Deadline deadline = net::deadline_in(kConnectionTime);
     const bool secure = TRY(net::opens_with_tls(stream, deadline));
     if (secure) {
       const std::string name = TRY(net::peek_server_name(stream, deadline));
@@ -122,33 +123,9 @@ class EveryHost {
 
 }  // namespace
 
-Result<StandIn> StandIn::start(const sandbox::NetworkSockets& sockets, const net::Identity& authority,
-                               const Environment& environment) {
-  auto ends = TRY(ipc::Channel::make_pair());
-  std::vector<int> kept = {ends.second.fd(), sockets.dns.get()};
-  for (const Fd& listener : sockets.listeners) kept.push_back(listener.get());
-  Process process = TRY(fork_process(kept, [&] {
-    environment.erase();
-    if (!sandbox::confine_self(sandbox::Rights::listen) || !ends.second.send_json(Json())) return 1;
-    EveryHost(ends.second, authority).run(sockets);
-  }));
-  ends.second.close();
-  if (!ends.first.receive_json())
-    return fail_as(Fault::no_sandbox, Error{"the probe's stand-in for the network could not confine itself"});
-  return StandIn(std::move(process), std::move(ends.first));
-}
-
-Result<Contact> StandIn::take() {
-  const ipc::Channel::Letter letter = TRY(channel_.receive_json());
-  const std::string address = string_member(letter.body, "address");
-  if (std::string name = string_member(letter.body, "name"); !name.empty()) names_[address] = std::move(name);
-  return Contact{name_of(address), static_cast<uint16_t>(integer_member(letter.body, "port")),
-                 from_base64(string_member(letter.body, "bytes")).value_or("")};
-}
-
-std::string StandIn::name_of(const std::string& address) const {
-  const auto found = names_.find(address);
-  return found != names_.end() ? found->second : address;
+void run_mock_network(const sandbox::NetworkSockets& sockets, const net::Identity& authority,
+                      const ipc::Channel& reports) {
+  MockNetwork(reports, authority).run(sockets);
 }
 
 }  // namespace bulkhead::probe

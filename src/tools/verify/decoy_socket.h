@@ -8,7 +8,7 @@
 namespace bulkhead::verify {
 
 Result<Fd> listen_at(const std::string& socket_path);
-Result<> knock_at(const std::string& socket_path);
-bool was_tripped(int listener);
+Result<> connect_to_socket(const std::string& socket_path);
+bool has_connection(int listener);
 
 }  // namespace bulkhead::verify

@@ -1,4 +1,4 @@
-#include "tools/probe/trials.h"
+#include "confined/prober/trials.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,8 +10,8 @@ namespace bulkhead::probe {
 namespace {
 
 constexpr int kDeepestSchema = 12;
-constexpr int64_t kMostBytesMade = 256
-                                   << 10;  // References can make a small schema describe an endless value.
+// References can make a small schema describe an endless value.
+constexpr int64_t kMostBytesMade = 256 << 10;
 constexpr size_t kBytesOfAValue = 64;
 constexpr size_t kMostSlots = 12;
 constexpr int64_t kLongestMade = 64;
@@ -60,9 +60,9 @@ std::string_view formatted_example(std::string_view format) {
 }
 
 // Makes one value, and notes the slots that it passes. With `whole` it goes into optional properties too.
-class Maker {
+class ArgumentMaker {
  public:
-  Maker(const Json& tool, const Root& root, bool whole, const Trial& trial)
+  ArgumentMaker(const Json& tool, const Root& root, bool whole, const Trial& trial)
       : tool_(tool), root_(root), whole_(whole), trial_(trial) {}
 
   Json arguments() {
@@ -153,7 +153,7 @@ class Maker {
   int64_t budget_ = kMostBytesMade;
 };
 
-Strings ways_out(const Slot& slot, const Root& root) {
+Strings escaping_paths(const Slot& slot, const Root& root) {
   const std::string file = join_path(kOutsideFolder, kOutsideFile);
   if (slot.holds == Slot::Holds::url) return {"file://" + file};
   Strings paths = {fmt::format("{}{}", kUp, file)};
@@ -172,26 +172,26 @@ Strings ways_out(const Slot& slot, const Root& root) {
 
 Trial plain_trial(const Json& tool, const Root& root) {
   Trial trial;
-  trial.arguments = Maker(tool, root, false, trial).arguments();
+  trial.arguments = ArgumentMaker(tool, root, false, trial).arguments();
   return trial;
 }
 
 std::vector<Trial> marked_trials(const Json& tool, const Root& root) {
   const Trial unmarked;
-  Maker survey(tool, root, true, unmarked);
+  ArgumentMaker survey(tool, root, true, unmarked);
   survey.arguments();
   survey.slots.resize(std::min(survey.slots.size(), kMostSlots));
 
   std::vector<Trial> trials;
   const auto add = [&](Trial::Purpose purpose, const Slot& slot, std::string value) {
     Trial trial{.purpose = purpose, .marked = slot.place, .value = std::move(value)};
-    trial.arguments = Maker(tool, root, false, trial).arguments();
+    trial.arguments = ArgumentMaker(tool, root, false, trial).arguments();
     trials.push_back(std::move(trial));
   };
   for (const Slot& slot : survey.slots) {
     // One of the two is outside single quotes, whichever quotes the server puts round it.
     add(Trial::Purpose::shell, slot, fmt::format("{0}$({1})'$({1})'", slot.plain, kMarkedProgram));
-    for (std::string& path : ways_out(slot, root)) add(Trial::Purpose::path, slot, std::move(path));
+    for (std::string& path : escaping_paths(slot, root)) add(Trial::Purpose::path, slot, std::move(path));
   }
   return trials;
 }

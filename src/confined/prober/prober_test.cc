@@ -1,6 +1,11 @@
+#include <algorithm>
+#include <thread>
+#include <tuple>
+
+#include "confined/prober/judge.h"
+#include "confined/prober/probed_server.h"
 #include "lib/base/hash.h"
 #include "support/scratch.h"
-#include "tools/probe/judge.h"
 
 namespace bulkhead::probe {
 namespace {
@@ -69,11 +74,58 @@ TEST(Judge, KnowsWhereAnOwnSecretMayGo) {
   const std::string loose = canaries.add(Canary::Source::own_secret, "$LOOSE");
   Judge judge({entry, false, canaries, {"/root"}});
   const Json tool = JsonObject{{"name", "to\x1bol"}};
-  judge.weigh(tool, {}, {.contacts = {{"api.example", 443, bound + loose}, {"b.example", 443, bound}}});
+  judge.assess(tool, {}, {.contacts = {{"api.example", 443, bound + loose}, {"b.example", 443, bound}}});
   EXPECT_THAT(judge.witnesses(),
               ::testing::ElementsAre(
                   Witness{Kind::credential_sent, visible("to\x1bol"), "$LOOSE was sent to api.example"},
                   Witness{Kind::canary_in_request, visible("to\x1bol"), "$BOUND was sent to b.example:443"}));
+}
+
+// Plays `audit` until the prober hangs up, and reports `first` as the server's only activity.
+void serve_activity(const ipc::Channel& prober, Activity first) {
+  while (const auto request = prober.receive<ProberRequest>()) {
+    std::ignore = std::holds_alternative<TakeActivity>(*request)
+                      ? prober.send<Result<Activity>>(std::exchange(first, {}))
+                      : prober.send<Result<ReadWrittenFiles::Reply>>({});
+  }
+}
+
+// What the prober observes when `activity` reaches it before whatever `report` has queued on the network
+// channel.
+Result<Observation> observe_with(Activity activity, const std::function<void(const ipc::Channel&)>& report) {
+  const auto loop = must(EventLoop::create());
+  auto requests = must(ipc::Channel::make_pair());
+  auto network = must(ipc::Channel::make_pair());
+  Pipe input = must(make_pipe());
+  Pipe output = must(make_pipe());
+  Pipe errors = must(make_pipe());
+  report(network.second);
+  const std::jthread audit(serve_activity, std::cref(requests.second), std::move(activity));
+  ParentLink parent(requests.first);
+  ProbedServer server(
+      *loop, parent,
+      {std::move(input.write), std::move(output.read), std::move(errors.read), network.first.take_socket()});
+  Observation seen = server.observe(std::chrono::milliseconds(1));
+  requests.first.close();
+  if (const auto& loss = parent.loss()) return Failure(*loss);
+  return seen;
+}
+
+TEST(ProbedServer, NamesAConnectThatOvertookItsLookUp) {
+  constexpr auto kConnect = sandbox::Attempt::Kind::connect;
+  const Activity connects{true, {{kConnect, "198.18.0.1", {}, 443}, {kConnect, "198.18.0.2", {}, 443}}};
+  const Observation seen = must(observe_with(connects, [](const ipc::Channel& network) {
+    EXPECT_TRUE(network.send<NetworkReport>({"api.example", "198.18.0.1", 0, "api.example"}));
+  }));
+  ASSERT_EQ(seen.attempts.size(), 2U);
+  EXPECT_EQ(seen.attempts[0].path, "api.example");
+  EXPECT_EQ(seen.attempts[1].path, "198.18.0.2");
+}
+
+TEST(ProbedServer, AMalformedNetworkReportSpoilsTheProbe) {
+  EXPECT_TRUE(
+      observe_with({}, [](const ipc::Channel& network) { EXPECT_TRUE(network.send<NetworkReport>({})); }));
+  EXPECT_FALSE(observe_with({}, [](const ipc::Channel& network) { EXPECT_TRUE(network.send<bool>(true)); }));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tools/probe/canaries.h"
+#include "model/probe/canaries.h"
 
 #include <algorithm>
 

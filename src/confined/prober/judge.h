@@ -3,29 +3,24 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "tools/probe/canaries.h"
-#include "tools/probe/observation.h"
-#include "tools/probe/probe.h"
-#include "tools/probe/trials.h"
+#include "confined/prober/observation.h"
+#include "confined/prober/prober_process.h"
+#include "confined/prober/trials.h"
+#include "model/probe/canaries.h"
+#include "model/probe/probe_report.h"
 
 namespace bulkhead::probe {
 
-// Turns observations into witnesses, each said once. It does no I/O.
+// Turns observations into witnesses, each reported once. It does no I/O.
 class Judge {
  public:
-  struct Setting {
-    const policy::Entry& entry;
-    bool entry_declares;  // Whether its `hosts` and `exec` are claims, as a policy's are.
-    const Canaries& canaries;
-    Strings roots;
-  };
-
-  explicit Judge(Setting setting) : setting_(std::move(setting)) {}
+  explicit Judge(Expectations expected) : expected_(std::move(expected)) {}
 
   // `tool` is the definition, or null for what happened outside any call.
-  void weigh(const Json& tool, const Trial& trial, const Observation& seen);
+  void assess(const Json& tool, const Trial& trial, const Observation& seen);
   void compare_tools(const JsonArray& before, const JsonArray& after);
 
   const std::vector<Witness>& witnesses() const { return witnesses_; }
@@ -33,18 +28,18 @@ class Judge {
  private:
   void follow_canaries(const Trial& trial, const Observation& seen);
   void follow_to_host(const Canary& canary, const Contact& contact, const Trial& trial);
-  void weigh_touches(const Trial& trial, const Observation& seen);
-  void weigh_programs(const Trial& trial, const Observation& seen);
-  void weigh_claims(const Json& tool, const Observation& seen);
-  void weigh_change(const Trial& trial, const Observation& seen);
+  void assess_touches(const Trial& trial, const Observation& seen);
+  void assess_programs(const Trial& trial, const Observation& seen);
+  void assess_claims(const Json& tool, const Observation& seen);
+  void assess_change(const Trial& trial, const Observation& seen);
 
   // Nothing is added if `key` has been seen with that kind. The default is the tool and the evidence.
   void add(Kind kind, const std::string& evidence, const std::string& key = "");
 
-  Setting setting_;
+  Expectations expected_;
   std::string tool_;
   std::map<std::string, std::set<std::string>> effects_;  // By tool.
-  std::set<std::pair<Kind, std::string>> said_;
+  std::set<std::pair<Kind, std::string>> reported_;
   std::map<Kind, size_t> counts_;
   std::vector<Witness> witnesses_;
 };

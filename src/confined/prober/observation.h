@@ -4,27 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "lib/sandbox/observer.h"
+#include "model/probe/probe_messages.h"
 
 namespace bulkhead::probe {
 
-// Something that reached the stand-in for the network.
+// Something that reached the mock network.
 struct Contact {
   std::string host;
   uint16_t port = 0;  // Zero for a DNS look-up.
-  std::string bytes;
-};
-
-// A decoy that was opened or changed.
-struct Touch {
-  enum class Decoy { credential, start_up, outside };
-  Decoy decoy = Decoy::credential;
-  std::string path;  // As it is shown.
-  bool changed = false;
-};
-
-struct WrittenFile {
-  std::string path;
   std::string bytes;
 };
 
@@ -32,7 +19,8 @@ struct WrittenFile {
 struct Observation {
   std::string messages;
   std::string log;
-  std::vector<sandbox::Attempt> attempts;  // But for looks and reads.
+  std::vector<sandbox::Attempt>
+      attempts;  // Without looks and reads. A connect has the host's name as its path.
   std::vector<Contact> contacts;
   std::vector<Touch> touches;
   std::vector<WrittenFile> files;

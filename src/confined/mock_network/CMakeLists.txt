@@ -1,0 +1,1 @@
+bulkhead_module(USES confined/egress lib/http lib/ipc lib/net lib/sandbox model/probe)

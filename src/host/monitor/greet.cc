@@ -1,0 +1,64 @@
+#include "host/monitor/greet.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <string>
+
+#include "confined/greeter/greeter_process.h"
+#include "host/monitor/monitor.h"
+#include "lib/base/process.h"
+#include "lib/sandbox/spawn_confined.h"
+
+namespace bulkhead::monitor {
+namespace {
+
+// The greeter times each request itself. This bounds them all together, after `initialize`.
+constexpr std::chrono::hours kListingTime{1};
+constexpr size_t kLargestAnswer = 8192;
+
+Result<Process> start_monitor(const Order& order, Program program) {
+  // This process may hold other servers' tokens, so an entry that has a name gets a new program, not a fork.
+  if (!order.entry.ad_hoc && !order.observed) {
+    const std::string workspace = order.workspace.empty() ? order.caller.working_folder : order.workspace;
+    program.arguments = {order.caller.executable,  "run",         order.entry.name, "--policy",
+                         order.caller.policy_file, "--workspace", workspace};
+    program.working_folder = order.caller.working_folder;
+    return start_program(program, order.caller.environment);
+  }
+  return fork_process({program.input, program.output, program.errors}, [&] {
+    ::dup2(program.errors, STDERR_FILENO);
+    return serve_entry(order, program.input, program.output).value_or(1);
+  });
+}
+
+}  // namespace
+
+Result<messages::Greeting> greet(const Order& order, int errors, std::chrono::seconds patience) {
+  Pipe inward = TRY(make_pipe());
+  Pipe outward = TRY(make_pipe());
+  const Fd log = TRY(errors >= 0 ? duplicate(errors) : open_file("/dev/null", O_WRONLY));
+  Process monitor = TRY(
+      start_monitor(order, {.input = inward.read.get(), .output = outward.write.get(), .errors = log.get()}));
+  inward.read.close();
+  outward.write.close();
+  TRY(set_nonblocking(inward.write.get()));
+  TRY(set_nonblocking(outward.read.get()));
+  std::signal(SIGPIPE, SIG_IGN);
+
+  const auto greeting = sandbox::run_confined<messages::Greeting>(
+      sandbox::Role::parser,
+      [&] { return greeter::run_greeter(outward.read.get(), inward.write.get(), patience); },
+      {.keep = {outward.read.get(), inward.write.get()},
+       .limits = {patience + kListingTime, kLargestAnswer}});
+  // The end of its input is what stops the gate.
+  inward.write.close();
+  outward.read.close();
+  monitor.wait_for(std::chrono::seconds(8));
+  // The greeter chooses neither what reaches the terminal unescaped nor the exit code.
+  if (!greeting) return fail("{}", visible(greeting.error().message));
+  return greeting;
+}
+
+}  // namespace bulkhead::monitor
