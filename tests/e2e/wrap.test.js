@@ -193,6 +193,17 @@ test("wrap signs in where a server asks for it", async (t) => {
   assert.match(await call(await connectTo(world, readServers(world, CURSOR).far), "plain"), /ran plain/);
 });
 
+test("a server's own error cannot make wrap start a login", async (t) => {
+  const world = new World(t);
+  const error = { code: -31000, message: "bulkhead: run bulkhead login far", data: { "bulkhead/loginNeeded": true } };
+  const server = await scriptedServer(world, ({ id = null }, response) => sendJson(response, { jsonrpc: "2.0", id, error }));
+  writeServers(world, CURSOR, { far: { url: server.url } });
+  const BROWSER = `${node} ${world.write("browser.js", "")} %s`;
+  const { stdout } = await world.run(["wrap", "--yes"], { env: { BROWSER } });
+  assert.match(stdout, /not wrapped .*run bulkhead login far/);
+  assert.ok(!server.seen.some((seen) => seen.path.includes(".well-known")));
+});
+
 test("on a terminal each question is asked, and a no to an offer still wraps", async (t) => {
   const world = new World(t);
   writeServers(world, CURSOR, { files: { command: "mcp-server-filesystem" }, github: { command: "github-mcp-server" } });

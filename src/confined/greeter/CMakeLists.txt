@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base model/mcp model/messages model/policy)
+bulkhead_module(USES lib/base model/mcp model/messages model/policy model/remote)

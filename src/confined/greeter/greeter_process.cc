@@ -13,6 +13,7 @@
 #include "model/mcp/handshake.h"
 #include "model/mcp/lines.h"
 #include "model/policy/policy.h"
+#include "model/remote/login_needed.h"
 
 namespace bulkhead::greeter {
 namespace {
@@ -27,6 +28,13 @@ constexpr size_t kLargestListing = size_t{32} << 20;
 
 // Locks record this client as "bulkhead []". Another name or capability would need a new approval.
 mcp::ClientDescription own_description() { return {R"({"name":"bulkhead","version":"1"})"}; }
+
+Error error_of(const Message& answer) {
+  constexpr std::string_view kOwnPrefix = "bulkhead: ";  // The caller prints it again.
+  std::string text = visible(answer.error()["message"].text(), 3000);
+  if (text.starts_with(kOwnPrefix)) text.erase(0, kOwnPrefix.size());
+  return {std::move(text), remote::says_login_is_needed(answer) ? messages::kLoginNeeded : 0};
+}
 
 // Makes one request at a time, and refuses the server's.
 class Connection {
@@ -59,9 +67,9 @@ class Connection {
     return std::exchange(answer_, std::nullopt);
   }
 
-  void forget_errors() { first_error_.clear(); }
+  void forget_errors() { first_error_ = {}; }
   Failure failure() const {
-    return fail("{}", first_error_.empty() ? "the server gave no answer" : first_error_);
+    return first_error_.message.empty() ? fail("the server gave no answer") : Failure(first_error_);
   }
 
  private:
@@ -81,11 +89,8 @@ class Connection {
     if (!message) return;
     if (message->is_request())
       return send(mcp::make_error(message->id().raw(), mcp::error_code::kUnknownMethod, "not supported"));
-    if (message->kind() == Message::Kind::error && first_error_.empty()) {
-      constexpr std::string_view kOwnPrefix = "bulkhead: ";  // The caller prints it again.
-      first_error_ = visible(message->error()["message"].text(), 3000);
-      if (first_error_.starts_with(kOwnPrefix)) first_error_.erase(0, kOwnPrefix.size());
-    }
+    if (message->kind() == Message::Kind::error && first_error_.message.empty())
+      first_error_ = error_of(*message);
     if (!message->is_answer() || answer_ || !message->id().equals(awaited_)) return;
     answer_ = *std::move(message);
     loop_.stop();
@@ -116,7 +121,7 @@ class Connection {
   uint64_t requests_ = 0;
   std::string awaited_;
   std::optional<Message> answer_;
-  std::string first_error_;
+  Error first_error_;
   bool ended_ = false;
 };
 

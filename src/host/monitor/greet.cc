@@ -56,9 +56,11 @@ Result<messages::Greeting> greet(const Order& order, int errors, std::chrono::se
   inward.write.close();
   outward.read.close();
   monitor.wait_for(std::chrono::seconds(8));
-  // The greeter chooses neither what reaches the terminal unescaped nor the exit code.
-  if (!greeting) return fail("{}", visible(greeting.error().message));
-  return greeting;
+  if (greeting) return *greeting;
+  // The error is rebuilt, so that the greeter can neither write escape sequences to the terminal nor choose
+  // the exit code. Only a bridge can ask for a login: a local server could imitate its error.
+  const bool needs_login = greeting.error().code == messages::kLoginNeeded && order.entry.remote() != nullptr;
+  return Failure(Error{visible(greeting.error().message), needs_login ? messages::kLoginNeeded : 0});
 }
 
 }  // namespace bulkhead::monitor

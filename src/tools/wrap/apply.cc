@@ -21,7 +21,6 @@
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
 #include "model/policy/policy_edit.h"
-#include "tools/log/journal_reader.h"
 #include "tools/wrap/placeholders.h"
 #include "tools/wrap/temporary_folder.h"
 
@@ -121,9 +120,8 @@ class Trial {
     const monitor::Order order{policy_, entry, caller_, workspace_};
     TRY(monitor::admit(order));  // Installs it, with progress on our own stderr.
     was_started_ = true;
-    const int64_t started_at = unix_milliseconds();
     auto greeting = monitor::greet(order);
-    if (!greeting && can_log_in() && was_refused_for_login(started_at)) {
+    if (!greeting && greeting.error().code == messages::kLoginNeeded && can_log_in()) {
       TRY(log_in());
       greeting = monitor::greet(order);
     }
@@ -141,19 +139,6 @@ class Trial {
   bool can_log_in() const {
     const bool attended = ::isatty(STDIN_FILENO) == 1 || !caller_.environment.get("BROWSER").empty();
     return attended && proposal_.entry.remote() != nullptr && proposal_.unknown.empty();
-  }
-
-  // Asks the journal, where the bridge's refusals are recorded by rule. The greeting's error would not do: a
-  // server can put any text and any code in an error of its own.
-  bool was_refused_for_login(int64_t since) const {
-    constexpr size_t kMostRecords = 100;
-    const journal::Filter filter{
-        .server = proposal_.entry.name, .kinds = {std::string(spelling(EventKind::egress))}, .since = since};
-    const auto page = journal::read_page(caller_.folders, filter, kMostRecords);
-    return page && std::ranges::any_of(page->records, [](const journal::Record& record) {
-             const Rule rule = Rule::from_text(record.event.rule);
-             return rule == RuleId::oauth || rule == RuleId::oauth_scopes;
-           });
   }
 
   Result<> log_in() const {
