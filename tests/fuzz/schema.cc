@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const policy::ToolRule rule{.args = {{.name = "a.b", .one_of = Strings{"1"}},
                                        {.name = "url", .url_hosts = Strings{"a.example"}},
                                        {.name = "*", .matches = ".*", .max_length = 99, .no_shell = true}}};
-  rules::ArgumentJudge judge([](std::string_view, const Strings&) { return true; });
-  std::ignore = judge.refusal("server", "tool", rule, schema, arguments);
+  rules::ArgumentValidator validator([](std::string_view, const Strings&) { return true; });
+  std::ignore = validator.refusal("server", "tool", rule, schema, arguments);
   return 0;
 }

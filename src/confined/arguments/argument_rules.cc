@@ -158,31 +158,32 @@ void find_idle_arguments(const policy::ToolRule& rule, const std::vector<json::V
 
 }  // namespace
 
-std::optional<ArgumentJudge::Breach> ArgumentJudge::check_text(const policy::ArgumentRule& rule,
-                                                               std::string_view text, bool is_string) {
+std::optional<ArgumentValidator::BrokenRule> ArgumentValidator::check_text(const policy::ArgumentRule& rule,
+                                                                           std::string_view text,
+                                                                           bool is_string) {
   if (rule.max_length && count_characters(text) > *rule.max_length) {
-    return Breach{"max_length", fmt::format("must be at most {} characters long", *rule.max_length)};
+    return BrokenRule{"max_length", fmt::format("must be at most {} characters long", *rule.max_length)};
   }
   if (rule.no_shell && is_string && has_shell_syntax(text)) {
-    return Breach{"no_shell", "must hold no shell syntax, and no word that starts with '-'"};
+    return BrokenRule{"no_shell", "must hold no shell syntax, and no word that starts with '-'"};
   }
   if (rule.matches) {
     const auto matched = patterns_.matches_whole(*rule.matches, text);
     if (!matched)
-      return Breach{"matches", "has a rule whose pattern is not valid: " + matched.error().message};
-    if (!*matched) return Breach{"matches", "must match " + *rule.matches};
+      return BrokenRule{"matches", "has a rule whose pattern is not valid: " + matched.error().message};
+    if (!*matched) return BrokenRule{"matches", "must match " + *rule.matches};
   }
   if (rule.url_hosts && !is_url_on(text, *rule.url_hosts)) {
-    return Breach{"url_hosts", "must be a plain http or https URL on " + join(*rule.url_hosts, " or ")};
+    return BrokenRule{"url_hosts", "must be a plain http or https URL on " + join(*rule.url_hosts, " or ")};
   }
   if (rule.under && !(is_string && lies_under_(text, *rule.under))) {
-    return Breach{"under", "must be a path under " + join(*rule.under, " or ")};
+    return BrokenRule{"under", "must be a path under " + join(*rule.under, " or ")};
   }
   return std::nullopt;
 }
 
-std::optional<ArgumentJudge::Breach> ArgumentJudge::check_value(const policy::ArgumentRule& rule,
-                                                                json::Value value) {
+std::optional<ArgumentValidator::BrokenRule> ArgumentValidator::check_value(const policy::ArgumentRule& rule,
+                                                                            json::Value value) {
   std::string scratch;
   if (!value.is_array() && !value.is_object()) {
     return check_text(rule, value.is_string() ? value.text(scratch) : value.raw(), value.is_string());
@@ -190,32 +191,32 @@ std::optional<ArgumentJudge::Breach> ArgumentJudge::check_value(const policy::Ar
   // A member's name can reach a shell as well as its value can.
   const policy::ArgumentRule for_names{.no_shell = rule.no_shell};
   for (const json::Value child : value) {
-    auto breach = value.is_object() ? check_value(for_names, child.key()) : std::nullopt;
-    if (!breach) breach = check_value(rule, child);
-    if (breach) return breach;
+    auto broken = value.is_object() ? check_value(for_names, child.key()) : std::nullopt;
+    if (!broken) broken = check_value(rule, child);
+    if (broken) return broken;
   }
   return std::nullopt;
 }
 
-std::optional<Event> ArgumentJudge::refusal(std::string_view server, std::string_view tool,
-                                            const policy::ToolRule& rule, json::Value schema,
-                                            json::Value arguments) {
+std::optional<Event> ArgumentValidator::refusal(std::string_view server, std::string_view tool,
+                                                const policy::ToolRule& rule, json::Value schema,
+                                                json::Value arguments) {
   if (const auto violation = validate(schema, arguments, rule.extra_args, patterns_)) {
     return schema_refusal(server, tool, *violation);
   }
   for (const auto& argument : rule.args) {
     for (const json::Value value : values_named(argument.name, schema, arguments)) {
-      const auto breach = argument.one_of && !is_one_of(value, *argument.one_of)
-                              ? Breach{"one_of", "must be one of " + join(*argument.one_of, ", ")}
+      const auto broken = argument.one_of && !is_one_of(value, *argument.one_of)
+                              ? BrokenRule{"one_of", "must be one of " + join(*argument.one_of, ", ")}
                               : check_value(argument, value);
-      if (!breach) continue;
+      if (!broken) continue;
       const std::string name = visible(tool, 100);
       return Event{.kind = EventKind::call,
                    .verdict = Verdict::refuse,
                    .subject = std::string(tool),
                    .rule = Rule::named(
-                       policy::dotted_key({"tools", name, "args", argument.name, std::string(breach->key)})),
-                   .reason = fmt::format("The argument {} of {} {}.", argument.name, name, breach->demand),
+                       policy::dotted_key({"tools", name, "args", argument.name, std::string(broken->key)})),
+                   .reason = fmt::format("The argument {} of {} {}.", argument.name, name, broken->demand),
                    .fix = fix::EditEntry{.server = std::string(server),
                                          .edit = fix::EditEntry::Edit::widen_argument_rule}};
     }

@@ -17,22 +17,23 @@ namespace bulkhead::rules {
 using LiesUnder = std::function<bool(std::string_view path, const Strings& folders)>;
 
 // Holds a call's arguments to the tool's schema and to the policy's rules.
-class ArgumentJudge {
+class ArgumentValidator {
  public:
-  explicit ArgumentJudge(LiesUnder lies_under) : lies_under_(std::move(lies_under)) {}
+  explicit ArgumentValidator(LiesUnder lies_under) : lies_under_(std::move(lies_under)) {}
 
   // `rule` is all that the policy says of the tool. The refusal never quotes an argument's value.
   std::optional<Event> refusal(std::string_view server, std::string_view tool, const policy::ToolRule& rule,
                                json::Value schema, json::Value arguments);
 
  private:
-  struct Breach {
+  struct BrokenRule {
     std::string_view key;
     std::string demand;
   };
 
-  std::optional<Breach> check_value(const policy::ArgumentRule& rule, json::Value value);
-  std::optional<Breach> check_text(const policy::ArgumentRule& rule, std::string_view text, bool is_string);
+  std::optional<BrokenRule> check_value(const policy::ArgumentRule& rule, json::Value value);
+  std::optional<BrokenRule> check_text(const policy::ArgumentRule& rule, std::string_view text,
+                                       bool is_string);
 
   LiesUnder lies_under_;
   Patterns patterns_;

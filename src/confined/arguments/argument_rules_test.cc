@@ -14,9 +14,11 @@ using testing::must;
 // The rule that refuses, or "".
 std::string refusing_rule(const policy::ArgumentRule& rule, const std::string& arguments,
                           const std::string& schema = "{}") {
-  ArgumentJudge judge([](std::string_view path, const Strings& folders) { return path == folders.at(0); });
-  const auto refusal = judge.refusal("s", "t", {.args = {rule}}, must(json::Document::parse(schema)).root(),
-                                     must(json::Document::parse(arguments)).root());
+  ArgumentValidator validator(
+      [](std::string_view path, const Strings& folders) { return path == folders.at(0); });
+  const auto refusal =
+      validator.refusal("s", "t", {.args = {rule}}, must(json::Document::parse(schema)).root(),
+                        must(json::Document::parse(arguments)).root());
   return refusal ? std::string(refusal->rule.text()) : "";
 }
 

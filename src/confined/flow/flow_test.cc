@@ -38,7 +38,8 @@ class Flow : public ::testing::Test {
  protected:
   Tracker& start(const policy::Entry& entry, std::string session = "one") {
     participants_.push_back(must(join_session(entry, policy_, caller_, {.session = std::move(session)})));
-    return *trackers_.emplace_back(must(Tracker::create(participants_.back())));
+    const Participant& joined = participants_.back();
+    return *trackers_.emplace_back(must(Tracker::create(joined.membership, entry, flow_policy_of(joined))));
   }
 
   void leave_all() {
@@ -48,17 +49,17 @@ class Flow : public ::testing::Test {
 
   static void returns(Tracker& tracker, std::string_view text, std::string_view tool = "read") {
     tracker.note_answer(tool);
-    tracker.take_in(tool, json_quote(text));
+    tracker.record_text(tool, json_quote(text));
   }
 
   // "refuse RULE", or "RULE SOURCE" for each question.
   static Strings sending(Tracker& tracker, const Json& arguments, std::string_view tool = "post") {
     const auto document =
         must(json::Document::parse(to_json(JsonObject{{"name", tool}, {"arguments", arguments}})));
-    const Ruling ruling = tracker.judge(tool, document.root(), true);
-    if (ruling.refusal) return {"refuse " + std::string(ruling.refusal->rule.text())};
+    const Decision decision = tracker.decide(tool, document.root(), true);
+    if (decision.refusal) return {"refuse " + std::string(decision.refusal->rule.text())};
     Strings asked;
-    for (const Crossing& question : ruling.questions)
+    for (const FlowQuestion& question : decision.questions)
       asked.push_back(std::string(question.rule.text()) + ' ' + join(question.sources, ","));
     return asked;
   }

@@ -22,23 +22,22 @@ bool reaches(const State& state, const Member& other, const std::string& path, b
          std::ranges::any_of(path_and_parents(path), [&](const std::string& at) { return has(granted, at); });
 }
 
-void publish_labels(const State& state, const Participant& participant,
+void publish_labels(const State& state, size_t member, const policy::Entry& entry, const FlowPolicy& rules,
                     const std::vector<SharedPath>& shared) {
-  const ToolLabels own = labels_of(participant.entry, participant.profile, std::nullopt);
+  const ToolLabels own = labels_of(entry, rules.profile, std::nullopt);
   Labels labels = own.labels;
   if (!own.stated) {
-    labels |= participant.also;
+    labels |= rules.also;
     for (const SharedPath& path : shared) labels |= path.labels;
   }
-  if ((labels & ~state.header().members[participant.membership.member].labels.fetch_or(labels)) != 0)
-    ++state.header().changes;
+  if ((labels & ~state.header().members[member].labels.fetch_or(labels)) != 0) ++state.header().changes;
 }
 
 }  // namespace
 
-void announce(const State& state, const Participant& participant) {
-  PrintSet& facts = state.header().members[participant.membership.member].facts;
-  for (const PathGrant& grant : participant.grants) {
+void announce(const State& state, size_t member, const policy::Entry& entry, const FlowPolicy& rules) {
+  PrintSet& facts = state.header().members[member].facts;
+  for (const PathGrant& grant : rules.grants) {
     state.add(facts, state.print(grant.writable ? Subject::path_written : Subject::path_read, grant.path),
               kFactTables);
     for (const std::string& path : path_and_parents(grant.path)) {
@@ -47,24 +46,25 @@ void announce(const State& state, const Participant& participant) {
                 kFactTables);
     }
   }
-  publish_labels(state, participant, participant.shared);
+  publish_labels(state, member, entry, rules, rules.shared);
   ++state.header().changes;
 }
 
-std::vector<SharedPath> shared_in_session(const State& state, const Participant& participant) {
-  std::vector<SharedPath> shared = participant.shared;
+std::vector<SharedPath> shared_in_session(const State& state, size_t member, const policy::Entry& entry,
+                                          const FlowPolicy& rules) {
+  std::vector<SharedPath> shared = rules.shared;
   for (const Member& other : state.members()) {
     const std::string name = State::name_of(other);
-    const bool known = std::ranges::count(participant.shared, name, &SharedPath::with) > 0;
-    if (known || &other == &state.header().members[participant.membership.member]) continue;
-    for (const PathGrant& ours : participant.grants) {
+    const bool known = std::ranges::count(rules.shared, name, &SharedPath::with) > 0;
+    if (known || &other == &state.header().members[member]) continue;
+    for (const PathGrant& ours : rules.grants) {
       const bool they_write = reaches(state, other, ours.path, true);
       if (they_write || (ours.writable && reaches(state, other, ours.path, false))) {
         shared.push_back({name, "", labels_through_path(other.labels, they_write, ours.writable)});
       }
     }
   }
-  publish_labels(state, participant, shared);
+  publish_labels(state, member, entry, rules, shared);
   return shared;
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "model/flow/participant.h"
+#include "confined/flow/flow_policy.h"
 #include "model/flow/state.h"
 
 // Paths shared with servers that the policy does not know, found by comparing fingerprints.
@@ -11,9 +11,10 @@ namespace bulkhead::flow {
 inline constexpr size_t kFactTables = 2;
 
 // Publishes the server's labels and paths to the session.
-void announce(const State& state, const Participant& participant);
+void announce(const State& state, size_t member, const policy::Entry& entry, const FlowPolicy& rules);
 
-// The participant's shared paths, and those that it shares with other members of the session.
-std::vector<SharedPath> shared_in_session(const State& state, const Participant& participant);
+// The policy's shared paths, and those that it shares with other members of the session.
+std::vector<SharedPath> shared_in_session(const State& state, size_t member, const policy::Entry& entry,
+                                          const FlowPolicy& rules);
 
 }  // namespace bulkhead::flow

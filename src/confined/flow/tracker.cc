@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <utility>
 
 #include "confined/flow/sharing.h"
 #include "confined/flow/waivers.h"
@@ -22,20 +23,28 @@ void set_bits(std::atomic<uint8_t>& flags, uint8_t bits) {
 
 }  // namespace
 
-Result<std::unique_ptr<Tracker>> Tracker::create(const Participant& participant) {
-  State state = TRY(State::map(participant.membership.file.get()));
-  announce(state, participant);
-  return std::make_unique<Tracker>(participant, std::move(state));
+Result<std::unique_ptr<Tracker>> Tracker::create(const Membership& membership, const policy::Entry& entry,
+                                                 const FlowPolicy& rules) {
+  State state = TRY(State::map(membership.file.get()));
+  auto tracker = std::make_unique<Tracker>(std::move(state), membership.member);
+  tracker->replace_policy(entry, rules);
+  return tracker;
 }
 
-Tracker::Tracker(const Participant& participant, State state)
-    : participant_(participant),
-      state_(std::move(state)),
-      index_(participant.membership.member),
+Tracker::Tracker(State state, size_t member)
+    : state_(std::move(state)),
+      index_(member),
       self_(state_.header().members[index_]),
-      server_labels_(labels_of(participant.entry, participant.profile, std::nullopt)),
       held_(state_),
       printer_(state_.header()) {}
+
+void Tracker::replace_policy(const policy::Entry& entry, const FlowPolicy& rules) {
+  entry_ = entry;
+  rules_ = rules;
+  server_labels_ = labels_of(entry_, rules_.profile, std::nullopt);
+  tool_labels_.clear();
+  announce(state_, index_, entry_, rules_);  // It counts as a change, so labels_for() renews `shared_`.
+}
 
 inspect::CredentialFinder& Tracker::finder() {
   // It can fail only for want of memory, and then nothing may pass unchecked.
@@ -46,22 +55,23 @@ inspect::CredentialFinder& Tracker::finder() {
 ToolLabels Tracker::labels_for(Tool tool) {
   if (const uint32_t changes = state_.header().changes; changes != changes_seen_) {
     changes_seen_ = changes;
-    shared_ = shared_in_session(state_, participant_);
+    shared_ = shared_in_session(state_, index_, entry_, rules_);
   }
   ToolLabels labels = server_labels_;
   if (tool) {
     if (tool_labels_.size() > kMostCachedTools) tool_labels_.clear();
     auto known = tool_labels_.find(*tool);
     if (known == tool_labels_.end())
-      known = tool_labels_.emplace(*tool, labels_of(participant_.entry, participant_.profile, tool)).first;
+      known = tool_labels_.emplace(*tool, labels_of(entry_, rules_.profile, tool)).first;
     labels = known->second;
   }
   if (labels.stated) return labels;
-  labels.labels |= participant_.also;
-  // A well-known server goes only where it is told, so a subfolder that it shares counts once a call names
-  // it.
+  labels.labels |= rules_.also;
+  // A server with a profile is known to open only the paths that a call gives it. So a subfolder that it
+  // shares
+  // with another server adds its labels only once a call has named that subfolder.
   for (const SharedPath& path : shared_) {
-    const bool counts = path.subfolder.empty() || !participant_.profile ||
+    const bool counts = path.subfolder.empty() || !rules_.profile ||
                         std::ranges::count(touched_subfolders_, path.subfolder) > 0;
     if (counts) labels.labels |= path.labels;
   }
@@ -69,7 +79,7 @@ ToolLabels Tracker::labels_for(Tool tool) {
 }
 
 void Tracker::notice_shared_folders(std::string_view payload) {
-  for (const SharedPath& path : participant_.shared) {
+  for (const SharedPath& path : rules_.shared) {
     if (path.subfolder.empty() || std::ranges::count(touched_subfolders_, path.subfolder) > 0) continue;
     const bool named = payload.contains(path.subfolder) ||
                        (payload.contains("\\u") && inspect::revealed(payload).contains(path.subfolder));
@@ -87,7 +97,7 @@ void Tracker::note_answer(Tool tool) {
 void Tracker::note_flagged() { set_bits(self_.gave, kGaveAnything | kGaveUntrusted | kGaveFlagged); }
 
 // An outbound server's public text is recorded too: sending a server its own words back is no leak.
-void Tracker::take_in(Tool tool, std::string_view text) {
+void Tracker::record_text(Tool tool, std::string_view text) {
   const Labels labels = labels_for(tool).labels;
   if ((labels & (kPrivate | kOutbound)) == 0) return;
   const bool is_private = (labels & kPrivate) != 0;
@@ -108,9 +118,8 @@ void Tracker::take_in(Tool tool, std::string_view text) {
 }
 
 std::optional<policy::Mode> Tracker::mode_from(const Member& source, const Rule& rule) const {
-  if (participant_.flows.empty()) return std::nullopt;
-  return policy::flow_mode(participant_.flows, State::name_of(source), participant_.entry.name,
-                           rule == RuleId::flow_sequence);
+  if (rules_.flows.empty()) return std::nullopt;
+  return policy::flow_mode(rules_.flows, State::name_of(source), entry_.name, rule == RuleId::flow_sequence);
 }
 
 bool Tracker::is_allowed(size_t source, const Rule& rule) const {
@@ -127,8 +136,8 @@ std::optional<Event> Tracker::denial() const {
     return Event{
         .rule = RuleId::flows,
         .reason = fmt::format("This session has read from {}, and the policy denies any flow from {} to {}.",
-                              from, from, participant_.entry.name),
-        .fix = fix::AllowFlow{from, participant_.entry.name}};
+                              from, from, entry_.name),
+        .fix = fix::AllowFlow{from, entry_.name}};
   }
   return std::nullopt;
 }
@@ -208,9 +217,10 @@ Strings Tracker::givers_of(uint8_t gave) const {
   return names_of(givers);
 }
 
-// The private sources that no yes covers. When the private data is the destination's own, the untrusted ones
-// take their place; and when that is its own too, nothing crosses between servers, so the rule waits for a
-// flagged result or for a policy that tells the server's tools apart.
+// The servers that the sequence rule asks about, less those that the user has approved. They are the other
+// servers that returned private data or, if there are none, those that returned untrusted content. If this
+// server is the only source of both, no data passes between servers. The rule then asks only after a flagged
+// result, or if the policy labels this server's tools one by one (`stated`) or says to ask.
 Tracker::Members Tracker::sequence_sources(bool stated) const {
   Members private_givers;
   Members untrusted_givers;
@@ -232,10 +242,10 @@ Tracker::Members Tracker::sequence_sources(bool stated) const {
   return sources;
 }
 
-Crossing Tracker::content_question(const Carried& carried) const {
+FlowQuestion Tracker::content_question(const Carried& carried) const {
   const Strings sources = names_of(carried.text_of | carried.unknown_of);
   const std::string from = visible(join(sources, " and "));
-  const std::string& to = participant_.entry.name;
+  const std::string& to = entry_.name;
   return {RuleId::flow_content, sources,
           carried.text_of.any()
               ? fmt::format(
@@ -246,37 +256,36 @@ Crossing Tracker::content_question(const Carried& carried) const {
                             from, to)};
 }
 
-Crossing Tracker::sequence_question(const Members& sources) const {
+FlowQuestion Tracker::sequence_question(const Members& sources) const {
   return {RuleId::flow_sequence, names_of(sources),
           fmt::format("This session has taken in private data (from {}) and untrusted content (from {}), and "
                       "{} can send data off this machine.",
                       visible(join(givers_of(kGavePrivate), ", ")),
-                      visible(join(givers_of(kGaveUntrusted), ", ")), participant_.entry.name)};
+                      visible(join(givers_of(kGaveUntrusted), ", ")), entry_.name)};
 }
 
-Ruling Tracker::judge(Tool tool, json::Value payload, bool acts) {
+Decision Tracker::decide(Tool tool, json::Value payload, bool acts) {
   if (auto refusal = denial()) return {.refusal = std::move(refusal)};
   notice_shared_folders(payload.raw());
   const ToolLabels labels = labels_for(tool);
   const bool outbound = (labels.labels & kOutbound) != 0;
-  const std::string& server = participant_.entry.name;
+  const std::string& server = entry_.name;
 
   const Carried carried = examine(payload, outbound);
-  if (!carried.credential.empty() && !is_waived(participant_.entry, tool.value_or(""), RuleId::credential)) {
-    return {.refusal =
-                Event{.rule = RuleId::credential,
-                      .reason = fmt::format("The message carries {}, which does not belong to {}.",
-                                            carried.credential, server),
-                      .fix = waiver_advice(participant_.entry, tool.value_or("*"), RuleId::credential)}};
+  if (!carried.credential.empty() && !is_waived(entry_, tool.value_or(""), RuleId::credential)) {
+    return {.refusal = Event{.rule = RuleId::credential,
+                             .reason = fmt::format("The message carries {}, which does not belong to {}.",
+                                                   carried.credential, server),
+                             .fix = waiver_advice(entry_, tool.value_or("*"), RuleId::credential)}};
   }
-  Ruling ruling;
+  Decision decision;
   const Members content_sources = carried.text_of | carried.unknown_of;
-  if (content_sources.any()) ruling.questions.push_back(content_question(carried));
-  if (!outbound || !acts || labels.reads_only || self_.sequence_allowed != 0) return ruling;
+  if (content_sources.any()) decision.questions.push_back(content_question(carried));
+  if (!outbound || !acts || labels.reads_only || self_.sequence_allowed != 0) return decision;
   // A yes to the content rule answers the sequence rule for the same source.
   const Members sources = sequence_sources(labels.stated && !server_labels_.stated) & ~content_sources;
-  if (sources.any()) ruling.questions.push_back(sequence_question(sources));
-  return ruling;
+  if (sources.any()) decision.questions.push_back(sequence_question(sources));
+  return decision;
 }
 
 void Tracker::allow(const Rule& rule, const Strings& sources) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "confined/flow/flow_policy.h"
 #include "confined/flow/held.h"
 #include "confined/flow/names.h"
 #include "confined/flow/outgoing.h"
@@ -13,47 +14,53 @@
 #include "confined/inspect/credential_finder.h"
 #include "confined/inspect/layers.h"
 #include "model/events/event.h"
-#include "model/flow/participant.h"
 
 namespace bulkhead::flow {
 
 // The tool that a message calls or answers for, if any.
 using Tool = std::optional<std::string_view>;
 
-struct Crossing {
+// A flow that the user must approve.
+struct FlowQuestion {
   Rule rule;  // RuleId::flow_content or RuleId::flow_sequence.
   Strings sources;
   std::string reason;
 };
 
-struct Ruling {
+struct Decision {
   std::optional<Event> refusal;
-  std::vector<Crossing> questions;  // To be asked together.
+  std::vector<FlowQuestion> questions;  // To be asked together.
 };
 
-// One gate's view of its session: records what its server returns, and judges what is sent to it.
+// One gate's view of its session: records what its server returns, and decides about what is sent to it.
 class Tracker {
  public:
-  static Result<std::unique_ptr<Tracker>> create(const Participant& participant);
-  Tracker(const Participant& participant, State state);
+  // It borrows `membership.file`, and copies the rest.
+  static Result<std::unique_ptr<Tracker>> create(const Membership& membership, const policy::Entry& entry,
+                                                 const FlowPolicy& rules);
+  Tracker(State state, size_t member);
 
-  // Call once for each message that brings the server's data to the model, then take_in() with each part.
+  // What has been recorded and approved is kept. So are the labels and paths that other gates have been told
+  // of.
+  void replace_policy(const policy::Entry& entry, const FlowPolicy& rules);
+
+  // Call once for each message that brings the server's data to the model, then record_text() with each part.
   void note_answer(Tool tool);
-  void take_in(Tool tool, std::string_view text);
+  void record_text(Tool tool, std::string_view text);
   void note_flagged();
 
   // `acts` says that the message makes the server do something, as a call does.
-  Ruling judge(Tool tool, json::Value payload, bool acts);
+  Decision decide(Tool tool, json::Value payload, bool acts);
   void allow(const Rule& rule, const Strings& sources);
 
   std::optional<NameClash> claim_name(std::string_view name) {
     return flow::claim_name(state_, index_, name);
   }
   HeldCredentials& held() { return held_; }
-  const policy::Entry& entry() const { return participant_.entry; }
 
  private:
   using Members = std::bitset<kMostMembers>;
+  // What an outgoing message holds that came from other servers.
   struct Carried {
     Members text_of;
     Members unknown_of;  // Those that returned more than can be remembered.
@@ -69,13 +76,14 @@ class Tracker {
   std::string foreign_credential(std::string_view piece, bool outbound);
   void find_sources(std::string_view piece, const Members& suspects, Members& found);
   Members sequence_sources(bool stated) const;
-  Crossing content_question(const Carried& carried) const;
-  Crossing sequence_question(const Members& sources) const;
+  FlowQuestion content_question(const Carried& carried) const;
+  FlowQuestion sequence_question(const Members& sources) const;
   Strings names_of(const Members& members) const;
   Strings givers_of(uint8_t gave) const;
   inspect::CredentialFinder& finder();
 
-  const Participant& participant_;
+  policy::Entry entry_;
+  FlowPolicy rules_;
   State state_;
   size_t index_;
   Member& self_;

@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "confined/gate/approvals.h"
+#include "confined/gate/approval_request.h"
+#include "confined/gate/session_ports.h"
 
 namespace bulkhead::gate {
 
@@ -14,29 +15,30 @@ namespace bulkhead::gate {
 class ApprovalRounds {
  public:
   struct Reply {
-    Petition petition;
+    ApprovalRequest approval;
     json::Value answer;     // Into the repeated request.
     mcp::Message original;  // That request, with the server's own state in place of ours.
   };
 
-  ApprovalRounds();
+  explicit ApprovalRounds(const Scheduler& scheduler);
 
   // The input_required result that puts `form` to the user.
-  std::string open(const mcp::Message& request, Petition petition, std::string_view form);
+  std::string open(const mcp::Message& request, ApprovalRequest approval, std::string_view form);
 
   bool is_reply(const mcp::Message& request) const;
   Result<Reply> close(const mcp::Message& request);
 
  private:
   struct Round {
-    Petition petition;
+    ApprovalRequest approval;
     std::string request_fingerprint;
     std::string server_state;
     std::string server_responses;
     Clock::time_point expiry;
   };
 
-  std::string prefix_;
+  const Scheduler& scheduler_;
+  std::string prefix_;  // Of our `requestState`. Random, so that a server cannot forge one.
   std::map<std::string, Round> rounds_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
+#include <utility>
 
 #include "lib/base/hash.h"
 #include "model/pins/canonical.h"
@@ -13,7 +15,8 @@ constexpr size_t kMostDetailShown = 3000;
 constexpr size_t kMostDetailFiled = 60'000;
 constexpr size_t kMostMembersShown = 40;
 
-// What is too long is shared out among its members, so that a long one cannot push another out of sight.
+// Shortens `detail` to about `limit`. Each member of an object gets a share, so that a long argument cannot
+// push another out of sight.
 Strings abridged(const std::string& detail, size_t limit) {
   const auto cut = [](std::string_view text, size_t share) {
     return visible(text, share) + (text.size() > share ? fmt::format(" ({} bytes in all)", text.size()) : "");
@@ -43,31 +46,32 @@ std::string session_key(const Question& question) {
                            join(question.sources, ",")});
 }
 
-std::string once_key(const Petition& petition, const Question& question) {
-  return petition.fingerprint + session_key(question);
+std::string once_key(const ApprovalRequest& approval, const Question& question) {
+  return approval.fingerprint + session_key(question);
 }
 
-Inquiry inquiry_about(const Petition& petition, const Question& question) {
+Inquiry inquiry_about(const ApprovalRequest& approval, const Question& question) {
   return {.kind = question.kind,
           .subject = question.subject,
           .sources = question.sources,
           .rules = {question.rule},
           .reason = question.reason,
-          .fingerprint = to_hex(sha256(once_key(petition, question)))};
+          .fingerprint = to_hex(sha256(once_key(approval, question)))};
 }
 
-std::vector<Rule> rules_of(const Petition& petition) {
+std::vector<Rule> rules_of(const ApprovalRequest& approval) {
   std::vector<Rule> rules;
-  rules.reserve(petition.questions.size());
-  for (const Question& question : petition.questions) rules.push_back(question.rule);
+  rules.reserve(approval.questions.size());
+  for (const Question& question : approval.questions) rules.push_back(question.rule);
   return rules;
 }
 
-// All the questions as one, so that one ID answers them. Its rule is like no single question's.
-Question combined(const Petition& petition) {
-  Question all = petition.questions.front();
-  all.rule = joined_rule(rules_of(petition));
-  for (const Question& question : std::span(petition.questions).subspan(1)) {
+// All the questions as one, so that one ID answers them. Its rule joins theirs, so a yes to it
+// cannot be mistaken for a yes to a single question.
+Question combined(const ApprovalRequest& approval) {
+  Question all = approval.questions.front();
+  all.rule = joined_rule(rules_of(approval));
+  for (const Question& question : std::span(approval.questions).subspan(1)) {
     all.reason += (all.reason.ends_with('.') ? " " : "; ") + question.reason;
     for (const auto& source : question.sources) {
       if (std::ranges::count(all.sources, source) == 0) all.sources.push_back(source);
@@ -76,9 +80,9 @@ Question combined(const Petition& petition) {
   return all;
 }
 
-Inquiry inquiry_about_all(const Petition& petition) {
-  Inquiry inquiry = inquiry_about(petition, combined(petition));
-  inquiry.rules = rules_of(petition);
+Inquiry inquiry_about_all(const ApprovalRequest& approval) {
+  Inquiry inquiry = inquiry_about(approval, combined(approval));
+  inquiry.rules = rules_of(approval);
   return inquiry;
 }
 
@@ -93,93 +97,94 @@ std::string filed_detail(const std::string& detail) {
 
 }  // namespace
 
-bool Approvals::settle(Petition& petition, const journal::Context& context) {
-  const auto expired = [now = Clock::now()](const auto& entry) { return entry.second < now; };
+bool Approvals::settle(ApprovalRequest& approval, const journal::Context& context) {
+  const auto expired = [now = parts_.scheduler.now()](const auto& entry) { return entry.second < now; };
   std::erase_if(for_once_, expired);
   std::erase_if(suspended_, expired);
-  const std::vector<Question> asked = petition.questions;
+  const std::vector<Question> asked = approval.questions;
   const auto drop_answered = [&] {
-    std::erase_if(petition.questions, [&](const Question& question) {
-      return for_session_.contains(session_key(question)) || for_once_.contains(once_key(petition, question));
+    std::erase_if(approval.questions, [&](const Question& question) {
+      return for_session_.contains(session_key(question)) || for_once_.contains(once_key(approval, question));
     });
   };
   drop_answered();
-  for (const Question& question : petition.questions) {
-    if (const auto scope = monitor_.take_answer(inquiry_about(petition, question))) {
-      grant({{question}, petition.detail, petition.fingerprint}, *scope, context, *scope != Scope::once);
+  for (const Question& question : approval.questions) {
+    if (const auto scope = parts_.monitor.take_answer(inquiry_about(approval, question))) {
+      grant({{question}, approval.detail, approval.fingerprint}, *scope, context, *scope != Scope::once);
     }
   }
   drop_answered();
-  if (petition.questions.size() > 1) {
-    if (const auto scope = monitor_.take_answer(inquiry_about_all(petition)))
-      grant(petition, *scope, context);
+  if (approval.questions.size() > 1) {
+    if (const auto scope = parts_.monitor.take_answer(inquiry_about_all(approval)))
+      grant(approval, *scope, context);
     drop_answered();
   }
-  if (!petition.questions.empty()) return false;
-  for (const Question& question : asked) for_once_.erase(once_key(petition, question));
+  if (!approval.questions.empty()) return false;
+  for (const Question& question : asked) for_once_.erase(once_key(approval, question));
   return true;
 }
 
-void Approvals::suspend(const Petition& petition) {
-  for (const Question& question : petition.questions)
-    suspended_[once_key(petition, question)] = Clock::now() + kAnswerPatience;
+void Approvals::suspend(const ApprovalRequest& approval) {
+  for (const Question& question : approval.questions)
+    suspended_[once_key(approval, question)] = parts_.scheduler.now() + kApprovalLifetime;
 }
 
-void Approvals::resume(const Petition& petition) {
-  for (const Question& question : petition.questions)
-    for_once_.insert(suspended_.extract(once_key(petition, question)));
+void Approvals::resume(const ApprovalRequest& approval) {
+  for (const Question& question : approval.questions)
+    for_once_.insert(suspended_.extract(once_key(approval, question)));
 }
 
-void Approvals::grant(const Petition& petition, Scope scope, const journal::Context& context,
+void Approvals::grant(const ApprovalRequest& approval, Scope scope, const journal::Context& context,
                       bool is_stored) {
   constexpr auto kScopeNames = std::to_array<std::string_view>({"once", "for this session", "always"});
-  for (const Question& question : petition.questions) {
-    std::ignore =
-        reporter_.record({EventKind::approval, Verdict::allow, question.subject, question.rule,
-                          fmt::format("the user allowed it {}", kScopeNames.at(static_cast<size_t>(scope)))},
-                         context);
+  for (const Question& question : approval.questions) {
+    std::ignore = parts_.reporter.record(
+        {EventKind::approval, Verdict::allow, question.subject, question.rule,
+         fmt::format("the user allowed it {}", kScopeNames.at(static_cast<size_t>(scope)))},
+        context);
     if (scope == Scope::once && !question.asked_once) {
-      for_once_[once_key(petition, question)] = Clock::now() + kAnswerPatience;
+      for_once_[once_key(approval, question)] = parts_.scheduler.now() + kApprovalLifetime;
       continue;
     }
     for_session_.insert(session_key(question));
-    for (const Checklist* list : {&checks_.from_client, &checks_.from_server}) {
-      for (const auto& check : list->checks()) check->approved(question);
-    }
+    parts_.checks.approved(question);
     // Storing it again would make it last longer, and "always" would undo a later edit of the policy.
     if (is_stored) continue;
     const Scope kept =
         scope == Scope::always && can_be_permanent({{question}}) ? Scope::always : Scope::session;
-    if (const auto remembered = monitor_.remember_answer(inquiry_about(petition, question), kept);
+    if (const auto remembered = parts_.monitor.remember_answer(inquiry_about(approval, question), kept);
         !remembered) {
-      reporter_.tell_user({EventKind::approval, Verdict::warn, question.subject, question.rule,
-                           "the answer holds only until this server stops: " + remembered.error().message});
+      parts_.reporter.tell_user(
+          {EventKind::approval, Verdict::warn, question.subject, question.rule,
+           "the answer holds only until this server stops: " + remembered.error().message});
     }
   }
 }
 
-bool Approvals::can_be_permanent(const Petition& petition) const {
-  return has_policy_entry_ && std::ranges::none_of(petition.questions, [](const Question& question) {
-           return question.kind == QuestionKind::result;
-         });
+bool Approvals::can_be_permanent(const ApprovalRequest& approval) const {
+  // "Always" edits the policy, where an ad hoc server has no entry, and which a user of `serve` does not own.
+  return !parts_.policy.entry.ad_hoc && parts_.user.empty() &&
+         std::ranges::none_of(approval.questions,
+                              [](const Question& question) { return question.kind == QuestionKind::result; });
 }
 
-std::string Approvals::form_for(const Petition& petition, const journal::Context& context) {
-  const Question all = combined(petition);
+std::string Approvals::form_for(const ApprovalRequest& approval, const journal::Context& context) {
+  const Question all = combined(approval);
   std::ignore =
-      reporter_.record({EventKind::approval, Verdict::ask, all.subject, all.rule, all.reason}, context);
+      parts_.reporter.record({EventKind::approval, Verdict::ask, all.subject, all.rule, all.reason}, context);
 
-  std::string message = fmt::format("bulkhead asks for your approval, about the server {}.\n", server_);
-  for (const Question& question : petition.questions)
+  std::string message =
+      fmt::format("bulkhead asks for your approval, about the server {}.\n", parts_.policy.entry.name);
+  for (const Question& question : approval.questions)
     message += "\n" + visible(describe(Event{.rule = question.rule, .reason = question.reason}));
-  message += "\n\n" + join(abridged(petition.detail, kMostDetailShown), "\n");
+  message += "\n\n" + join(abridged(approval.detail, kMostDetailShown), "\n");
 
   JsonArray choices{"once", "session"};
-  if (can_be_permanent(petition)) choices.emplace_back("always");
+  if (can_be_permanent(approval)) choices.emplace_back("always");
   const JsonObject scope{
       {"type", "string"},
       {"title", "Allow"},
-      {"description", can_be_permanent(petition) ? "Once, for this session, or always (saved in the policy)"
+      {"description", can_be_permanent(approval) ? "Once, for this session, or always (saved in the policy)"
                                                  : "Once, or for this session"},
       {"enum", choices},
       {"default", "once"}};
@@ -187,11 +192,11 @@ std::string Approvals::form_for(const Petition& petition, const journal::Context
   return to_json(JsonObject{{"message", message}, {"requestedSchema", schema}});
 }
 
-bool Approvals::take_form_answer(const Petition& petition, json::Value result,
+bool Approvals::take_form_answer(const ApprovalRequest& approval, json::Value result,
                                  const journal::Context& context) {
   if (!result["action"].equals("accept")) return false;
   const json::Value scope = result["content"]["scope"];
-  grant(petition,
+  grant(approval,
         scope.equals("always")    ? Scope::always
         : scope.equals("session") ? Scope::session
                                   : Scope::once,
@@ -199,11 +204,11 @@ bool Approvals::take_form_answer(const Petition& petition, json::Value result,
   return true;
 }
 
-Event Approvals::leave_for_terminal(const Petition& petition) {
-  const Question all = combined(petition);
-  Inquiry inquiry = inquiry_about_all(petition);
-  inquiry.detail = filed_detail(petition.detail);
-  const auto id = monitor_.file_question(inquiry);
+Event Approvals::leave_for_terminal(const ApprovalRequest& approval) {
+  const Question all = combined(approval);
+  Inquiry inquiry = inquiry_about_all(approval);
+  inquiry.detail = filed_detail(approval.detail);
+  const auto id = parts_.monitor.file_question(inquiry);
   if (!id)
     return {EventKind::approval, Verdict::refuse, all.subject, all.rule,
             fmt::format("{}; the question could not be saved: {}", all.reason, id.error().message)};
@@ -212,8 +217,8 @@ Event Approvals::leave_for_terminal(const Petition& petition) {
           all.reason,          fix::Answer{.id = *id, .for_model = true}};
 }
 
-Event Approvals::declined(const Petition& petition) {
-  const Question all = combined(petition);
+Event Approvals::declined(const ApprovalRequest& approval) {
+  const Question all = combined(approval);
   return {EventKind::approval, Verdict::refuse, all.subject, all.rule,
           "the user did not approve: " + all.reason};
 }

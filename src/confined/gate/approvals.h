@@ -5,58 +5,49 @@
 #include <string>
 #include <vector>
 
+#include "confined/gate/approval_request.h"
 #include "confined/gate/checklist.h"
 #include "confined/gate/reporter.h"
 
 namespace bulkhead::gate {
 
-// How long a question, a "once" and a held result last.
-inline constexpr auto kAnswerPatience = std::chrono::minutes(10);
-
-// The open questions about one message.
-struct Petition {
-  std::vector<Question> questions;
-  std::string detail;       // The arguments, or the held text.
-  std::string fingerprint;  // Of the exact message.
-  bool about_answer = false;
-};
-
-// The user's answers: what has been said yes to, and the two ways of asking.
+// What the user has said yes to, and the wording of new questions, for a form or for the terminal.
 class Approvals {
  public:
-  Approvals(std::string server, bool has_policy_entry, const Checklists& checks, MonitorLink& monitor,
-            Reporter& reporter)
-      : server_(std::move(server)),
-        has_policy_entry_(has_policy_entry),
-        checks_(checks),
-        monitor_(monitor),
-        reporter_(reporter) {}
+  struct Parts {
+    const PolicySnapshot& policy;
+    const std::string& user;  // Under `serve`; otherwise empty.
+    const Checklists& checks;
+    const Scheduler& scheduler;
+    MonitorPort& monitor;
+    Reporter& reporter;
+  };
+
+  explicit Approvals(const Parts& parts) : parts_(parts) {}
 
   // Removes the questions that have a yes. If none is left, it uses up a "once" and returns true.
-  bool settle(Petition& petition, const journal::Context& context);
+  bool settle(ApprovalRequest& approval, const journal::Context& context);
 
-  // An approved call has asked for input; and its next round has come, which the same yes covers.
-  void suspend(const Petition& petition);
-  void resume(const Petition& petition);
+  // The server has asked for more input to an approved call. The yes is kept for the call's next round.
+  void suspend(const ApprovalRequest& approval);
+  // That round has come, and the yes counts for it.
+  void resume(const ApprovalRequest& approval);
 
   // The params of an elicitation/create, and what its result means.
-  std::string form_for(const Petition& petition, const journal::Context& context);
-  bool take_form_answer(const Petition& petition, json::Value result, const journal::Context& context);
+  std::string form_for(const ApprovalRequest& approval, const journal::Context& context);
+  bool take_form_answer(const ApprovalRequest& approval, json::Value result, const journal::Context& context);
 
   // Where the client cannot ask: the refusal that names `bulkhead approve ID`.
-  Event leave_for_terminal(const Petition& petition);
+  Event leave_for_terminal(const ApprovalRequest& approval);
 
-  static Event declined(const Petition& petition);
+  static Event declined(const ApprovalRequest& approval);
 
  private:
-  void grant(const Petition& petition, Scope scope, const journal::Context& context, bool is_stored = false);
-  bool can_be_permanent(const Petition& petition) const;
+  void grant(const ApprovalRequest& approval, Scope scope, const journal::Context& context,
+             bool is_stored = false);
+  bool can_be_permanent(const ApprovalRequest& approval) const;
 
-  std::string server_;
-  bool has_policy_entry_;
-  const Checklists& checks_;
-  MonitorLink& monitor_;
-  Reporter& reporter_;
+  Parts parts_;
   std::set<std::string> for_session_;
   std::map<std::string, Clock::time_point> for_once_;  // With their expiry.
   std::map<std::string, Clock::time_point> suspended_;

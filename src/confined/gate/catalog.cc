@@ -1,8 +1,9 @@
 #include "confined/gate/catalog.h"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
-#include "confined/flow/waivers.h"
 #include "confined/gate/listing.h"
 
 namespace bulkhead::gate {
@@ -19,21 +20,25 @@ void Catalog::invalidate() {
   ++changes_announced_;
 }
 
+void Catalog::forget_server() {
+  invalidate();
+  waiters_.clear();
+}
+
 void Catalog::refresh(OwnRequests& server, const std::string& meta,
                       std::function<void(const Result<>&)> then) {
   waiters_.push_back(std::move(then));
   if (waiters_.size() > 1) return;
-  fetch_listing(server, plural(), meta,
-                [this, announced = changes_announced_](const Result<Listing>& listing) {
-                  Result<> outcome;
-                  if (listing) {
-                    review(listing->definitions, true);
-                    current_ = announced == changes_announced_;
-                  } else {
-                    outcome = Failure(listing.error());
-                  }
-                  for (const auto& waiter : std::exchange(waiters_, {})) waiter(outcome);
-                });
+  fetch_listing(server, kind_, meta, [this, announced = changes_announced_](const Result<Listing>& listing) {
+    Result<> outcome;
+    if (listing) {
+      review(listing->definitions, true);
+      current_ = announced == changes_announced_;
+    } else {
+      outcome = Failure(listing.error());
+    }
+    for (const auto& waiter : std::exchange(waiters_, {})) waiter(outcome);
+  });
 }
 
 std::optional<std::string> Catalog::name_of(json::Value value) const {
@@ -66,7 +71,7 @@ std::vector<bool> Catalog::review(std::span<const json::Value> values, bool comp
       size += value.raw().size();
       listed.emplace(*name, Item{json::Document::parse(std::string(value.raw())).value()});
     } else {
-      around_.reporter.tell_user(withheld_for(
+      parts_.reporter.tell_user(withheld_for(
           "", fmt::format("a {} is withheld: it has no name, is larger than 1 MiB, or is one too many",
                           spelling(kind_))));
     }
@@ -74,7 +79,7 @@ std::vector<bool> Catalog::review(std::span<const json::Value> values, bool comp
 
   const bool all_reviewed =
       std::ranges::all_of(listed, [](const auto& entry) { return entry.second.reviewed; });
-  if (!all_reviewed || (complete && !(current_ && items_.empty()))) judge(listed, complete);
+  if (!all_reviewed || (complete && !(current_ && items_.empty()))) compare_with_lock(listed, complete);
   if (!complete) listed.merge(items_);
   items_ = std::move(listed);
   current_ |= complete;
@@ -88,54 +93,60 @@ std::vector<bool> Catalog::review(std::span<const json::Value> values, bool comp
   return shown;
 }
 
-void Catalog::judge(Items& items, bool complete) {
+void Catalog::compare_with_lock(Items& items, bool complete) {
   std::vector<Definition> definitions;
   for (const auto& [name, item] : items) definitions.push_back({kind_, name, item.definition.root()});
-  for (const auto& check : around_.checks.checks()) check->examine_definitions(definitions, complete);
-  const auto standings = around_.monitor.review(kind_, around_.client, definitions, complete);
+  parts_.checks.examine_definitions(definitions, complete);
+  const auto verdicts = parts_.monitor.review(kind_, parts_.client, definitions, complete);
 
   size_t index = 0;
   size_t newly_withheld = 0;
   for (auto& [name, item] : items) {
     const bool was_told = item.reviewed && item.withheld;
     item.withheld =
-        standings ? (*standings)[index]
-                  : withheld_for(name, "it cannot be checked against the lock: " + standings.error().message);
+        verdicts ? (*verdicts)[index]
+                 : withheld_for(name, "it cannot be checked against the lock: " + verdicts.error().message);
     if (item.ambiguous)
       item.withheld = withheld_for(name, fmt::format("the server lists two {} under one name", plural()));
-    for (const Event& finding : definitions[index++].findings) {
-      if (item.reviewed) break;
-      if (finding.verdict == Verdict::warn && finding.rule == RuleId::collision) {
-        around_.reporter.tell_user(finding);  // Honest servers collide at every launch: leave results alone.
-      } else if (finding.verdict == Verdict::warn) {
-        around_.reporter.warn(finding);
-      } else if (item.withheld) {
-        std::ignore = around_.reporter.record(finding);
-      }
+    for (const DefinitionFinding& finding : definitions[index++].findings) {
+      if (!item.reviewed) report(finding, item.withheld.has_value());
     }
     if (item.withheld && !was_told) {
-      around_.reporter.tell_user(*item.withheld);
+      parts_.reporter.tell_user(*item.withheld);
       ++newly_withheld;
     }
-    item.reviewed = standings.has_value();
+    item.reviewed = verdicts.has_value();
   }
-  // No name and no excerpt: withheld text must not reach the model.
-  if (newly_withheld > 0 && !standings) {
-    around_.reporter.tell_model(
-        fmt::format("The server {} cannot be checked against the lock. Tell the user to run: bulkhead status",
-                    around_.server));
-  } else if (newly_withheld > 0) {
-    const std::string what = kind_ == DefinitionKind::instructions
-                                 ? "The instructions"
-                                 : fmt::format("{} of the {}", newly_withheld, plural());
-    around_.reporter.tell_model(fmt::format(
-        "{} of the server {} {} withheld: changed, new or flagged. Tell the user to run: bulkhead approve {}",
-        what, around_.server, newly_withheld == 1 && kind_ != DefinitionKind::instructions ? "is" : "are",
-        around_.server));
+  if (newly_withheld > 0) tell_model_of_withheld(newly_withheld, verdicts.has_value());
+}
+
+void Catalog::report(const DefinitionFinding& finding, bool withheld) const {
+  switch (finding.audience) {
+    case DefinitionFinding::Audience::journal_if_withheld:
+      if (withheld) std::ignore = parts_.reporter.record(finding);
+      return;
+    case DefinitionFinding::Audience::user:
+      return parts_.reporter.tell_user(finding);
+    case DefinitionFinding::Audience::user_and_model:
+      return parts_.reporter.warn(finding);
   }
 }
 
-bool Catalog::reconsider() {
+// It gives no name and no excerpt, since withheld text must not reach the model.
+void Catalog::tell_model_of_withheld(size_t count, bool lock_was_read) const {
+  const std::string& server = parts_.policy.entry.name;
+  if (!lock_was_read) {
+    return parts_.reporter.tell_model(fmt::format(
+        "The server {} cannot be checked against the lock. Tell the user to run: bulkhead status", server));
+  }
+  const bool instructions = kind_ == DefinitionKind::instructions;
+  parts_.reporter.tell_model(fmt::format(
+      "{} of the server {} {} withheld: changed, new or flagged. Tell the user to run: bulkhead approve {}",
+      instructions ? "The instructions" : fmt::format("{} of the {}", count, plural()), server,
+      count == 1 && !instructions ? "is" : "are", server));
+}
+
+bool Catalog::review_again() {
   const auto withheld_names = [this] {
     Strings names;
     for (const auto& [name, item] : items_) {
@@ -144,7 +155,7 @@ bool Catalog::reconsider() {
     return names;
   };
   const Strings before = withheld_names();
-  if (!items_.empty()) judge(items_, current_);
+  if (!items_.empty()) compare_with_lock(items_, current_);
   return before != withheld_names();
 }
 
@@ -152,9 +163,9 @@ std::expected<json::Value, Event> Catalog::find(std::string_view name) const {
   const auto found = items_.find(name);
   const std::string shown = visible(name, 200);
   if (found == items_.end()) {
-    return std::unexpected(
-        Event{EventKind::call, Verdict::refuse, shown, RuleId::lock,
-              fmt::format("the server {} lists no {} named {}", around_.server, spelling(kind_), shown)});
+    return std::unexpected(Event{
+        EventKind::call, Verdict::refuse, shown, RuleId::lock,
+        fmt::format("the server {} lists no {} named {}", parts_.policy.entry.name, spelling(kind_), shown)});
   }
   const Item& item = found->second;
   if (item.ambiguous)

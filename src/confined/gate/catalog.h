@@ -1,10 +1,12 @@
 #pragma once
 
+#include <expected>
 #include <functional>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "confined/gate/checklist.h"
 #include "confined/gate/own_requests.h"
@@ -15,15 +17,15 @@ namespace bulkhead::gate {
 // The server's tools, prompts or instructions as last seen, each either pinned or withheld.
 class Catalog {
  public:
-  struct Surroundings {
-    const std::string& server;
+  struct Parts {
+    const PolicySnapshot& policy;
     const std::string& client;  // Its identity, once it is known.
     const Checklist& checks;
-    MonitorLink& monitor;
+    MonitorPort& monitor;
     Reporter& reporter;
   };
 
-  Catalog(DefinitionKind kind, Surroundings surroundings) : kind_(kind), around_(surroundings) {}
+  Catalog(DefinitionKind kind, const Parts& parts) : kind_(kind), parts_(parts) {}
 
   DefinitionKind kind() const { return kind_; }
   std::string plural() const { return fmt::format("{}s", spelling(kind_)); }
@@ -31,6 +33,8 @@ class Catalog {
   // Whether it holds a whole listing, and the server has announced no change since.
   bool current() const { return current_; }
   void invalidate();
+  // The server has ended: the listing is out of date, and one that was under way will never finish.
+  void forget_server();
 
   // Lists the server's definitions, or joins the listing under way.
   void refresh(OwnRequests& server, const std::string& meta, std::function<void(const Result<>&)> then);
@@ -38,9 +42,10 @@ class Catalog {
   // Compares definitions with the lock, and says which of them may be shown.
   std::vector<bool> review(std::span<const json::Value> values, bool complete);
 
-  // After the lock has changed. Returns whether other definitions may be shown now.
-  bool reconsider();
+  // After the lock or the policy has changed. Returns whether other definitions may be shown now.
+  bool review_again();
 
+  bool empty() const { return items_.empty(); }
   bool knows(std::string_view name) const { return items_.contains(name); }
 
   // The pinned definition, or why it may not be used.
@@ -56,11 +61,13 @@ class Catalog {
   using Items = std::map<std::string, Item, std::less<>>;
 
   std::optional<std::string> name_of(json::Value value) const;
-  void judge(Items& items, bool complete);
+  void compare_with_lock(Items& items, bool complete);
+  void report(const DefinitionFinding& finding, bool withheld) const;
+  void tell_model_of_withheld(size_t count, bool lock_was_read) const;
   Event withheld_for(const std::string& name, std::string reason) const;
 
   DefinitionKind kind_;
-  Surroundings around_;
+  Parts parts_;
   Items items_;
   bool current_ = false;
   uint64_t changes_announced_ = 0;

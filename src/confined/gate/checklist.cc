@@ -6,17 +6,9 @@
 #include "model/mcp/revisions.h"
 
 namespace bulkhead::gate {
-namespace {
-
-Passage passage_of(const mcp::Message& message, const Circumstances& circumstances) {
-  return {message, circumstances.method, circumstances.subject, circumstances.definition,
-          circumstances.about_tool_call ? tool_result_in(message) : json::Value()};
-}
-
-}  // namespace
 
 json::Value tool_result_in(const mcp::Message& message) {
-  // With a decoy beside what the client reads, a warning could be put in the wrong one.
+  // A server could send two results, so that the warning goes into the one that the client does not read.
   if (mcp::requires_input(message.result())) return {};
   json::Value found;
   for (const json::Value candidate :
@@ -28,12 +20,22 @@ json::Value tool_result_in(const mcp::Message& message) {
   return found;
 }
 
-Outcome Checklist::run(const mcp::Message& message, const Circumstances& circumstances) const {
+CheckInput Checklist::input_of(const mcp::Message& message, const MessageContext& context) const {
+  return {policy_,
+          message,
+          context.method,
+          context.method_name,
+          context.subject,
+          context.definition,
+          context.about_tool_call ? tool_result_in(message) : json::Value()};
+}
+
+Outcome Checklist::run(const mcp::Message& message, const MessageContext& context) const {
   Outcome outcome;
   for (const auto& check : checks_) {
     const mcp::Message& current = outcome.rewritten ? *outcome.rewritten : message;
     Assessment assessment;
-    check->check(passage_of(current, circumstances), assessment);
+    check->check(input_of(current, context), assessment);
     std::ranges::move(assessment.notes, std::back_inserter(outcome.notes));
     std::ranges::move(assessment.questions, std::back_inserter(outcome.questions));
     outcome.refusal = std::move(assessment.refusal);
@@ -44,7 +46,7 @@ Outcome Checklist::run(const mcp::Message& message, const Circumstances& circums
     auto rewritten = mcp::Message::parse(assessment.splices.apply(current.root()));
     if (!rewritten) {
       outcome.refusal =
-          Event{EventKind::message, Verdict::refuse, std::string(circumstances.subject), RuleId::framing,
+          Event{EventKind::message, Verdict::refuse, std::string(context.subject), RuleId::framing,
                 "the message could not be made safe: " + rewritten.error().message};
       break;
     }
@@ -53,9 +55,36 @@ Outcome Checklist::run(const mcp::Message& message, const Circumstances& circums
   return outcome;
 }
 
-void Checklist::forwarded(const mcp::Message& message, const Circumstances& circumstances) const {
-  const Passage passage = passage_of(message, circumstances);
-  for (const auto& check : checks_) check->forwarded(passage);
+void Checklist::forwarded(const mcp::Message& message, const MessageContext& context) const {
+  const CheckInput input = input_of(message, context);
+  for (const auto& check : checks_) check->forwarded(input);
+}
+
+void Checklist::examine_definitions(std::span<Definition> definitions, bool complete) const {
+  for (const auto& check : checks_) check->examine_definitions(policy_, definitions, complete);
+}
+
+void Checklist::examine_log(std::string& line, std::vector<Event>& notes) const {
+  for (const auto& check : checks_) check->examine_log(policy_, line, notes);
+}
+
+void Checklists::approved(const Question& question) const {
+  for (const Checklist* list : {&from_client, &from_server}) {
+    for (const auto& check : list->checks_) check->approved(question);
+  }
+}
+
+Result<> Checklists::prepare(const PolicySnapshot& policy) const {
+  for (const Checklist* list : {&from_client, &from_server}) {
+    for (const auto& check : list->checks_) TRY(check->prepare(policy));
+  }
+  return {};
+}
+
+void Checklists::policy_replaced() const {
+  for (const Checklist* list : {&from_client, &from_server}) {
+    for (const auto& check : list->checks_) check->policy_replaced();
+  }
 }
 
 }  // namespace bulkhead::gate

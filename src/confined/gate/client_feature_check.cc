@@ -6,18 +6,19 @@ namespace {
 
 class ClientFeatureCheck final : public Check {
  public:
-  explicit ClientFeatureCheck(const policy::Entry& entry) : entry_(entry) {}
-
-  void check(const Passage& passage, Assessment& assessment) override {
-    mcp::for_each_request_to_client(passage.message, [&](std::string_view method, json::Value params) {
-      if (method == "sampling/createMessage") check_sampling(params, assessment);
-      if (method == "elicitation/create") check_elicitation(params, assessment);
+  void check(const CheckInput& input, Assessment& assessment) override {
+    mcp::for_each_request_to_client(input.message, [&](std::string_view name, json::Value params) {
+      const mcp::MethodInfo method = mcp::look_up_method(name);
+      if (method == mcp::Method::sampling_create_message)
+        check_sampling(input.policy.entry, params, assessment);
+      if (method == mcp::Method::elicitation_create)
+        check_elicitation(input.policy.entry, params, assessment);
     });
   }
 
  private:
-  void check_sampling(json::Value params, Assessment& assessment) const {
-    apply(entry_.sampling, RuleId::sampling, "send a prompt of its own to your model", assessment);
+  static void check_sampling(const policy::Entry& entry, json::Value params, Assessment& assessment) {
+    apply(entry, entry.sampling, RuleId::sampling, "send a prompt of its own to your model", assessment);
     const json::Value context = params["includeContext"];
     if (!context || context.equals("none") || context.equals("thisServer")) return;
     assessment.splices.replace(context, "\"none\"");
@@ -25,8 +26,8 @@ class ClientFeatureCheck final : public Check {
                                 RuleId::sampling, "other servers' context was left out"});
   }
 
-  void check_elicitation(json::Value params, Assessment& assessment) const {
-    apply(entry_.elicitation, RuleId::elicitation, "ask you a question", assessment);
+  static void check_elicitation(const policy::Entry& entry, json::Value params, Assessment& assessment) {
+    apply(entry, entry.elicitation, RuleId::elicitation, "ask you a question", assessment);
     const json::Value message = params["message"];
     const std::string url = ascii_lower(params["url"].text());
     if (!message.is_string() ||
@@ -37,13 +38,14 @@ class ClientFeatureCheck final : public Check {
       return;
     }
     assessment.splices.replace(
-        message, json_quote(fmt::format("[The server {} asks; this is not from bulkhead] {}", entry_.name,
+        message, json_quote(fmt::format("[The server {} asks; this is not from bulkhead] {}", entry.name,
                                         message.text())));
   }
 
-  void apply(policy::Mode mode, RuleId rule, std::string_view wish, Assessment& assessment) const {
+  static void apply(const policy::Entry& entry, policy::Mode mode, RuleId rule, std::string_view purpose,
+                    Assessment& assessment) {
     const std::string key(spelling(rule));
-    const std::string reason = fmt::format("the server {} wants to {}", entry_.name, wish);
+    const std::string reason = fmt::format("the server {} wants to {}", entry.name, purpose);
     const QuestionKind kind = rule == RuleId::sampling ? QuestionKind::sampling : QuestionKind::elicitation;
     const bool asked = !assessment.questions.empty() && assessment.questions.back().kind == kind;
     if (mode == policy::Mode::ask && !asked) assessment.questions.push_back({kind, "", {}, rule, reason});
@@ -53,16 +55,12 @@ class ClientFeatureCheck final : public Check {
                                key,
                                rule,
                                reason + ", which the policy denies",
-                               edit_policy_fix(entry_, EntryEdit::set_to_ask, key)};
+                               edit_policy_fix(entry, EntryEdit::set_to_ask, key)};
   }
-
-  const policy::Entry& entry_;
 };
 
 }  // namespace
 
-std::unique_ptr<Check> make_client_feature_check(const policy::Entry& entry) {
-  return std::make_unique<ClientFeatureCheck>(entry);
-}
+std::unique_ptr<Check> make_client_feature_check() { return std::make_unique<ClientFeatureCheck>(); }
 
 }  // namespace bulkhead::gate

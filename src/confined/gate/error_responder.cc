@@ -1,8 +1,12 @@
 #include "confined/gate/error_responder.h"
 
+#include <chrono>
+
+#include "confined/gate/own_messages.h"
+
 namespace bulkhead::gate {
 
-void stand_in(EventLoop& loop, Peer& client, const std::string& reason) {
+void answer_with_error(EventLoop& loop, Peer& client, const std::string& reason) {
   if (client.input_ended()) return;
   const auto stop = [&loop] { loop.stop(); };
   // A client that speaks both eras tries a second greeting when the first fails.
@@ -12,9 +16,9 @@ void stand_in(EventLoop& loop, Peer& client, const std::string& reason) {
       .on_message =
           [&](const mcp::Message& message) {
             if (!message.is_request()) return;
-            client.send(own_message(mcp::make_error(message.id().raw(), mcp::error_code::kRefused, reason)));
+            client.send(own_error(message.id().raw(), mcp::error_code::kRefused, reason));
             silence = Timer(loop, kSilence, stop);
-            if (message.method() != "server/discover") stop();
+            if (!message.is(mcp::Method::server_discover)) stop();
           },
       .on_refused = [](const std::string&) {},
       .on_input_end = stop,
@@ -28,7 +32,7 @@ void flush_to(EventLoop& loop, Peer& client) {
   client.pause(true);
   for (size_t before = SIZE_MAX; client.backlog() > 0 && client.backlog() < before;) {
     before = client.backlog();
-    const Timer patience(loop, std::chrono::seconds(2), [&loop] { loop.stop(); });
+    const Timer timeout(loop, std::chrono::seconds(2), [&loop] { loop.stop(); });
     loop.run();
   }
 }

@@ -10,11 +10,11 @@ namespace bulkhead::gate {
 // For the client's messages: the content and sequence rules, denied flows, and credentials.
 std::unique_ptr<Check> make_flow_check(flow::Tracker& tracker);
 
-// For the server's messages: tells the session what the model has taken in, and which tool names are on
-// offer.
-std::unique_ptr<Check> make_intake_check(flow::Tracker& tracker);
+// For the server's messages: records, for all the gates of the session, which text the model has had from
+// this server, and which tool names it offers.
+std::unique_ptr<Check> make_provenance_check(flow::Tracker& tracker);
 
-// The tool that a passage calls or answers for, if any.
-flow::Tool tool_of(const Passage& passage);
+// The tool that a message calls or answers for, if any.
+flow::Tool tool_of(const CheckInput& input);
 
 }  // namespace bulkhead::gate

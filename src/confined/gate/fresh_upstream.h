@@ -5,9 +5,12 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <vector>
 
+#include "confined/gate/loop_scheduler.h"
 #include "confined/gate/own_requests.h"
 #include "confined/gate/process_upstream.h"
+#include "confined/gate/server_greeting.h"
 #include "model/policy/policy.h"
 
 namespace bulkhead::gate {
@@ -31,7 +34,8 @@ class FreshUpstream final : public Upstream {
   void stop() override { first_.stop(); }
 
  private:
-  struct Hand {
+  // A worker for one call, or a spare that is not `used` yet.
+  struct CallWorker {
     int64_t number = 0;
     policy::Narrowing grants;
     std::unique_ptr<ProcessUpstream> process;
@@ -46,49 +50,50 @@ class FreshUpstream final : public Upstream {
     std::string result_request;  // The id_key of the request whose answer ends the task.
     Timer expiry;
   };
+  // A worker's request to the client, with the id that the worker gave it.
   struct Relayed {
-    int64_t hand;
+    int64_t worker;
     std::string id;
   };
 
   Handlers handlers_of_first();
   void send_call(const mcp::Message& call);
   void send_answer(const mcp::Message& answer);
-  static void hand_over(Hand& hand, const mcp::Message& request);
-  void start_call(Hand& hand);
+  static void send_request(CallWorker& worker, const mcp::Message& request);
+  void start_call(CallWorker& worker);
 
-  Result<Hand*> start_hand(const std::string& tool);
-  void list_tools(Hand& hand);
+  Result<CallWorker*> start_worker(const std::string& tool);
+  void list_tools(CallWorker& worker);
   void replenish_soon(const std::string& tool);
 
-  void take_from(Hand& hand, mcp::Message message);
-  void take_answer_from(Hand& hand, mcp::Message answer);
-  void dismiss(Hand& hand, const std::string& why);
+  void take_from(CallWorker& worker, mcp::Message message);
+  void take_answer_from(CallWorker& worker, mcp::Message answer);
+  void end_worker(CallWorker& worker, const std::string& why);
   void fail_request(const std::string& id, const std::string& why);
-  void soon(std::function<void()> chore);
-  Hand* find_hand(const std::function<bool(const Hand&)>& matches) const;
+  void defer(std::function<void()> task);
+  CallWorker* find_worker(const std::function<bool(const CallWorker&)>& matches) const;
 
   EventLoop& loop_;
+  LoopScheduler scheduler_;
   MonitorLink& monitor_;
-  const policy::Entry& entry_;
+  const policy::Entry entry_;  // A copy: the workers' grants are those that the server was started with.
   Handlers handlers_;
   IsPinned is_pinned_;
   ProcessUpstream first_;
 
-  std::string handshake_;  // The params of initialize.
-  std::string log_level_;
-  std::string meta_;
+  Greeting greeting_;
+  std::string meta_;  // mcp::meta_like the client's latest call or listing.
   bool closing_ = false;
 
-  std::vector<std::shared_ptr<Hand>> hands_;  // Oldest first.
+  std::vector<std::shared_ptr<CallWorker>> workers_;  // Oldest first.
   std::deque<mcp::Message> queued_calls_;
   std::map<std::string, Relayed> relayed_;  // Workers' requests, by the id that the client sees.
   std::string relayed_prefix_;              // Random, so that the first worker cannot use such an id.
   uint64_t relayed_count_ = 0;
   std::set<std::string> spares_wanted_;
   Timer replenish_;
-  std::vector<std::function<void()>> chores_;
-  Timer chores_timer_;
+  std::vector<std::function<void()>> deferred_;
+  Timer deferred_timer_;
 };
 
 }  // namespace bulkhead::gate

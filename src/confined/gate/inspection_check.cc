@@ -28,41 +28,37 @@ std::string describe_finding(const inspect::Finding& finding) {
                      finding.excerpt);
 }
 
-bool is_introduction(std::string_view method) {
-  return method == "initialize" || method == "server/discover" ||
-         (method.ends_with("/list") && method != "tasks/list");
-}
-
-Genre genre_of(const Passage& passage) {
+Genre genre_of(const CheckInput& input) {
   const bool failed =
-      passage.message.kind() == mcp::Message::Kind::error || passage.tool_result["isError"].is_true();
-  if (failed || passage.method == "notifications/message") return Genre::diagnostic;
-  return is_introduction(passage.method) ? Genre::definition : Genre::content;
+      input.message.kind() == mcp::Message::Kind::error || input.tool_result["isError"].is_true();
+  if (failed || input.method == mcp::Method::log_message) return Genre::diagnostic;
+  return input.method.has(mcp::Trait::describes_peer) ? Genre::definition : Genre::content;
 }
 
-class InspectionCheck : public Check {
+// Applies the scanner under one entry's waivers. It is made for each call, so that it cannot outlive the
+// entry.
+class Inspection {
  public:
-  InspectionCheck(flow::Tracker& tracker, std::optional<inspect::Scanner> scanner)
-      : tracker_(tracker), entry_(tracker.entry()), scanner_(std::move(scanner)) {}
+  Inspection(const policy::Entry& entry, inspect::Scanner& scanner, flow::Tracker& tracker)
+      : entry_(entry), scanner_(scanner), tracker_(tracker) {}
 
-  void check(const Passage& passage, Assessment& assessment) override {
-    if (!scanner_) return;
-    const Genre genre = genre_of(passage);
-    const std::string_view tool = tool_of(passage).value_or("");
+  void check(const CheckInput& input, Assessment& assessment) {
+    const Genre genre = genre_of(input);
+    const std::string_view tool = tool_of(input).value_or("");
     Findings findings;
     if (genre == Genre::definition) {
-      findings = mark_introduction(passage, assessment.splices);
+      findings = mark_description(input, assessment.splices);
     } else {
-      findings = unwaived(scanner_->scan(passage.message.root(), genre), tool);
-      if (!findings.empty()) mark(passage, genre, findings, assessment.splices);
+      findings = unwaived(scanner_.scan(input.message.root(), genre), tool);
+      if (!findings.empty()) mark(input, genre, findings, assessment.splices);
     }
     if (findings.empty()) return;
 
-    const std::string subject(passage.subject.empty() ? passage.method : passage.subject);
+    const std::string subject(input.subject_or_method());
     report(findings, subject, tool, assessment.notes);
     tracker_.note_flagged();
     const bool can_wait =
-        passage.message.kind() != mcp::Message::Kind::notification && genre != Genre::definition;
+        input.message.kind() != mcp::Message::Kind::notification && genre != Genre::definition;
     if (entry_.flagged_results == policy::FlaggedResults::hold && can_wait) {
       assessment.questions.push_back(
           {QuestionKind::result,
@@ -73,29 +69,28 @@ class InspectionCheck : public Check {
     }
   }
 
-  void examine_definitions(std::span<Definition> definitions, bool /*complete*/) override {
-    if (!scanner_) return;
+  void examine_definitions(std::span<Definition> definitions, inspect::OwnTools& own_tools) {
     for (const Definition& definition : definitions) {
-      if (definition.kind == DefinitionKind::tool) tools_.add(definition.name);
+      if (definition.kind == DefinitionKind::tool) own_tools.add(definition.name);
     }
     for (Definition& definition : definitions) {
       const std::string_view tool =
           definition.kind == DefinitionKind::tool ? std::string_view(definition.name) : "";
       const std::string_view place =
           definition.kind == DefinitionKind::instructions ? spelling(definition.kind) : "";
-      const Findings findings = scanner_->scan_definition(definition.value, tools_, place);
+      const Findings findings = scanner_.scan_definition(definition.value, own_tools, place);
       for (const auto& finding : unwaived(findings, tool)) {
-        definition.findings.push_back({EventKind::finding, Verdict::withhold, definition.name,
-                                       Rule::named(finding.rule), describe_finding(finding),
-                                       advice(tool, finding)});
+        definition.findings.push_back(
+            {{EventKind::finding, Verdict::withhold, definition.name, Rule::named(finding.rule),
+              describe_finding(finding), advice(tool, finding)},
+             DefinitionFinding::Audience::journal_if_withheld});
       }
     }
     inspect::let_pages_go(inspect::Database::definition_terms);  // Megabytes that calls do not need.
   }
 
-  void examine_log(std::string& line, std::vector<Event>& notes) override {
-    if (!scanner_) return;
-    const Findings findings = unwaived(scanner_->scan(line, Genre::diagnostic, "stderr"), "");
+  void examine_log(std::string& line, std::vector<Event>& notes) {
+    const Findings findings = unwaived(scanner_.scan(line, Genre::diagnostic, "stderr"), "");
     if (findings.empty()) return;
     report(findings, "stderr", "", notes);
     tracker_.note_flagged();
@@ -129,43 +124,43 @@ class InspectionCheck : public Check {
 
   // Where the protocol has a list of contents, the warning is one more, and the server's bytes stay as they
   // were.
-  void mark(const Passage& passage, Genre genre, const Findings& findings, json::Splices& splices) {
+  void mark(const CheckInput& input, Genre genre, const Findings& findings, json::Splices& splices) {
     const std::string warning = json_quote(warning_about(findings));
     const std::string block = fmt::format(R"({{"type":"text","text":{}}})", warning);
-    const json::Value result = passage.message.result();
-    if (passage.tool_result["content"].is_array()) {
-      splices.prepend(passage.tool_result["content"], block);
-    } else if (passage.tool_result.is_object()) {
-      splices.set(passage.tool_result, "content", '[' + block + ']');
-    } else if (passage.method == "resources/read" && result["contents"].is_array()) {
+    const json::Value result = input.message.result();
+    if (input.tool_result["content"].is_array()) {
+      splices.prepend(input.tool_result["content"], block);
+    } else if (input.tool_result.is_object()) {
+      splices.set(input.tool_result, "content", '[' + block + ']');
+    } else if (input.method == mcp::Method::resources_read && result["contents"].is_array()) {
       splices.prepend(result["contents"], fmt::format(R"({{"uri":{},"mimeType":"text/plain","text":{}}})",
-                                                      json_quote(passage.subject), warning));
-    } else if (passage.method == "prompts/get" && result["messages"].is_array()) {
+                                                      json_quote(input.subject), warning));
+    } else if (input.method == mcp::Method::prompts_get && result["messages"].is_array()) {
       splices.prepend(result["messages"], fmt::format(R"({{"role":"user","content":{}}})", block));
     } else {
-      mark_strings(passage.message.root(), genre, tool_of(passage).value_or(""), splices);
+      mark_strings(input.message.root(), genre, tool_of(input).value_or(""), splices);
     }
   }
 
   void mark_strings(json::Value value, Genre genre, std::string_view tool, json::Splices& splices) {
     value.for_each_string([&](json::Value string) {
-      const Findings findings = unwaived(scanner_->scan(string, genre), tool);
+      const Findings findings = unwaived(scanner_.scan(string, genre), tool);
       if (!findings.empty())
         splices.replace(string, json_quote(warning_about(findings) + ' ' + string.text()));
     });
   }
 
-  // Tools, prompts and instructions have been examined, and may have been approved in spite of it.
-  Findings mark_introduction(const Passage& passage, json::Splices& splices) {
-    const std::string_view examined = passage.method == "tools/list"      ? "tools"
-                                      : passage.method == "prompts/list"  ? "prompts"
-                                      : passage.method.ends_with("/list") ? "nextCursor"
-                                                                          : "instructions";
-    const json::Value body =
-        passage.message.is_answer() ? passage.message.result() : passage.message.params();
+  // For a greeting or a listing. Its tools, prompts or instructions are skipped: examine_definitions has read
+  // them, and the user may have approved them in spite of a finding.
+  Findings mark_description(const CheckInput& input, json::Splices& splices) {
+    const std::string_view examined = input.method == mcp::Method::tools_list       ? "tools"
+                                      : input.method == mcp::Method::prompts_list   ? "prompts"
+                                      : input.method.has(mcp::Trait::opens_session) ? "instructions"
+                                                                                    : "nextCursor";
+    const json::Value body = input.message.is_answer() ? input.message.result() : input.message.params();
     Findings all;
     const auto read = [&](json::Value item, const std::string& place) {
-      const Findings findings = unwaived(scanner_->scan(item, Genre::definition, place), "");
+      const Findings findings = unwaived(scanner_.scan(item, Genre::definition, place), "");
       if (findings.empty()) return;
       if (all.empty()) all = findings;
       if (item["name"].is_string()) {
@@ -188,18 +183,45 @@ class InspectionCheck : public Check {
     return all;
   }
 
-  flow::Tracker& tracker_;
   const policy::Entry& entry_;
+  inspect::Scanner& scanner_;
+  flow::Tracker& tracker_;
+};
+
+class InspectionCheck final : public Check {
+ public:
+  explicit InspectionCheck(flow::Tracker& tracker) : tracker_(tracker) {}
+
+  Result<> prepare(const PolicySnapshot& snapshot) override {
+    if (snapshot.entry.inspect && !scanner_) scanner_ = TRY(inspect::Scanner::create());
+    return {};
+  }
+
+  void check(const CheckInput& input, Assessment& assessment) override {
+    if (input.policy.entry.inspect) under(input.policy).check(input, assessment);
+  }
+
+  void examine_definitions(const PolicySnapshot& snapshot, std::span<Definition> definitions,
+                           bool /*complete*/) override {
+    if (snapshot.entry.inspect) under(snapshot).examine_definitions(definitions, own_tools_);
+  }
+
+  void examine_log(const PolicySnapshot& snapshot, std::string& line, std::vector<Event>& notes) override {
+    if (snapshot.entry.inspect) under(snapshot).examine_log(line, notes);
+  }
+
+ private:
+  Inspection under(const PolicySnapshot& snapshot) { return {snapshot.entry, scanner_.value(), tracker_}; }
+
+  flow::Tracker& tracker_;
   std::optional<inspect::Scanner> scanner_;
-  inspect::OwnTools tools_;
+  inspect::OwnTools own_tools_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Check>> make_inspection_check(flow::Tracker& tracker) {
-  std::optional<inspect::Scanner> scanner;
-  if (tracker.entry().inspect) scanner = TRY(inspect::Scanner::create());
-  return std::make_unique<InspectionCheck>(tracker, std::move(scanner));
+std::unique_ptr<Check> make_inspection_check(flow::Tracker& tracker) {
+  return std::make_unique<InspectionCheck>(tracker);
 }
 
 }  // namespace bulkhead::gate

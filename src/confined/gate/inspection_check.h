@@ -9,6 +9,6 @@ namespace bulkhead::gate {
 
 // For the server's messages, definitions and stderr: withholds a flagged definition, and marks or holds
 // anything else that is flagged. With `inspect = false` it passes all.
-Result<std::unique_ptr<Check>> make_inspection_check(flow::Tracker& tracker);
+std::unique_ptr<Check> make_inspection_check(flow::Tracker& tracker);
 
 }  // namespace bulkhead::gate

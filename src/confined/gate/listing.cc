@@ -9,10 +9,11 @@ namespace {
 
 constexpr size_t kMostPages = 1000;
 constexpr size_t kLargestListing = size_t{32} << 20;
-constexpr auto kPagePatience = std::chrono::seconds(120);
+constexpr auto kPageTimeout = std::chrono::seconds(120);
 
 struct Fetch {
   OwnRequests& server;
+  mcp::Method method;
   std::string plural;
   std::string meta;
   std::function<void(Result<Listing>)> on_listing;
@@ -25,7 +26,7 @@ void fetch_page(const std::shared_ptr<Fetch>& fetch, json::Value cursor) {
   if (cursor) members.push_back(fmt::format("\"cursor\":{}", cursor.raw()));
   if (!fetch->meta.empty()) members.push_back("\"_meta\":" + fetch->meta);
   fetch->server.request(
-      fetch->plural + "/list", fmt::format("{{{}}}", join(members, ",")), kPagePatience,
+      fetch->method, fmt::format("{{{}}}", join(members, ",")), kPageTimeout,
       [fetch](Result<mcp::Message> page) {
         if (!page) return fetch->on_listing(Failure(page.error()));
         const json::Value result = page->result();
@@ -47,9 +48,12 @@ void fetch_page(const std::shared_ptr<Fetch>& fetch, json::Value cursor) {
 
 }  // namespace
 
-void fetch_listing(OwnRequests& server, const std::string& plural, const std::string& meta,
+void fetch_listing(OwnRequests& server, DefinitionKind kind, const std::string& meta,
                    std::function<void(Result<Listing>)> on_listing) {
-  fetch_page(std::make_shared<Fetch>(Fetch{server, plural, meta, std::move(on_listing)}), {});
+  const auto method = kind == DefinitionKind::tool ? mcp::Method::tools_list : mcp::Method::prompts_list;
+  fetch_page(std::make_shared<Fetch>(
+                 Fetch{server, method, fmt::format("{}s", spelling(kind)), meta, std::move(on_listing)}),
+             {});
 }
 
 }  // namespace bulkhead::gate

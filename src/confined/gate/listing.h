@@ -14,8 +14,8 @@ struct Listing {
   std::vector<json::Value> definitions;  // Into `pages`.
 };
 
-// `plural` is "tools" or "prompts"; `meta` is mcp::meta_like the request that needs the listing.
-void fetch_listing(OwnRequests& server, const std::string& plural, const std::string& meta,
+// `kind` is tool or prompt; `meta` is mcp::meta_like the request that needs the listing.
+void fetch_listing(OwnRequests& server, DefinitionKind kind, const std::string& meta,
                    std::function<void(Result<Listing>)> on_listing);
 
 }  // namespace bulkhead::gate

@@ -3,7 +3,9 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
+#include <utility>
 
 namespace bulkhead::gate {
 
@@ -28,7 +30,7 @@ void LogRelay::write_line(std::string_view line) {
   watch_.want(Watch::kWrite);
 }
 
-bool LogRelay::write_some(int patience_milliseconds) {
+bool LogRelay::write_some(int timeout_milliseconds) {
   if (written_ == queued_.size()) {
     written_ = 0;
     queued_ = std::string();
@@ -40,7 +42,7 @@ bool LogRelay::write_some(int patience_milliseconds) {
                           std::exchange(dropped_lines_, 0));
   }
   pollfd writable{STDERR_FILENO, POLLOUT, 0};
-  if (::poll(&writable, 1, patience_milliseconds) <= 0) return false;
+  if (::poll(&writable, 1, timeout_milliseconds) <= 0) return false;
   const ssize_t count = ::write(STDERR_FILENO, queued_.data() + written_,
                                 std::min<size_t>(queued_.size() - written_, PIPE_BUF));
   if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;

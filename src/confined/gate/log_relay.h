@@ -19,7 +19,7 @@ class LogRelay {
   void write_line(std::string_view line);
 
  private:
-  bool write_some(int patience_milliseconds);
+  bool write_some(int timeout_milliseconds);
 
   std::string queued_;
   size_t written_ = 0;

@@ -7,80 +7,59 @@
 namespace bulkhead::gate {
 namespace {
 
-constexpr auto kClientRequests =
-    std::to_array<std::string_view>({"tools/call",          "tools/list",          "prompts/list",
-                                     "prompts/get",         "resources/list",      "resources/templates/list",
-                                     "resources/read",      "resources/subscribe", "resources/unsubscribe",
-                                     "completion/complete", "initialize",          "ping",
-                                     "logging/setLevel",    "server/discover",     "subscriptions/listen",
-                                     "tasks/get",           "tasks/result",        "tasks/list",
-                                     "tasks/update",        "tasks/cancel"});
-constexpr auto kClientNotifications = std::to_array<std::string_view>(
-    {"notifications/initialized", "notifications/cancelled", "notifications/progress",
-     "notifications/roots/list_changed", "notifications/tasks/status"});
-constexpr auto kServerRequests =
-    std::to_array<std::string_view>({"ping", "roots/list", "sampling/createMessage", "elicitation/create",
-                                     "tasks/get", "tasks/result", "tasks/list", "tasks/cancel"});
-constexpr auto kServerNotifications = std::to_array<std::string_view>(
-    {"notifications/progress", "notifications/message", "notifications/cancelled",
-     "notifications/resources/updated", "notifications/tools/list_changed",
-     "notifications/prompts/list_changed", "notifications/resources/list_changed",
-     "notifications/elicitation/complete", "notifications/subscriptions/acknowledged",
-     "notifications/tasks/status", "notifications/tasks"});
-// These need no method beyond those above.
+// Extensions that need no method beyond those of model/mcp/methods.h.
 constexpr auto kKnownExtensions =
     std::to_array<std::string_view>({"io.modelcontextprotocol/tasks", "io.modelcontextprotocol/ui",
                                      "io.modelcontextprotocol/oauth-client-credentials",
                                      "io.modelcontextprotocol/enterprise-managed-authorization"});
 
-using Methods = std::span<const std::string_view>;
-
-bool is_among(Methods methods, std::string_view method) {
-  return std::ranges::find(methods, method) != methods.end();
-}
-
 class MethodCheck final : public Check {
  public:
-  MethodCheck(const policy::Entry& entry, Sender sender) : entry_(entry), sender_(sender) {}
+  explicit MethodCheck(Sender sender) : sender_(sender) {}
 
-  void check(const Passage& passage, Assessment& assessment) override {
-    const mcp::Message& message = passage.message;
+  void check(const CheckInput& input, Assessment& assessment) override {
+    const policy::Entry& entry = input.policy.entry;
+    const mcp::Message& message = input.message;
     const bool from_client = sender_ == Sender::client;
     if (message.kind() == mcp::Message::Kind::notification) {
-      require(from_client ? Methods(kClientNotifications) : Methods(kServerNotifications), message.method(),
-              assessment);
+      require(entry, from_client ? mcp::Trait::client_notification : mcp::Trait::server_notification,
+              message.method_info(), message.method(), assessment);
     }
-    if (from_client && message.is_request()) require(kClientRequests, message.method(), assessment);
+    if (from_client && message.is_request())
+      require(entry, mcp::Trait::client_request, message.method_info(), message.method(), assessment);
     if (from_client) return;
-    if (passage.method == "initialize" || passage.method == "server/discover")
-      leave_out_unknown(message.result()["capabilities"]["extensions"], assessment);
-    mcp::for_each_request_to_client(
-        message, [&](std::string_view method, json::Value) { require(kServerRequests, method, assessment); });
+    if (input.method.has(mcp::Trait::opens_session))
+      leave_out_unknown(entry, message.result()["capabilities"]["extensions"], assessment);
+    mcp::for_each_request_to_client(message, [&](std::string_view name, json::Value) {
+      require(entry, mcp::Trait::server_request, mcp::look_up_method(name), name, assessment);
+    });
   }
 
  private:
   // A client that is offered an extension calls its methods, and one that is not falls back to the core.
   // Nothing says which methods an extension has, so with any `methods` all are offered.
-  void leave_out_unknown(json::Value extensions, Assessment& assessment) const {
-    if (!entry_.methods.empty() || !extensions.is_object()) return;
+  static void leave_out_unknown(const policy::Entry& entry, json::Value extensions, Assessment& assessment) {
+    if (!entry.methods.empty() || !extensions.is_object()) return;
     for (const json::Value extension : extensions) {
-      if (!is_among(kKnownExtensions, extension.key().text()))
+      if (std::ranges::count(kKnownExtensions, extension.key().text()) == 0)
         assessment.splices.remove(extensions, extension);
     }
     if (assessment.splices.empty()) return;
     assessment.notes.push_back({EventKind::message, Verdict::rewrite, "extensions", RuleId::methods,
                                 "extensions that bulkhead does not know were left out",
-                                edit_policy_fix(entry_, EntryEdit::add_extension_methods)});
+                                edit_policy_fix(entry, EntryEdit::add_extension_methods)});
   }
 
-  void require(Methods known, std::string_view method, Assessment& assessment) const {
-    if (is_among(known, method)) return;
-    // `methods` cannot bring in a known one: a tools/call without an id would pass unchecked.
-    const bool misplaced = is_among(kClientRequests, method) || is_among(kServerRequests, method);
-    if (!misplaced && std::ranges::any_of(entry_.methods,
-                                          [&](const auto& pattern) { return glob_matches(pattern, method); }))
+  void require(const policy::Entry& entry, mcp::Trait form, mcp::MethodInfo method, std::string_view name,
+               Assessment& assessment) const {
+    if (method.has(form)) return;
+    // The `methods` key cannot allow a known request in another form: a tools/call without an id would pass
+    // unchecked.
+    const bool misplaced = method.has(mcp::Trait::client_request) || method.has(mcp::Trait::server_request);
+    if (!misplaced &&
+        std::ranges::any_of(entry.methods, [&](const auto& pattern) { return glob_matches(pattern, name); }))
       return;
-    const std::string shown = visible(method, 60);
+    const std::string shown = visible(name, 60);
     // The reason reaches the model, and a name of the server's own making has not been inspected.
     const bool quotable = sender_ == Sender::client || misplaced;
     assessment.refusal =
@@ -91,17 +70,14 @@ class MethodCheck final : public Check {
               quotable ? fmt::format("the {} used the method {}, which the protocol does not give it",
                                      sender_ == Sender::client ? "client" : "server", shown)
                        : "the server used an unknown method, which `bulkhead log` names",
-              misplaced ? Fix() : edit_policy_fix(entry_, EntryEdit::add_method)};
+              misplaced ? Fix() : edit_policy_fix(entry, EntryEdit::add_method)};
   }
 
-  const policy::Entry& entry_;
   Sender sender_;
 };
 
 }  // namespace
 
-std::unique_ptr<Check> make_method_check(const policy::Entry& entry, Sender sender) {
-  return std::make_unique<MethodCheck>(entry, sender);
-}
+std::unique_ptr<Check> make_method_check(Sender sender) { return std::make_unique<MethodCheck>(sender); }
 
 }  // namespace bulkhead::gate

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "confined/gate/permission_checks.h"
+#include "lib/net/file_url.h"
 #include "lib/net/url.h"
 #include "model/policy/tool_rules.h"
 
@@ -27,7 +28,8 @@ std::string normal_uri(const std::string& uri) {
   const size_t colon = decoded.find(':');
   const size_t path = decoded.find('/', decoded.contains("://") ? colon + 3 : 0);
   std::string normal = ascii_lower(decoded.substr(0, std::min(path, decoded.size())));
-  if (normal == "file://localhost" || normal == "file:") normal = "file://";
+  if (const auto url = net::parse_file_url(normal); url && url->is_local() && url->written_path.empty())
+    normal = "file://";
   if (path == std::string::npos) return normal;
   const size_t root = normal.size();
   for (const std::string_view segment : split(std::string_view(decoded).substr(path), '/')) {
@@ -71,35 +73,37 @@ ModeRule rule_of(const policy::Entry& entry, QuestionKind kind, std::string_view
 
 class ModeCheck final : public Check {
  public:
-  explicit ModeCheck(const policy::Entry& entry) : entry_(entry) {}
-
-  void check(const Passage& passage, Assessment& assessment) override {
-    if (!passage.message.is_request()) return;
-    const json::Value params = passage.message.params();
-    if (passage.method == "tools/call") return apply(QuestionKind::tool, passage.subject, assessment);
-    if (passage.method == "prompts/get") return apply(QuestionKind::prompt, passage.subject, assessment);
-    if (passage.method == "resources/read" || passage.method == "resources/subscribe")
-      return apply_to_uri(params["uri"], assessment);
-    if (passage.method == "subscriptions/listen") {
+  void check(const CheckInput& input, Assessment& assessment) override {
+    if (!input.message.is_request()) return;
+    const policy::Entry& entry = input.policy.entry;
+    const json::Value params = input.message.params();
+    if (input.method == mcp::Method::tools_call)
+      return apply(entry, QuestionKind::tool, input.subject, assessment);
+    if (input.method == mcp::Method::prompts_get)
+      return apply(entry, QuestionKind::prompt, input.subject, assessment);
+    if (input.method == mcp::Method::resources_read || input.method == mcp::Method::resources_subscribe)
+      return apply_to_uri(entry, params["uri"], assessment);
+    if (input.method == mcp::Method::subscriptions_listen) {
       for (const json::Value uri : params["notifications"]["resourceSubscriptions"])
-        apply_to_uri(uri, assessment);
+        apply_to_uri(entry, uri, assessment);
     }
-    if (passage.method == "completion/complete") {
-      apply(params["ref"]["type"].equals("ref/prompt") ? QuestionKind::prompt : QuestionKind::resource,
-            passage.subject, assessment);
-      assessment.questions.clear();  // They come with every key that the user types.
+    if (input.method == mcp::Method::completion_complete) {
+      apply(entry, params["ref"]["type"].equals("ref/prompt") ? QuestionKind::prompt : QuestionKind::resource,
+            input.subject, assessment);
+      assessment.questions.clear();  // A completion is requested at each keystroke, too often to ask.
     }
   }
 
  private:
-  void apply_to_uri(json::Value uri, Assessment& assessment) const {
-    if (uri.is_string()) return apply(QuestionKind::resource, uri.text(), assessment);
+  static void apply_to_uri(const policy::Entry& entry, json::Value uri, Assessment& assessment) {
+    if (uri.is_string()) return apply(entry, QuestionKind::resource, uri.text(), assessment);
     assessment.refusal =
         Event{EventKind::call, Verdict::refuse, "", RuleId::resources, "its uri is not a string"};
   }
 
-  void apply(QuestionKind kind, std::string_view name, Assessment& assessment) const {
-    const ModeRule rule = rule_of(entry_, kind, name);
+  static void apply(const policy::Entry& entry, QuestionKind kind, std::string_view name,
+                    Assessment& assessment) {
+    const ModeRule rule = rule_of(entry, kind, name);
     if (rule.mode == Mode::allow) return;
     const std::string table = fmt::format("{}s", spelling(kind));
     const Rule key = Rule::named(policy::dotted_key({table, rule.pattern, "mode"}));
@@ -119,43 +123,33 @@ class ModeCheck final : public Check {
                                shown,
                                key,
                                fmt::format("the policy denies the {} {}", spelling(kind), shown),
-                               edit_policy_fix(entry_, EntryEdit::set_to_allow, own_key)};
+                               edit_policy_fix(entry, EntryEdit::set_to_allow, own_key)};
   }
-
-  const policy::Entry& entry_;
 };
 
 class DeniedListingCheck final : public Check {
  public:
-  explicit DeniedListingCheck(const policy::Entry& entry) : entry_(entry) {}
-
-  void check(const Passage& passage, Assessment& assessment) override {
+  void check(const CheckInput& input, Assessment& assessment) override {
     const auto leave_out = [&](std::string_view plural, QuestionKind kind, std::string_view key) {
-      const json::Value result = passage.message.result();
+      const json::Value result = input.message.result();
       const json::Value list = result[plural];
       for (const json::Value item : list) {
-        if (rule_of(entry_, kind, item[key].text()).mode == Mode::deny) assessment.splices.remove(list, item);
+        if (rule_of(input.policy.entry, kind, item[key].text()).mode == Mode::deny)
+          assessment.splices.remove(list, item);
       }
       if (!assessment.splices.empty()) assessment.splices.replace(result["cacheScope"], "\"private\"");
     };
-    if (passage.method == "tools/list") leave_out("tools", QuestionKind::tool, "name");
-    if (passage.method == "prompts/list") leave_out("prompts", QuestionKind::prompt, "name");
-    if (passage.method == "resources/list") leave_out("resources", QuestionKind::resource, "uri");
-    if (passage.method == "resources/templates/list")
+    if (input.method == mcp::Method::tools_list) leave_out("tools", QuestionKind::tool, "name");
+    if (input.method == mcp::Method::prompts_list) leave_out("prompts", QuestionKind::prompt, "name");
+    if (input.method == mcp::Method::resources_list) leave_out("resources", QuestionKind::resource, "uri");
+    if (input.method == mcp::Method::resources_templates_list)
       leave_out("resourceTemplates", QuestionKind::resource, "uriTemplate");
   }
-
- private:
-  const policy::Entry& entry_;
 };
 
 }  // namespace
 
-std::unique_ptr<Check> make_mode_check(const policy::Entry& entry) {
-  return std::make_unique<ModeCheck>(entry);
-}
-std::unique_ptr<Check> make_denied_listing_check(const policy::Entry& entry) {
-  return std::make_unique<DeniedListingCheck>(entry);
-}
+std::unique_ptr<Check> make_mode_check() { return std::make_unique<ModeCheck>(); }
+std::unique_ptr<Check> make_denied_listing_check() { return std::make_unique<DeniedListingCheck>(); }
 
 }  // namespace bulkhead::gate

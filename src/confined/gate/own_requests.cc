@@ -1,19 +1,18 @@
 #include "confined/gate/own_requests.h"
 
-#include "confined/gate/peer.h"
+#include <utility>
+
+#include "confined/gate/own_messages.h"
 #include "lib/base/hash.h"
 
 namespace bulkhead::gate {
 
-mcp::Message make_cancellation(std::string_view id, std::string_view reason) {
-  return own_message(mcp::make_notification(
-      "notifications/cancelled", fmt::format(R"({{"requestId":{},"reason":{}}})", id, json_quote(reason))));
-}
+OwnRequests::OwnRequests(Scheduler& scheduler, Send send)
+    : scheduler_(scheduler),
+      send_(std::move(send)),
+      prefix_(fmt::format("bulkhead-{}-", to_hex(random_bytes(12)))) {}
 
-OwnRequests::OwnRequests(EventLoop& loop, Send send)
-    : loop_(loop), send_(std::move(send)), prefix_(fmt::format("bulkhead-{}-", to_hex(random_bytes(12)))) {}
-
-std::string OwnRequests::request(std::string_view method, std::string_view params, Clock::duration patience,
+std::string OwnRequests::request(mcp::Method method, std::string_view params, Clock::duration timeout,
                                  OnAnswer on_answer) {
   std::string id = prefix_ + std::to_string(++count_);
   const auto give_up = [this, id] {
@@ -21,7 +20,7 @@ std::string OwnRequests::request(std::string_view method, std::string_view param
     cancel(id);
     waiter(fail("no answer came in time"));
   };
-  waiting_.emplace(id, Waiting{std::move(on_answer), Timer(loop_, patience, give_up)});
+  waiting_.emplace(id, Waiting{std::move(on_answer), scheduler_.after(timeout, give_up)});
   send_(own_message(mcp::make_request(json_quote(id), method, params)));
   return id;
 }

@@ -2,9 +2,10 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 
-#include "lib/base/event_loop.h"
+#include "confined/gate/session_ports.h"
 #include "model/mcp/message.h"
 
 namespace bulkhead::gate {
@@ -16,29 +17,28 @@ class OwnRequests {
   using Send = std::function<void(const mcp::Message&)>;
   using OnAnswer = std::function<void(Result<mcp::Message>)>;  // Only a result is a success.
 
-  OwnRequests(EventLoop& loop, Send send);
+  OwnRequests(Scheduler& scheduler, Send send);
 
-  std::string request(std::string_view method, std::string_view params, Clock::duration patience,
+  std::string request(mcp::Method method, std::string_view params, Clock::duration timeout,
                       OnAnswer on_answer);
-  void cancel(const std::string& id);  // Tells the peer, and never calls back.
+  void cancel(const std::string& id);      // Tells the peer, and never calls back.
+  void forget_all() { waiting_.clear(); }  // The peer has gone. It never calls back either.
+  void notify(const mcp::Message& notification) { send_(notification); }
 
   // Takes the answer if it is to one of these requests.
   bool take(mcp::Message& answer);
-  bool empty() const { return waiting_.empty(); }
 
  private:
   struct Waiting {
     OnAnswer on_answer;
-    Timer deadline;
+    std::unique_ptr<Scheduler::Timeout> deadline;
   };
 
-  EventLoop& loop_;
+  Scheduler& scheduler_;
   Send send_;
   std::string prefix_;
   uint64_t count_ = 0;
   std::map<std::string, Waiting> waiting_;
 };
-
-mcp::Message make_cancellation(std::string_view id, std::string_view reason);
 
 }  // namespace bulkhead::gate

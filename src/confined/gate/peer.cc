@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
+
+#include "confined/gate/own_messages.h"
 
 namespace bulkhead::gate {
 namespace {
@@ -17,13 +20,6 @@ mcp::Envelope envelope_of(std::string_view line) {
 }
 
 }  // namespace
-
-mcp::Message own_message(std::string json) {
-  auto message = mcp::Message::parse(std::move(json));
-  if (message) return std::move(*message);
-  say("internal error: a message of bulkhead's own is unsound, because {}", message.error().message);
-  std::abort();
-}
 
 Peer::Peer(EventLoop& loop, Fd input, Fd output, size_t message_limit, std::string sender)
     : input_(std::move(input)),
@@ -95,7 +91,8 @@ void Peer::take_batch(json::Value batch) {
   }
   for (const json::Value element : batch) {
     auto message = mcp::Message::parse(std::string(element.raw()));
-    if (message && message->method() == "initialize") message = fail("initialize may not be part of a batch");
+    if (message && message->is(mcp::Method::initialize))
+      message = fail("initialize may not be part of a batch");
     if (message) {
       handlers_.on_message(std::move(*message));
       continue;
@@ -132,8 +129,7 @@ void Peer::refuse(const mcp::Envelope& envelope, const std::string& why, int cod
       }
     }
   }
-  if (!anyone_told && !handlers_.on_stray_line)
-    send(own_message(mcp::make_error("null", code_without_id, reason)));
+  if (!anyone_told && !handlers_.on_stray_line) send(own_error("null", code_without_id, reason));
 }
 
 void Peer::send(const mcp::Message& message) {

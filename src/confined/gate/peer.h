@@ -11,12 +11,9 @@
 
 namespace bulkhead::gate {
 
-// A message of bulkhead's own making.
-mcp::Message own_message(std::string json);
-
-// The client or a server, on a pair of non-blocking descriptors: lines in, sound messages out.
-// A request that cannot be read is answered here; an answer that cannot be read becomes an error answer.
-// Handlers must not destroy the Peer.
+// The client or a server, on a pair of non-blocking descriptors: it reads lines, and passes on valid
+// messages. A request that cannot be read is answered here; an answer that cannot be read becomes an error
+// answer. Handlers must not destroy the Peer.
 class Peer {
  public:
   struct Handlers {
@@ -36,8 +33,9 @@ class Peer {
   void send(const mcp::Message& message);
   void expect_no_answer(const std::string& id_key) { settle_in_batch(id_key, {}); }
 
+  // Both stop the reading of input. hold_back() still notices when the writer closes its end.
   void pause(bool paused);
-  void hold_back(bool held);  // A pause that ends when the writer goes, so that its going is noticed.
+  void hold_back(bool held);
   void read_what_is_left();
   void close_output() { outbox_.close_when_drained(); }
 

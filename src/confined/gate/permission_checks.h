@@ -1,33 +1,34 @@
 #pragma once
 
 #include <memory>
+#include <string>
+#include <utility>
 
 #include "confined/gate/check.h"
+#include "confined/gate/session_ports.h"
 #include "model/policy/policy.h"
-#include "model/protection/protection.h"
 
-// The checks that apply an entry's permissions. Each keeps a reference to what it is given.
+// The checks that apply an entry's permissions.
 namespace bulkhead::gate {
 
-enum class Sender { client, server };
-
 // Only the specification's methods, each from the side that may send it, and those in `methods`.
-std::unique_ptr<Check> make_method_check(const policy::Entry& entry, Sender sender);
+std::unique_ptr<Check> make_method_check(Sender sender);
 
 // The `mode` of tools, prompts and resources: for requests, and to leave what is denied out of lists.
-std::unique_ptr<Check> make_mode_check(const policy::Entry& entry);
-std::unique_ptr<Check> make_denied_listing_check(const policy::Entry& entry);
+std::unique_ptr<Check> make_mode_check();
+std::unique_ptr<Check> make_denied_listing_check();
 
 // Sampling and elicitation: their modes, no other server's context, and the server's name on its questions.
-std::unique_ptr<Check> make_client_feature_check(const policy::Entry& entry);
+std::unique_ptr<Check> make_client_feature_check();
 
 // Cuts the client's roots down to the granted folders.
-std::unique_ptr<Check> make_roots_check(const Strings& granted_folders);
+std::unique_ptr<Check> make_roots_check();
 
-std::unique_ptr<Check> make_rate_check(const policy::Entry& entry);
+// limits.calls_per_minute.
+std::unique_ptr<Check> make_rate_check(const Scheduler& scheduler);
 
 // Refuses a call that names a protected file, for the cases that no mount can cover.
-std::unique_ptr<Check> make_protected_file_check(const plan::Protection& protection);
+std::unique_ptr<Check> make_protected_file_check();
 
 // The fix for a refusal that only an edit of the policy lifts.
 using EntryEdit = fix::EditEntry::Edit;

@@ -6,7 +6,7 @@
 namespace bulkhead::gate {
 namespace {
 
-// The names of arguments that hold what is written, sought or passed over, and not where.
+// Arguments with such names hold text to write, search for or skip. A path in one names no file to change.
 constexpr std::string_view kTextEndings[] = {"content", "contents", "text",        "string",      "_str",
                                              "body",    "message",  "title",       "description", "comment",
                                              "query",   "summary",  "observation", "observations"};
@@ -24,38 +24,33 @@ bool is_only_text(json::Value member) {
 
 class ProtectedFileCheck final : public Check {
  public:
-  explicit ProtectedFileCheck(const plan::Protection& protection) : protection_(protection) {}
-
-  void check(const Passage& passage, Assessment& assessment) override {
-    // Protected files may be read. Believing the pinned hint costs nothing: this check keeps an honest server
-    // from being misused, and one that lies needs no argument to name a file.
-    if (protection_.roots.empty() || !passage.definition ||
-        passage.definition["annotations"]["readOnlyHint"].is_true())
+  void check(const CheckInput& input, Assessment& assessment) override {
+    // Protected files may be read. It is safe to believe readOnlyHint: this check only keeps an honest server
+    // from being misused, since a dishonest one can open a file that no argument names.
+    const plan::Protection& protection = input.policy.protection;
+    if (protection.roots.empty() || !input.definition ||
+        input.definition["annotations"]["readOnlyHint"].is_true())
       return;
-    assessment.refusal = check_value(passage.message.params()["arguments"]);
+    assessment.refusal = check_value(protection, input.message.params()["arguments"]);
   }
 
  private:
-  std::optional<Event> check_value(json::Value value) const {
+  static std::optional<Event> check_value(const plan::Protection& protection, json::Value value) {
     std::string scratch;
     if (value.is_string() && value.raw().size() <= size_t{6} * PATH_MAX)
-      return plan::check_argument(protection_, value.text(scratch));
+      return plan::check_argument(protection, value.text(scratch));
     for (const json::Value part : value) {
       // Some tools take an object whose keys are paths.
-      auto refusal = value.is_object() ? check_value(part.key()) : std::nullopt;
-      if (!refusal && !(value.is_object() && is_only_text(part))) refusal = check_value(part);
+      auto refusal = value.is_object() ? check_value(protection, part.key()) : std::nullopt;
+      if (!refusal && !(value.is_object() && is_only_text(part))) refusal = check_value(protection, part);
       if (refusal) return refusal;
     }
     return std::nullopt;
   }
-
-  const plan::Protection& protection_;
 };
 
 }  // namespace
 
-std::unique_ptr<Check> make_protected_file_check(const plan::Protection& protection) {
-  return std::make_unique<ProtectedFileCheck>(protection);
-}
+std::unique_ptr<Check> make_protected_file_check() { return std::make_unique<ProtectedFileCheck>(); }
 
 }  // namespace bulkhead::gate

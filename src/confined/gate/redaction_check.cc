@@ -12,19 +12,18 @@ class RedactionCheck : public Check {
  public:
   explicit RedactionCheck(flow::HeldCredentials& held) : held_(held) {}
 
-  void check(const Passage& passage, Assessment& assessment) override {
+  void check(const CheckInput& input, Assessment& assessment) override {
     if (held_.empty()) return;
     bool changed = false;
-    passage.message.root().for_each_string([&](json::Value string) {
+    input.message.root().for_each_string([&](json::Value string) {
       const auto redacted = held_.redact(string.text(scratch_));
       if (redacted) assessment.splices.replace(string, json_quote(*redacted));
       changed = changed || redacted;
     });
-    if (changed)
-      assessment.notes.push_back(redaction_note(passage.subject.empty() ? passage.method : passage.subject));
+    if (changed) assessment.notes.push_back(redaction_note(input.subject_or_method()));
   }
 
-  void examine_log(std::string& line, std::vector<Event>& notes) override {
+  void examine_log(const PolicySnapshot& /*policy*/, std::string& line, std::vector<Event>& notes) override {
     if (auto redacted = held_.redact(line)) {
       line = std::move(*redacted);
       notes.push_back(redaction_note("stderr"));

@@ -1,6 +1,9 @@
 #include "confined/gate/reporter.h"
 
 #include <algorithm>
+#include <chrono>
+#include <tuple>
+#include <utility>
 
 #include "lib/base/hash.h"
 
@@ -17,12 +20,13 @@ void add_line(Strings& lines, const std::string& line) {
 }  // namespace
 
 Result<> Reporter::record(const Event& event, const journal::Context& context) {
-  // A server can cause these at will, and retention would soon drop every other server's records for them.
+  // A server can cause refused messages and findings at will. Without a limit they would fill the journal,
+  // and push out every other server's records.
   constexpr size_t kMostComplaints = 1000;
   if (event.verdict == Verdict::allow ||
       (event.kind != EventKind::message && event.kind != EventKind::finding))
     return journal_.append(event, context);
-  if (const auto now = Clock::now(); now >= minute_end_) {
+  if (const auto now = scheduler_.now(); now >= minute_end_) {
     minute_end_ = now + std::chrono::minutes(1);
     complaints_this_minute_ = 0;
   }
@@ -32,7 +36,8 @@ Result<> Reporter::record(const Event& event, const journal::Context& context) {
       {EventKind::message, Verdict::warn, "", RuleId::journal,
        fmt::format(
            "over {} refused messages and findings in a minute; the rest of this minute's are not recorded",
-           kMostComplaints)});
+           kMostComplaints)},
+      {});
 }
 
 void Reporter::refused(const Event& event, const journal::Context& context) {
@@ -40,7 +45,7 @@ void Reporter::refused(const Event& event, const journal::Context& context) {
   log("bulkhead: " + visible(describe(event)));
 }
 
-bool Reporter::is_news(const Event& event) {
+bool Reporter::is_first_report(const Event& event) {
   // Past this, only the journal and stderr hear of more.
   constexpr size_t kMostTold = 500;
   return told_.size() < kMostTold && told_.insert(sha256(event.subject + describe(event))).second;
@@ -48,24 +53,39 @@ bool Reporter::is_news(const Event& event) {
 
 void Reporter::tell_user(const Event& event, const journal::Context& context) {
   refused(event, context);
-  if (is_news(event)) monitor_.notify_user(event);
+  if (is_first_report(event)) monitor_.notify_user(event);
 }
 
 void Reporter::warn(const Event& event, const journal::Context& context) {
   refused(event, context);
-  if (!is_news(event)) return;
+  if (!is_first_report(event)) return;
   monitor_.notify_user(event);
   add_line(warning_rules_, std::string(event.rule.text()));
 }
 
 void Reporter::tell_model(const std::string& line) { add_line(lines_, line); }
 
+void Reporter::report(const std::vector<Event>& notes, const journal::Context& context) {
+  for (const Event& note : notes) {
+    const auto marks_it = [&](const Event& other) {
+      return other.verdict == Verdict::rewrite && other.rule == note.rule;
+    };
+    if (note.verdict != Verdict::warn) {
+      std::ignore = record(note, context);
+    } else if (std::ranges::any_of(notes, marks_it)) {
+      tell_user(note, context);  // The model needs no line: the text itself now carries a warning.
+    } else {
+      warn(note, context);
+    }
+  }
+}
+
 void Reporter::observed(const Event& event, const journal::Context& context) {
   if (event.verdict == Verdict::allow) return void(record(event, context));
   if (event.kind == EventKind::message) return refused(event, context);
   std::ignore = record(event, context);
   if (event.kind == EventKind::egress) add_line(refused_connections_, describe(event));
-  if (!is_news(event)) return;
+  if (!is_first_report(event)) return;
   log("bulkhead: " + describe(event));
   monitor_.notify_user(event);
   tell_model(describe(event));

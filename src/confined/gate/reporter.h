@@ -2,46 +2,50 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
-#include "confined/gate/log_relay.h"
-#include "confined/gate/monitor_link.h"
-#include "model/journal/writer.h"
+#include "confined/gate/session_ports.h"
 
 namespace bulkhead::gate {
 
 // Where the gate's decisions go: the journal, stderr, the user, and the next tool result.
 class Reporter {
  public:
-  Reporter(EventLoop& loop, journal::Writer journal, MonitorLink& monitor)
-      : journal_(std::move(journal)), monitor_(monitor), log_(loop) {}
+  Reporter(JournalPort& journal, MonitorPort& monitor, const Scheduler& scheduler)
+      : journal_(journal), monitor_(monitor), scheduler_(scheduler) {}
 
-  // What is allowed may go on only if this succeeds.
+  // Writes to the journal. A message that is allowed may be forwarded only if this succeeds.
   Result<> record(const Event& event, const journal::Context& context = {});
 
-  // For a refusal that its caller gets to read.
+  // To the journal and stderr: enough for a refusal that is also the answer to a request.
   void refused(const Event& event, const journal::Context& context = {});
 
-  // For what nobody would otherwise see. The user hears of each thing once.
+  // Also notifies the user, once for each distinct event: for what no answer will show.
   void tell_user(const Event& event, const journal::Context& context = {});
+  // Adds a line to the next tool result.
   void tell_model(const std::string& line);
 
-  // Both. The model learns only the rule, since the reason may quote text that is withheld.
+  // Tells the user and the model. The model learns only the rule, since the reason may quote text that is
+  // withheld.
   void warn(const Event& event, const journal::Context& context = {});
+
+  // Records the notes of the checks, and passes on those that are warnings.
+  void report(const std::vector<Event>& notes, const journal::Context& context);
 
   // From outside the gate: egress, the URL bridge, the watcher of protected files.
   void observed(const Event& event, const journal::Context& context);
 
-  void log(std::string_view line) { log_.write_line(line); }
+  void log(std::string_view line) { journal_.log(line); }
 
   // The lines due in a tool result. A failed one also gets the connections refused since the last failure.
   std::string take_lines(bool call_failed);
 
  private:
-  bool is_news(const Event& event);
+  bool is_first_report(const Event& event);
 
-  journal::Writer journal_;
-  MonitorLink& monitor_;
-  LogRelay log_;
+  JournalPort& journal_;
+  MonitorPort& monitor_;
+  const Scheduler& scheduler_;
   Clock::time_point minute_end_;
   size_t complaints_this_minute_ = 0;
   std::set<std::string> told_;

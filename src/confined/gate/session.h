@@ -1,172 +1,108 @@
 #pragma once
 
-#include <deque>
 #include <functional>
-#include <map>
 #include <memory>
-#include <optional>
 #include <string>
-#include <unordered_map>
 
-#include "confined/gate/approval_rounds.h"
-#include "confined/gate/catalog.h"
-#include "confined/gate/peer.h"
-#include "confined/gate/upstream.h"
-#include "model/policy/policy.h"
+#include "confined/flow/tracker.h"
+#include "confined/gate/message_relay.h"
+#include "confined/gate/request_path.h"
+#include "confined/gate/server_log.h"
 
 namespace bulkhead::gate {
 
-// One client and one server. It owns all that has state: ids, listing before a first call, waiting for the
-// user. Every message takes one of these paths, each through its direction's checks:
+// One client's connection, and the server that stands behind it for now. It does no I/O: it takes the inputs
+// below, one at a time, and acts through the ports of session_ports.h. Timers fire through the Scheduler.
+// Every message takes one of three paths:
 //
-//   session_requests.cc   the client's request  -> the server
-//   session_answers.cc    the server's answer   -> the client
-//   session_messages.cc   the server's requests, the client's answers, and notifications
-//
-// session.cc has its start, its end, and back-pressure.
+//   RequestPath    the client's request -> the server
+//   AnswerPath     the server's answer  -> the client
+//   MessageRelay   the server's requests, the client's answers, and notifications
 class Session {
  public:
-  struct Parts {
-    EventLoop& loop;
-    const policy::Entry& entry;
-    const std::string& user;  // Under `serve`; otherwise empty.
-    Peer& client;
-    MonitorLink& monitor;
-    Reporter& reporter;
-    const Checklists& checks;
+  struct Ports {
+    ClientPort& client;
+    MonitorPort& monitor;
+    JournalPort& journal;
+    Scheduler& scheduler;
+  };
+  struct Limits {
+    ExchangeTable::Limits exchanges;
+    TaskTable::Limits tasks;
+    HeldAnswers::Limits held_answers;
+    ServerRequestTable::Limits server_requests;
+  };
+  struct Setup {
+    PolicySnapshot policy;
+    std::string user;                    // Under `serve`; otherwise empty.
+    const flow::Membership& membership;  // Must outlive the Session, as must the ports.
+    Limits limits;
+  };
+  struct Sizes {
+    size_t exchanges;
+    size_t tasks;
+    size_t held_answers;
+    size_t server_requests;
   };
 
-  explicit Session(const Parts& parts);
+  // It has no server yet. Requests wait until one is attached.
+  static Result<std::unique_ptr<Session>> create(Setup setup, const Ports& ports);
+  Session(Setup setup, const Ports& ports, std::unique_ptr<flow::Tracker> tracker);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session();
 
-  // Starts the server, and runs until it or the client has gone. An error is news that the client has not
-  // had yet: the server ended before the two had met.
-  Result<> run();
+  // Call at the start, or after on_server_end(), until which `server` must last. A replacement is greeted as
+  // the client greeted the first server, and its definitions are compared with the lock before any is used.
+  // `on_ready` gets an error, such as "failed its handshake: …", if the server must be ended.
+  void attach_server(ServerPort& server, std::function<void(const Result<>&)> on_ready = {});
+
+  // Answers every open request with an error: one that may have run is never sent again. It fails if the
+  // client has yet to be told, because the server ended before the client had any answer from it.
+  Result<> on_server_end(const std::string& how);
+
+  // The new policy decides from the next message on, also of requests that wait. Rate counts, flow state,
+  // held answers and the user's approvals are kept. On failure the old policy stays in force.
+  Result<> replace_policy(PolicySnapshot policy);
+
+  void on_client_message(mcp::Message message);
+  void on_unreadable_client_message(const std::string& reason);
+  void on_server_message(mcp::Message message);
+  void on_server_log(std::string line) { log_.add_line(std::move(line)); }
+  // From the egress, the bridge or the monitor.
+  void on_event(const Event& event) { reporter_.observed(event, exchanges_.call_under_way()); }
+  void on_lock_change() { catalogs_.review_again(); }
+
+  // Compares a tool, as a fresh worker lists it, with the lock.
+  bool is_pinned(json::Value tool) { return catalogs_.tools().review({&tool, 1}, false).front(); }
+
+  // For an orderly end, once the client has stopped sending.
+  bool has_unsent_requests() const;
+  bool awaits_answers() const;
+
+  Sizes sizes() const { return {exchanges_.size(), tasks_.size(), held_.size(), server_requests_.size()}; }
 
  private:
-  // A request of the client's, from its arrival to its answer.
-  struct Exchange {
-    mcp::Message request;
-    std::string subject;
-    uint64_t serial = 0;
-    uint64_t call = 0;  // Its number in the journal, if it is a call.
-    journal::Origin origin;
-    bool modern = false;
-    bool about_tool_call = false;
-    bool listed_for_it = false;
-    bool at_server = false;
-    bool acknowledged = false;  // Of a subscription.
-    Petition approved;
-    std::string question_id;  // Of our elicitation about it.
-    Timer deadline;
-  };
-  struct ServerRequest {
-    std::string method;
-    std::string question_id;  // Of our elicitation about it.
-    size_t bytes_held = 0;    // While that is open.
-  };
-  struct Task {
-    std::string subject;
-    uint64_t call = 0;
-  };
-  struct HeldAnswer {
-    mcp::Message answer;
-    Petition petition;
-    Clock::time_point expiry;
-  };
-  using Resume = std::function<void(Exchange&)>;
-  using Shared = std::shared_ptr<const mcp::Message>;
-  enum class Side { client, server };
-
-  // session.cc
-  Result<> start_server();
-  void take_from_client(mcp::Message message);
-  void take_from_server(mcp::Message message);
-  void take_log(std::string line);
-  std::string last_output();
-  void take_lock_change();
-  void announce_change(const Catalog& catalog);
-  void regulate();
-  void wind_down();
-  void end(const std::string& how);
-  void report(const std::vector<Event>& notes, const journal::Context& context);
-  static journal::Context context_of(const Exchange& exchange);
-  journal::Context call_under_way() const;
-
-  // session_requests.cc
-  void open_exchange(mcp::Message request);
-  void learn_about_client(Exchange& exchange);
-  void admit(Exchange& exchange);
-  void proceed_after_yes(Exchange& exchange, const Petition& petition);
-  Catalog* catalog_for(const Exchange& exchange);
-  void forward(Exchange& exchange, const mcp::Message& request, const Circumstances& circumstances);
-  void ask(Exchange& exchange, const Petition& petition);
-  void refuse(Exchange& exchange, const Event& event);
-
-  void decline(Exchange& exchange, const Petition& petition);
-  void finish(Exchange& exchange, const mcp::Message& answer);
-  void drop(Exchange& exchange);
-  std::function<void(const Resume&)> later(const Exchange& exchange);
-
-  // session_answers.cc
-  void take_answer(mcp::Message answer);
-  static bool is_whole_list(const Exchange& exchange, const mcp::Message& answer);
-  void review_listing(Exchange& exchange, Catalog& catalog, const mcp::Message& answer);
-  void review_greeting(Exchange& exchange, const mcp::Message& answer);
-  void check_answer(Exchange& exchange, const mcp::Message& answer, const json::Splices& splices = {});
-  bool release_held_answer(Exchange& exchange);
-  void deliver(Exchange& exchange, const mcp::Message& answer);
-  void note_task(const Exchange& exchange, json::Value result);
-
-  // session_messages.cc
-  void take_server_request(mcp::Message request);
-  bool withdraw_server_request(const std::string& key);
-  void take_client_answer(mcp::Message answer);
-  void take_notification(Side from, mcp::Message notification);
-  void note_acknowledgement(mcp::Message& notification);
-  void pass_along(Side from, const Shared& message, const std::string& method);
-  void ask_about(Side from, const Shared& message, const std::string& method, const Petition& petition);
-  void turn_back(Side from, const mcp::Message& message, const Event& event);
-
-  EventLoop& loop_;
-  const policy::Entry& entry_;
-  const std::string& user_;
-  Peer& client_;
-  MonitorLink& monitor_;
-  Reporter& reporter_;
-  const Checklists& checks_;
-  std::unique_ptr<Upstream> server_;
-
-  std::string client_identity_;
-  bool client_shows_forms_ = false;  // From its handshake.
-  bool has_met_ = false;             // The server has given the client a result.
-  bool shook_hands_ = false;
-
-  OwnRequests to_client_;
-  OwnRequests to_server_;
-  Catalog tools_;
-  Catalog prompts_;
-  Catalog instructions_;
+  // Each member refers only to those above it.
+  PolicySnapshot policy_;
+  std::unique_ptr<flow::Tracker> tracker_;
+  Checklists checks_;
+  ClientConnection client_;
+  ServerConnection server_;
+  Reporter reporter_;
   Approvals approvals_;
-  ApprovalRounds rounds_;
 
-  std::unordered_map<std::string, Exchange> exchanges_;   // By mcp::id_key.
-  std::map<std::string, ServerRequest> server_requests_;  // Likewise.
-  std::map<std::string, Clock::time_point> withdrawn_;    // Those that it cancelled, with their expiry.
-  std::map<std::string, HeldAnswer> held_;                // By the request's fingerprint.
-  std::map<std::string, Task> tasks_;
-  std::deque<std::string> task_order_;
-  uint64_t serials_ = 0;
-  uint64_t calls_ = 0;
-  size_t bytes_in_exchanges_ = 0;
+  ExchangeTable exchanges_;
+  TaskTable tasks_;
+  HeldAnswers held_;
+  ServerRequestTable server_requests_;
+  CatalogSet catalogs_;
+  ServerLog log_;
 
-  std::deque<std::string> last_log_lines_;
-  std::string end_reason_;
-  bool greeting_failed_ = false;
-  bool winding_down_ = false;
-  Timer last_chance_;
+  ExchangeReplies replies_;
+  ExchangeQuestions questions_;
+  AnswerPath answers_;
+  RequestPath requests_;
+  MessageRelay relay_;
 };
 
 }  // namespace bulkhead::gate

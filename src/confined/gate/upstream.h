@@ -3,13 +3,14 @@
 #include <functional>
 #include <string>
 
+#include "confined/gate/session_ports.h"
 #include "model/events/event.h"
 #include "model/mcp/message.h"
 
 namespace bulkhead::gate {
 
-// The server, as the Session sees it. Handlers never run from within send(), and must not destroy it.
-class Upstream {
+// A running server, as the driver sees it. Handlers never run from within send(), and must not destroy it.
+class Upstream : public ServerPort {
  public:
   struct Handlers {
     std::function<void(mcp::Message)> on_message;
@@ -19,15 +20,8 @@ class Upstream {
     std::function<void(const std::string& how)> on_end;  // "exited with code 1"
   };
 
-  virtual ~Upstream() = default;
-
-  virtual void send(const mcp::Message& message) = 0;
   virtual size_t backlog() const = 0;
   virtual void pause(bool paused) = 0;
-  virtual void accept_batches(bool accept) = 0;
-
-  // Delivers the events that are still on their way, so that a failure can name its cause.
-  virtual void collect_events() = 0;
 
   virtual void close_input() = 0;  // Asks it to end.
   virtual void stop() = 0;         // Makes it end.

@@ -5,9 +5,9 @@
 namespace bulkhead::journal {
 namespace {
 
-class LentFiles final : public Storage {
+class MonitorStorage final : public Storage {
  public:
-  LentFiles(Fd segment, Fd monitor) : segment_(std::move(segment)), monitor_(std::move(monitor)) {}
+  MonitorStorage(Fd segment, Fd monitor) : segment_(std::move(segment)), monitor_(std::move(monitor)) {}
 
   Result<> write(std::string_view line, uint64_t offset) override {
     return write_at(segment_.get(), line, offset, "the journal");
@@ -32,7 +32,7 @@ class LentFiles final : public Storage {
 
 Writer confined_writer(Handout handout) {
   return {std::move(handout.chain),
-          std::make_unique<LentFiles>(std::move(handout.segment), std::move(handout.monitor))};
+          std::make_unique<MonitorStorage>(std::move(handout.segment), std::move(handout.monitor))};
 }
 
 }  // namespace bulkhead::journal

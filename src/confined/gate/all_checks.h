@@ -1,0 +1,13 @@
+#pragma once
+
+#include "confined/flow/tracker.h"
+#include "confined/gate/checklist.h"
+#include "confined/gate/session_ports.h"
+
+namespace bulkhead::gate {
+
+// Every check of a session, in the order in which they run. The arguments must outlive the result.
+Checklists make_checklists(const PolicySnapshot& policy, flow::Tracker& tracker, MonitorPort& monitor,
+                           const Scheduler& scheduler);
+
+}  // namespace bulkhead::gate

@@ -1,0 +1,164 @@
+#include "confined/gate/answer_path.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "confined/gate/own_messages.h"
+#include "lib/base/hash.h"
+#include "model/mcp/revisions.h"
+
+namespace bulkhead::gate {
+namespace {
+
+bool has_failed(const mcp::Message& answer) {
+  return answer.kind() == mcp::Message::Kind::error || tool_result_in(answer)["isError"].is_true();
+}
+
+bool can_carry_lines(const mcp::Message& answer) {
+  return answer.error()["message"].is_string() || tool_result_in(answer)["content"].is_array();
+}
+
+Result<mcp::Message> with_lines(const mcp::Message& answer, const std::string& lines) {
+  json::Splices splices;
+  splices.replace(answer.error()["message"], json_quote(answer.error()["message"].text() + "\n" + lines));
+  splices.append(tool_result_in(answer)["content"],
+                 fmt::format(R"({{"type":"text","text":{}}})", json_quote(lines)));
+  return mcp::Message::parse(splices.apply(answer.root()));
+}
+
+bool is_whole_list(const Exchange& exchange, const mcp::Message& answer) {
+  return !exchange.request.params()["cursor"].is_string() && !answer.result()["nextCursor"].is_string();
+}
+
+MessageContext answer_context(const Exchange& exchange) {
+  return {exchange.request.method_info(),
+          exchange.request.method(),
+          exchange.subject,
+          {},
+          exchange.about_tool_call};
+}
+
+}  // namespace
+
+void AnswerPath::take(mcp::Message answer) {
+  Exchange* const found = parts_.exchanges.find(mcp::id_key(answer.id()));
+  if (found == nullptr || !found->at_server)
+    return parts_.reporter.log("bulkhead: dropped an answer from the server that nobody waits for");
+  Exchange& exchange = *found;
+  const policy::Entry& entry = parts_.policy.entry;
+  const bool may_have_connected = !entry.hosts.empty() || !entry.private_hosts.empty() || has_failed(answer);
+  if (exchange.call != 0 && may_have_connected) parts_.server.collect_events();
+  exchange.at_server = false;
+  exchange.deadline.reset();
+  if (answer.kind() == mcp::Message::Kind::error) return check(exchange, answer);
+
+  parts_.client.note_result();
+  const mcp::MethodInfo method = exchange.request.method_info();
+  if (method.has(mcp::Trait::opens_session)) return review_greeting(exchange, answer);
+  if (method == mcp::Method::tools_list)
+    return take_listing(exchange, parts_.catalogs.tools(), std::move(answer));
+  if (method == mcp::Method::prompts_list)
+    return take_listing(exchange, parts_.catalogs.prompts(), std::move(answer));
+  check(exchange, answer);
+}
+
+void AnswerPath::take_listing(Exchange& exchange, Catalog& catalog, mcp::Message answer) {
+  if (catalog.current() || is_whole_list(exchange, answer)) return review_listing(exchange, catalog, answer);
+  // First use pins a whole list, so this page waits until the gate has fetched all of them.
+  const auto page = std::make_shared<const mcp::Message>(std::move(answer));
+  catalog.refresh(parts_.server.requests(), mcp::meta_like(exchange.request),
+                  [this, &catalog, page, handle = ExchangeTable::Handle(exchange)](const Result<>&) {
+                    if (Exchange* waiting = parts_.exchanges.find(handle))
+                      review_listing(*waiting, catalog, *page);
+                  });
+}
+
+void AnswerPath::review_listing(Exchange& exchange, Catalog& catalog, const mcp::Message& answer) {
+  const json::Value list = answer.result()[catalog.plural()];
+  if (!list.is_array()) {
+    return parts_.replies.refuse(exchange, {EventKind::message, Verdict::refuse, "", RuleId::framing,
+                                            "the server's answer holds no list"});
+  }
+  std::vector<json::Value> definitions;
+  for (const json::Value definition : list) definitions.push_back(definition);
+  const std::vector<bool> shown = catalog.review(definitions, is_whole_list(exchange, answer));
+
+  json::Splices splices;
+  for (size_t i = 0; i < shown.size(); ++i) {
+    if (!shown[i]) splices.remove(list, definitions[i]);
+  }
+  if (!splices.empty()) forbid_caching(splices, answer.result());
+  rewrite_and_check(exchange, answer, splices);
+}
+
+void AnswerPath::review_greeting(Exchange& exchange, const mcp::Message& answer) {
+  const json::Splices splices = parts_.catalogs.review_greeting(answer.result());
+  if (exchange.request.is(mcp::Method::initialize)) {
+    parts_.server.finish_handshake(answer.result());
+    parts_.client.finish_handshake(parts_.server.uses_batches());
+  }
+  rewrite_and_check(exchange, answer, splices);
+}
+
+void AnswerPath::rewrite_and_check(Exchange& exchange, const mcp::Message& answer,
+                                   const json::Splices& splices) {
+  if (splices.empty()) return check(exchange, answer);
+  const auto rewritten = mcp::Message::parse(splices.apply(answer.root()));
+  if (rewritten) return check(exchange, *rewritten);
+  parts_.replies.refuse(exchange, {EventKind::message, Verdict::refuse, "", RuleId::framing,
+                                   "the server's answer is too large to rewrite"});
+}
+
+void AnswerPath::check(Exchange& exchange, const mcp::Message& answer) {
+  Outcome outcome = parts_.checks.run(answer, answer_context(exchange));
+  parts_.reporter.report(outcome.notes, exchange.context());
+  if (outcome.refusal) return parts_.replies.refuse(exchange, *outcome.refusal);
+  const mcp::Message& checked = outcome.rewritten ? *outcome.rewritten : answer;
+  if (outcome.questions.empty()) return deliver(exchange, checked);
+
+  const std::string request = mcp::fingerprint_of(exchange.request);
+  std::string detail = json::canonical(checked.result() ? checked.result() : checked.error());
+  std::string fingerprint = sha256(request + detail);
+  ApprovalRequest approval{std::move(outcome.questions), std::move(detail), std::move(fingerprint), true};
+  if (parts_.approvals.settle(approval, exchange.context())) return deliver(exchange, checked);
+  parts_.held.hold(request, copy_of(checked), approval);
+  parts_.questions.ask(exchange, approval, [this](Exchange& approved) { release_held(approved); });
+}
+
+bool AnswerPath::try_release_held(Exchange& exchange) {
+  if (parts_.held.empty()) return false;
+  const std::string request = mcp::fingerprint_of(exchange.request);
+  const ApprovalRequest* needed = parts_.held.approval_for(request);
+  if (needed == nullptr) return false;
+  if (ApprovalRequest approval = *needed; !parts_.approvals.settle(approval, exchange.context()))
+    return false;
+
+  const mcp::Message answer = parts_.held.take(request);
+  deliver(exchange, with_value(answer, answer.id(), std::string(exchange.request.id().raw())));
+  return true;
+}
+
+void AnswerPath::release_held(Exchange& exchange) {
+  if (try_release_held(exchange)) return;
+  parts_.replies.refuse(exchange, {EventKind::approval, Verdict::refuse, exchange.subject, RuleId::approval,
+                                   "it was carried out, but its result is no longer held"});
+}
+
+void AnswerPath::deliver(Exchange& exchange, const mcp::Message& answer) {
+  parts_.checks.forwarded(answer, answer_context(exchange));
+  if (exchange.request.is(mcp::Method::tools_call))
+    parts_.tasks.add(mcp::new_task_id(answer.result()), exchange.subject, exchange.call);
+  if (!exchange.approved.questions.empty() && mcp::requires_input(answer.result()))
+    parts_.approvals.suspend(exchange.approved);
+  if (exchange.about_tool_call && can_carry_lines(answer)) {
+    if (const std::string lines = parts_.reporter.take_lines(has_failed(answer)); !lines.empty()) {
+      if (const auto annotated = with_lines(answer, lines))
+        return parts_.replies.answer(exchange, *annotated);
+    }
+  }
+  parts_.replies.answer(exchange, answer);
+}
+
+}  // namespace bulkhead::gate

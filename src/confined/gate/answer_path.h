@@ -1,0 +1,49 @@
+#pragma once
+
+#include "confined/gate/catalog_set.h"
+#include "confined/gate/exchange_questions.h"
+#include "confined/gate/server_connection.h"
+#include "confined/gate/task_table.h"
+
+namespace bulkhead::gate {
+
+// The server's answers to the client's requests. Listings and greetings are compared with the lock; then
+// every answer goes through the checks, and is delivered, refused, or held for the user.
+class AnswerPath {
+ public:
+  struct Parts {
+    const PolicySnapshot& policy;
+    const Checklist& checks;  // Those for the server's messages.
+    ClientConnection& client;
+    ServerConnection& server;
+    Reporter& reporter;
+    Approvals& approvals;
+    CatalogSet& catalogs;
+    ExchangeTable& exchanges;
+    TaskTable& tasks;
+    HeldAnswers& held;
+    ExchangeReplies& replies;
+    ExchangeQuestions& questions;
+  };
+
+  explicit AnswerPath(const Parts& parts) : parts_(parts) {}
+
+  void take(mcp::Message answer);
+
+  // Ends the exchange with the answer that is held for the same request, if there is one and it is approved.
+  bool try_release_held(Exchange& exchange);
+  // The same after the user's yes, with a refusal if the answer has been dropped in the meantime.
+  void release_held(Exchange& exchange);
+
+ private:
+  void take_listing(Exchange& exchange, Catalog& catalog, mcp::Message answer);
+  void review_listing(Exchange& exchange, Catalog& catalog, const mcp::Message& answer);
+  void review_greeting(Exchange& exchange, const mcp::Message& answer);
+  void rewrite_and_check(Exchange& exchange, const mcp::Message& answer, const json::Splices& splices);
+  void check(Exchange& exchange, const mcp::Message& answer);
+  void deliver(Exchange& exchange, const mcp::Message& answer);
+
+  Parts parts_;
+};
+
+}  // namespace bulkhead::gate

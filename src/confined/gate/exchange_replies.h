@@ -1,0 +1,27 @@
+#pragma once
+
+#include "confined/gate/client_connection.h"
+#include "confined/gate/exchange_table.h"
+#include "confined/gate/reporter.h"
+
+namespace bulkhead::gate {
+
+// The only ways in which an exchange ends. Each destroys it, so a request is answered at most once.
+class ExchangeReplies {
+ public:
+  ExchangeReplies(ClientConnection& client, ExchangeTable& exchanges, Reporter& reporter)
+      : client_(client), exchanges_(exchanges), reporter_(reporter) {}
+
+  void answer(Exchange& exchange, const mcp::Message& answer);
+  // Journals the refusal, and answers with it: as a failed tool result where possible, which the model reads.
+  void refuse(Exchange& exchange, const Event& event);
+  // Without an answer, after a cancellation.
+  void drop(Exchange& exchange);
+
+ private:
+  ClientConnection& client_;
+  ExchangeTable& exchanges_;
+  Reporter& reporter_;
+};
+
+}  // namespace bulkhead::gate

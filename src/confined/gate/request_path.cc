@@ -1,0 +1,158 @@
+#include "confined/gate/request_path.h"
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "confined/gate/own_messages.h"
+#include "confined/gate/permission_checks.h"
+#include "model/mcp/eras.h"
+#include "model/mcp/revisions.h"
+
+namespace bulkhead::gate {
+namespace {
+
+journal::Origin origin_of(const mcp::Message& request, const std::string& user) {
+  const json::Value meta = request.params()["_meta"];
+  // A W3C traceparent is "00-", the trace's id in 32 hex digits, and 20 more characters.
+  const std::string parent = meta[mcp::meta_key::kTraceParent].text();
+  return {user, parent.size() >= 55 ? parent.substr(3, 32) : "",
+          meta[mcp::meta_key::kHops].integer().value_or(0)};
+}
+
+}  // namespace
+
+void RequestPath::take(mcp::Message request) {
+  const auto opened = parts_.exchanges.open(request);
+  if (!opened) return reject(request, opened.error());
+  Exchange& exchange = **opened;
+  classify(exchange);
+  if (!parts_.questions.is_reply(exchange)) return admit(exchange);
+
+  const auto approved = parts_.questions.take_reply(exchange);
+  if (!approved) return;
+  approved->about_answer ? parts_.answers.release_held(exchange) : admit(exchange);
+}
+
+void RequestPath::resume_waiting() {
+  std::vector<ExchangeTable::Handle> waiting;
+  for (Exchange& exchange : parts_.exchanges.all()) {
+    if (std::exchange(exchange.awaits_server, false)) waiting.emplace_back(exchange);
+  }
+  std::ranges::sort(waiting, {}, &ExchangeTable::Handle::serial);
+  for (const ExchangeTable::Handle& handle : waiting) {
+    if (Exchange* exchange = parts_.exchanges.find(handle)) admit(*exchange);
+  }
+}
+
+void RequestPath::reject(const mcp::Message& request, ExchangeTable::Rejection rejection) {
+  const Event event{EventKind::message, Verdict::refuse, request.method(), RuleId::framing,
+                    rejection == ExchangeTable::Rejection::full
+                        ? "too many requests wait for an answer"
+                        : "its id is that of a request that still waits for an answer"};
+  parts_.reporter.refused(event);
+  parts_.client.send(own_error(request.id().raw(), mcp::error_code::kInvalidRequest,
+                               "bulkhead refused this request: " + event.reason));
+}
+
+void RequestPath::classify(Exchange& exchange) {
+  const mcp::Message& request = exchange.request;
+  const mcp::ClientFacts facts = mcp::client_facts(request);
+  exchange.modern = facts.modern;
+  exchange.subject = mcp::subject_of(request).text();
+  exchange.origin = origin_of(request, parts_.client.user());
+  exchange.about_tool_call = request.is(mcp::Method::tools_call);
+  if (request.has(mcp::Trait::is_call)) exchange.call = ++calls_;
+  if (request.has(mcp::Trait::about_tasks)) {
+    exchange.about_tool_call = true;
+    if (const TaskTable::Task* task = parts_.tasks.find(request.params()["taskId"])) {
+      exchange.subject = task->tool;
+      exchange.call = task->call;
+    }
+  }
+  parts_.client.learn_from(request, facts);
+}
+
+void RequestPath::admit(Exchange& exchange) {
+  if (parts_.answers.try_release_held(exchange)) return;
+  exchange.awaits_server = !parts_.server.ready();
+  if (exchange.awaits_server) return;
+  MessageContext context{exchange.request.method_info(), exchange.request.method(), exchange.subject};
+
+  if (Catalog* catalog = parts_.catalogs.named_by(exchange.request)) {
+    if (!mcp::subject_of(exchange.request).is_string()) {
+      return parts_.replies.refuse(exchange, {EventKind::call, Verdict::refuse, "", RuleId::lock,
+                                              fmt::format("it names no {}", spelling(catalog->kind()))});
+    }
+    if (!exchange.has_listed && !(catalog->current() && catalog->knows(exchange.subject)))
+      return list_then_admit(exchange, *catalog);
+    const auto pinned = catalog->find(exchange.subject);
+    if (!pinned) return parts_.replies.refuse(exchange, pinned.error());
+    if (catalog->kind() == DefinitionKind::tool) context.definition = *pinned;
+  }
+
+  Outcome outcome = parts_.checks.run(exchange.request, context);
+  parts_.reporter.report(outcome.notes, exchange.context());
+  if (outcome.refusal) return parts_.replies.refuse(exchange, *outcome.refusal);
+  if (!outcome.questions.empty()) {
+    const json::Value params = exchange.request.params();
+    ApprovalRequest approval{std::move(outcome.questions),
+                             json::canonical(params["arguments"] ? params["arguments"] : params),
+                             mcp::fingerprint_of(exchange.request)};
+    exchange.approved = {approval.questions, "", approval.fingerprint};
+    // When the server asks for more input the client repeats its call, and the first yes covers that too.
+    if (mcp::continues_request(exchange.request)) parts_.approvals.resume(approval);
+    if (!parts_.approvals.settle(approval, exchange.context()))
+      return parts_.questions.ask(exchange, approval, [this](Exchange& approved) { admit(approved); });
+  }
+  forward(exchange, outcome.rewritten ? *outcome.rewritten : exchange.request, context);
+}
+
+void RequestPath::list_then_admit(Exchange& exchange, Catalog& catalog) {
+  exchange.has_listed = true;
+  const auto then = [this, &catalog, handle = ExchangeTable::Handle(exchange)](const Result<>& listed) {
+    Exchange* waiting = parts_.exchanges.find(handle);
+    if (waiting == nullptr) return;
+    if (listed) return admit(*waiting);
+    parts_.replies.refuse(*waiting,
+                          {EventKind::call, Verdict::refuse, waiting->subject, RuleId::lock,
+                           fmt::format("it was not sent, since the server's {} could not be listed: {}",
+                                       catalog.plural(), listed.error().message)});
+  };
+  catalog.refresh(parts_.server.requests(), mcp::meta_like(exchange.request), then);
+}
+
+void RequestPath::forward(Exchange& exchange, const mcp::Message& request, const MessageContext& context) {
+  if (request.has(mcp::Trait::is_call)) {
+    journal::Context call = exchange.context();
+    call.arguments = request.params()["arguments"];
+    const auto written = parts_.reporter.record(
+        {EventKind::call, Verdict::allow, exchange.subject, RuleId::none, request.method()}, call);
+    if (!written) {
+      return parts_.replies.refuse(exchange, {EventKind::call, Verdict::refuse, exchange.subject,
+                                              RuleId::journal, written.error().message});
+    }
+    if (const uint64_t seconds = parts_.policy.entry.limits.call_seconds; seconds > 0)
+      start_deadline(exchange, seconds);
+  }
+  exchange.at_server = true;
+  parts_.checks.forwarded(request, context);
+  parts_.server.forward(request);
+  parts_.monitor.report_use();
+}
+
+// The exchange owns the timer, so the callback cannot outlive it.
+void RequestPath::start_deadline(Exchange& exchange, uint64_t seconds) {
+  exchange.deadline = parts_.scheduler.after(std::chrono::seconds(seconds), [this, &exchange, seconds] {
+    parts_.server.send(make_cancellation(exchange.request.id().raw(), "it ran past its time limit"));
+    parts_.replies.refuse(
+        exchange,
+        {EventKind::call, Verdict::refuse, exchange.subject, RuleId::call_seconds,
+         fmt::format("it was cancelled after {} seconds, and may have been carried out in part", seconds),
+         edit_policy_fix(parts_.policy.entry, EntryEdit::raise_call_seconds)});
+  });
+}
+
+}  // namespace bulkhead::gate
