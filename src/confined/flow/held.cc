@@ -33,7 +33,8 @@ Strings spellings_of(std::string_view value) {
   const std::string quoted = json_quote(value);
   Strings spellings{std::string(value), to_hex(value), percent_encoded(value),
                     quoted.substr(1, quoted.size() - 2)};
-  // Within longer base64, only the digits that owe nothing to its neighbours are certain.
+  // Inside a longer base64 text the value may start at any of three offsets, and the digits at its two ends
+  // depend on the bytes beside it. So each offset is recorded, without those digits.
   for (size_t shift = 0; shift < 3; ++shift) {
     const std::string shifted = std::string(shift, '\0') + std::string(value);
     const size_t first = ((shift * 8) + 5) / 6;
@@ -77,7 +78,8 @@ Result<> hold_credential(const State& state, size_t member, std::string_view val
 void HeldCredentials::catch_up() {
   const size_t count = std::min<size_t>(header_.held_count, kMostHeldPrints);
   filters_.resize(65536 / 64);
-  // One that is still being written holds `known_` back, and is looked at again next time.
+  // `known_` does not advance past an entry that another gate is still writing, so that is read again next
+  // time.
   for (size_t index = known_; index < count; ++index) {
     const HeldPrint& held = header_.held[index];
     if (held.length == 0) continue;

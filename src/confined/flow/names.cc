@@ -10,7 +10,8 @@
 namespace bulkhead::flow {
 namespace {
 
-// Of two names with one shape, such a one is the imitation, whichever came first.
+// Whether a name is spelled in an unusual way. Of two names with the same shape, an odd one counts as the
+// imitation, whichever was listed first.
 bool is_odd(std::string_view name) {
   const auto is_small = [name](size_t at) { return at < name.size() && name[at] >= 'a' && name[at] <= 'z'; };
   for (size_t at = 0; at < name.size(); ++at) {
@@ -53,7 +54,7 @@ std::optional<NameClash> claim_name(const State& state, size_t member, std::stri
     }
     const bool like_plain = state.contains(other.facts, plain_shape);
     const bool like_odd = state.contains(other.facts, odd_shape);
-    // An imitation claims nothing, or it would make the original look like one.
+    // An imitation is not recorded, since the original would then look like an imitation of it.
     if (odd ? like_plain || (like_odd && !claimed) : like_plain && !claimed) {
       return NameClash{NameClash::Kind::look_alike, State::name_of(other)};
     }

@@ -47,7 +47,8 @@ void gather(json::Value payload, Outgoing& outgoing) {
         text.append(continues ? "" : " | ").append(parts[at].value);
       }
     }
-    // Apart as well: a credential or an encoded run is known by its edges.
+    // The values once more, with separators: a credential or encoded text is recognised by where it starts
+    // and ends.
     for (const Part& part : parts) text.append(" | ").append(part.value.substr(0, 512));
   }
   if (!keys.empty()) text.append(" | ").append(keys);

@@ -72,7 +72,7 @@ std::span<Print> TextPrinter::prints(std::string_view text) {
       const uint64_t last = load_word(span + kPrintSpan - 8);
       *out = mix(mix(first ^ key[0], second ^ key[1]) ^ key[4],
                  mix(load_word(span + 16) ^ key[2], last ^ key[3]) ^ key[5]);
-      // Rules drawn with dashes are in every text, and tell nothing.
+      // A run such as "------" is in many unrelated texts, so it gets no print.
       out += first != second || first != last || first != std::rotr(first, 16) ? 1 : 0;
     }
   }

@@ -39,7 +39,7 @@ Fit has_type(json::Value instance, json::Value name) {
   return fit_if(number && std::trunc(*number) == *number);
 }
 
-Fit judge_type(const Input& in) {
+Fit check_type(const Input& in) {
   // OpenAPI's way to allow null, which servers generated from it keep.
   if (in.instance.type() == Type::null && find_member(in.schema, "nullable", in.budget).is_true())
     return Fit::yes;
@@ -62,12 +62,12 @@ bool equals_instance(const Input& in, json::Value candidate, std::string& instan
   return comparable(candidate) == instance_text;
 }
 
-Fit judge_const(const Input& in) {
+Fit check_const(const Input& in) {
   std::string instance_text;
   return fit_if(equals_instance(in, in.operand, instance_text));
 }
 
-Fit judge_enum(const Input& in) {
+Fit check_enum(const Input& in) {
   if (!in.operand.is_array()) return Fit::maybe;
   std::string instance_text;
   for (const json::Value candidate : in.operand) {
@@ -90,7 +90,7 @@ std::optional<double> measure(const Input& in) {
 }
 
 template <typename Compare>
-Fit judge_bound(const Input& in) {
+Fit check_bound(const Input& in) {
   const auto bound = afford(in, in.operand, 16) ? in.operand.number() : std::nullopt;
   if (!bound) return Fit::yes;
   const auto measured = measure(in);
@@ -98,17 +98,17 @@ Fit judge_bound(const Input& in) {
 }
 
 // In draft 4 and OpenAPI 3.0, the exclusive keywords are flags on the inclusive ones.
-Fit judge_minimum(const Input& in) {
+Fit check_minimum(const Input& in) {
   const bool exclusive = find_member(in.schema, "exclusiveMinimum", in.budget).is_true();
-  return exclusive ? judge_bound<std::greater<>>(in) : judge_bound<std::greater_equal<>>(in);
+  return exclusive ? check_bound<std::greater<>>(in) : check_bound<std::greater_equal<>>(in);
 }
 
-Fit judge_maximum(const Input& in) {
+Fit check_maximum(const Input& in) {
   const bool exclusive = find_member(in.schema, "exclusiveMaximum", in.budget).is_true();
-  return exclusive ? judge_bound<std::less<>>(in) : judge_bound<std::less_equal<>>(in);
+  return exclusive ? check_bound<std::less<>>(in) : check_bound<std::less_equal<>>(in);
 }
 
-Fit judge_multiple(const Input& in) {
+Fit check_multiple(const Input& in) {
   const auto divisor = afford(in, in.operand, 16) ? in.operand.number() : std::nullopt;
   if (!divisor || *divisor <= 0) return Fit::maybe;
   const auto number = in.instance.number();
@@ -118,14 +118,14 @@ Fit judge_multiple(const Input& in) {
   return fit_if(std::abs(std::remainder(*number, *divisor)) <= slack);
 }
 
-Fit judge_pattern(const Input& in) {
+Fit check_pattern(const Input& in) {
   if (!afford(in, in.instance, 16) || !afford(in, in.operand, 16)) return Fit::no;
   std::string pattern;
   std::string text;
   return in.patterns.search(in.operand.text(pattern), in.instance.text(text), in.budget);
 }
 
-Fit judge_unique(const Input& in) {
+Fit check_unique(const Input& in) {
   if (!in.operand.is_true()) return Fit::yes;
   std::set<std::string> seen;
   for (const json::Value element : in.instance) {
@@ -135,26 +135,26 @@ Fit judge_unique(const Input& in) {
 }
 
 // Servers disagree on what a format means, and may use one to tell alternatives apart.
-Fit judge_format(const Input&) { return Fit::maybe; }
+Fit check_format(const Input&) { return Fit::maybe; }
 
 constexpr std::array<Assertion, 17> kAssertions{{
-    {"type", Type::missing, "must be of type", judge_type},
-    {"enum", Type::missing, "must be one of", judge_enum},
-    {"const", Type::missing, "must be", judge_const},
-    {"format", Type::missing, "must have the format", judge_format},
-    {"minimum", Type::number, "is too small: the minimum is", judge_minimum},
-    {"maximum", Type::number, "is too large: the maximum is", judge_maximum},
-    {"exclusiveMinimum", Type::number, "must be more than", judge_bound<std::greater<>>},
-    {"exclusiveMaximum", Type::number, "must be less than", judge_bound<std::less<>>},
-    {"multipleOf", Type::number, "must be a multiple of", judge_multiple},
-    {"minLength", Type::string, "must have a length of at least", judge_bound<std::greater_equal<>>},
-    {"maxLength", Type::string, "must have a length of at most", judge_bound<std::less_equal<>>},
-    {"pattern", Type::string, "must match", judge_pattern},
-    {"minItems", Type::array, "must have a length of at least", judge_bound<std::greater_equal<>>},
-    {"maxItems", Type::array, "must have a length of at most", judge_bound<std::less_equal<>>},
-    {"uniqueItems", Type::array, "repeats an item, and uniqueItems is", judge_unique},
-    {"minProperties", Type::object, "has too few members: the minimum is", judge_bound<std::greater_equal<>>},
-    {"maxProperties", Type::object, "has too many members: the maximum is", judge_bound<std::less_equal<>>},
+    {"type", Type::missing, "must be of type", check_type},
+    {"enum", Type::missing, "must be one of", check_enum},
+    {"const", Type::missing, "must be", check_const},
+    {"format", Type::missing, "must have the format", check_format},
+    {"minimum", Type::number, "is too small: the minimum is", check_minimum},
+    {"maximum", Type::number, "is too large: the maximum is", check_maximum},
+    {"exclusiveMinimum", Type::number, "must be more than", check_bound<std::greater<>>},
+    {"exclusiveMaximum", Type::number, "must be less than", check_bound<std::less<>>},
+    {"multipleOf", Type::number, "must be a multiple of", check_multiple},
+    {"minLength", Type::string, "must have a length of at least", check_bound<std::greater_equal<>>},
+    {"maxLength", Type::string, "must have a length of at most", check_bound<std::less_equal<>>},
+    {"pattern", Type::string, "must match", check_pattern},
+    {"minItems", Type::array, "must have a length of at least", check_bound<std::greater_equal<>>},
+    {"maxItems", Type::array, "must have a length of at most", check_bound<std::less_equal<>>},
+    {"uniqueItems", Type::array, "repeats an item, and uniqueItems is", check_unique},
+    {"minProperties", Type::object, "has too few members: the minimum is", check_bound<std::greater_equal<>>},
+    {"maxProperties", Type::object, "has too many members: the maximum is", check_bound<std::less_equal<>>},
 }};
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 namespace bulkhead::rules {
 
-// One keyword that judges a value by itself, with no schema inside it.
+// One keyword that checks a value by itself, with no schema inside it.
 struct Assertion {
   struct Input {
     json::Value schema;
@@ -21,7 +21,7 @@ struct Assertion {
   std::string_view keyword;
   json::Type applies_to;    // `missing` for all types.
   std::string_view demand;  // Reads as "NAME <demand> <operand>".
-  Fit (*judge)(const Input&);
+  Fit (*check)(const Input&);
 };
 
 const Assertion* find_assertion(std::string_view keyword);

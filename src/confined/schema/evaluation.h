@@ -8,7 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/json/document.h"
 
-// What applying a schema leaves behind, besides its answer.
+// What the validator records while it applies a schema, besides whether the instance fits.
 namespace bulkhead::rules {
 
 // Which of an instance's members or items the schemas applied to it have accounted for.
@@ -34,8 +34,8 @@ struct Coverage {
   }
 };
 
-// Why the last schema failed. It is put into words only if the whole call does.
-struct Complaint {
+// Why the last schema failed. It is put into words only if the whole validation fails.
+struct Mismatch {
   struct Step {
     json::Value key;  // Missing for an array's item.
     size_t index = 0;

@@ -14,7 +14,7 @@ class RE2;
 
 namespace bulkhead::rules {
 
-// `maybe` is for what only the server can judge. It never refuses a call, under `not` and `oneOf` either.
+// `maybe` is for what only the server can decide. It never refuses a call, under `not` and `oneOf` either.
 enum class Fit { no, maybe, yes };
 
 // A JSON Schema (ECMAScript) pattern in RE2's syntax. Look-arounds, back-references and very large counts

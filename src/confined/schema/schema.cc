@@ -41,8 +41,8 @@ class Validator {
     }
     if (budget_ < 0) return Violation{Violation::Kind::unusable, "applying it takes too much work"};
     if (fit != Fit::no) return std::nullopt;
-    const bool undeclared = complaint_.demand == kNotDeclared && complaint_.path.size() == 1;
-    return Violation{undeclared ? Violation::Kind::undeclared : Violation::Kind::invalid, complaint_.text()};
+    const bool undeclared = mismatch_.demand == kNotDeclared && mismatch_.path.size() == 1;
+    return Violation{undeclared ? Violation::Kind::undeclared : Violation::Kind::invalid, mismatch_.text()};
   }
 
  private:
@@ -94,13 +94,13 @@ class Validator {
     return text.text(scratch);
   }
 
-  Fit complain(std::string_view demand, Value operand = {}) {
-    complaint_ = {demand, operand, {}};
+  Fit note_mismatch(std::string_view demand, Value operand = {}) {
+    mismatch_ = {demand, operand, {}};
     return Fit::no;
   }
 
   Fit complain_of(Value key, std::string_view demand) {
-    complaint_ = {demand, {}, {{key}}};
+    mismatch_ = {demand, {}, {{key}}};
     return Fit::no;
   }
 
@@ -113,7 +113,7 @@ class Validator {
   Fit apply(Value schema, Value instance, Coverage* coverage) {
     if (depth_ >= kDeepestSchema) budget_ = -1;
     if (--budget_ < 0) return Fit::no;
-    if (!schema.is_object()) return schema.raw() == "false" ? complain("is not allowed") : Fit::yes;
+    if (!schema.is_object()) return schema.raw() == "false" ? note_mismatch("is not allowed") : Fit::yes;
     if (instance.type() == json::Type::number) budget_ -= static_cast<int64_t>(instance.raw().size() / 16);
 
     const bool is_container = instance.is_object() || instance.is_array();
@@ -144,8 +144,8 @@ class Validator {
       Fit next = Fit::yes;
       if (const Assertion* assertion = find_assertion(keyword);
           assertion && concerns(assertion->applies_to)) {
-        next = assertion->judge({site.schema, operand, site.instance, patterns_, budget_});
-        if (next == Fit::no) complain(assertion->demand, operand);
+        next = assertion->check({site.schema, operand, site.instance, patterns_, budget_});
+        if (next == Fit::no) note_mismatch(assertion->demand, operand);
       } else if (const Applicator* applicator = find_applicator(keyword);
                  applicator && concerns(applicator->applies_to)) {
         next = (this->*applicator->apply)(site, operand);
@@ -157,7 +157,7 @@ class Validator {
 
   Fit apply_to_child(Value schema, const Site& site, Value child, size_t index, uint8_t how) {
     const Fit fit = apply(schema, child, nullptr);
-    if (fit == Fit::no) complaint_.path.push_back({site.instance.is_object() ? child.key() : Value(), index});
+    if (fit == Fit::no) mismatch_.path.push_back({site.instance.is_object() ? child.key() : Value(), index});
     site.mark(index, how);
     return fit;
   }
@@ -250,7 +250,8 @@ class Validator {
       possible += fit != Fit::no ? 1 : 0;
       site.mark(index++, fit != Fit::no ? Coverage::kOther : 0);
     }
-    if (possible < least || sure > most) return complain("has too few or too many items that fit", schema);
+    if (possible < least || sure > most)
+      return note_mismatch("has too few or too many items that fit", schema);
     return sure >= least && possible <= most ? Fit::yes : Fit::maybe;
   }
 
@@ -330,26 +331,26 @@ class Validator {
 
   Fit apply_alternatives(const Site& site, Value branches, bool only_one) {
     // The alternative that failed furthest in is most likely the one that was meant.
-    Complaint closest{"fits none of the forms that the schema allows", {}, {}};
+    Mismatch closest{"fits none of the forms that the schema allows", {}, {}};
     size_t sure = 0;
     size_t possible = 0;
     for (const Value branch : branches) {
       const Fit fit = apply(branch, site.instance, site.coverage);
       if (budget_ < 0) return Fit::no;
       if (fit == Fit::yes && !only_one && site.coverage == nullptr) return fit;
-      if (fit == Fit::no && complaint_.path.size() > closest.path.size()) std::swap(closest, complaint_);
+      if (fit == Fit::no && mismatch_.path.size() > closest.path.size()) std::swap(closest, mismatch_);
       sure += fit == Fit::yes ? 1 : 0;
       possible += fit != Fit::no ? 1 : 0;
     }
-    if (only_one && sure > 1) return complain("fits more than one of the forms in a oneOf");
+    if (only_one && sure > 1) return note_mismatch("fits more than one of the forms in a oneOf");
     if (possible > 0) return sure > 0 && (!only_one || possible == 1) ? Fit::yes : Fit::maybe;
-    complaint_ = std::move(closest);
+    mismatch_ = std::move(closest);
     return Fit::no;
   }
 
   Fit apply_not(const Site& site, Value schema) {
     const Fit fit = apply(schema, site.instance, nullptr);
-    if (fit == Fit::yes) return complain("must not fit", schema);
+    if (fit == Fit::yes) return note_mismatch("must not fit", schema);
     return fit == Fit::no ? Fit::yes : Fit::maybe;
   }
 
@@ -380,7 +381,7 @@ class Validator {
   int64_t budget_;
   size_t depth_ = 0;
   Value dead_reference_;
-  Complaint complaint_;
+  Mismatch mismatch_;
 };
 
 }  // namespace
