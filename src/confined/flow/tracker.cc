@@ -68,8 +68,7 @@ ToolLabels Tracker::labels_for(Tool tool) {
   if (labels.stated) return labels;
   labels.labels |= rules_.also;
   // A server with a profile is known to open only the paths that a call gives it. So a subfolder that it
-  // shares
-  // with another server adds its labels only once a call has named that subfolder.
+  // shares with another server adds its labels only once a call has named that subfolder.
   for (const SharedPath& path : shared_) {
     const bool counts = path.subfolder.empty() || !rules_.profile ||
                         std::ranges::count(touched_subfolders_, path.subfolder) > 0;

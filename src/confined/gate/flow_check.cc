@@ -105,8 +105,7 @@ class ProvenanceCheck : public Check {
       }
     }
     // The lock withholds a colliding name only if it appears after first use, so the user is also warned,
-    // once
-    // for each other server. The model is not: honest servers collide at every launch.
+    // once for each other server. The model is not: honest servers collide at every launch.
     for (const auto& [other, colliding] : collisions) {
       Strings names;
       for (const Definition* definition : colliding) names.push_back(definition->name);

@@ -145,8 +145,7 @@ void FreshUpstream::send_call(const mcp::Message& call) {
   if (std::ranges::count(workers_, true, [](const auto& worker) { return worker->used; }) >=
       std::ptrdiff_t{kMostBusyWorkers}) {
     // All are busy, so the call is queued. A worker that waits for the client's input may never get it, and
-    // is
-    // ended to make room.
+    // is ended to make room.
     CallWorker* idle = find_worker([](const CallWorker& worker) { return !worker.asked_for_input.empty(); });
     queued_calls_.push_back(copy_of(call));
     if (idle != nullptr) end_worker(*idle, "gave way to another call");
@@ -235,7 +234,7 @@ void FreshUpstream::replenish_soon(const std::string& tool) {
           std::ptrdiff_t{kMostSpares}) {
         end_worker(*find_worker(is_spare), "was one spare too many");
       }
-      std::ignore = start_worker(wanted);  // The call that needs it will try again, and report.
+      std::ignore = start_worker(wanted);  // On failure, the next call tries again and reports it.
     }
   });
 }

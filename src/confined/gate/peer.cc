@@ -46,7 +46,8 @@ void Peer::hold_back(bool held) {
 }
 
 void Peer::read_what_is_left() {
-  // Bounded, since the writer may not be dead after all.
+  // The server has ended, but a child of its could hold the pipe and write for ever, so the reads are
+  // bounded.
   for (int reads = 0; reads < 64 && !input_ended_ && read_some(); ++reads) {
   }
 }
@@ -66,7 +67,7 @@ bool Peer::read_some() {
 }
 
 void Peer::take_line(std::string line) {
-  // Both steps leave their input alone when they fail.
+  // parse_or_keep and Message::from move from their input only on success, so a failure can still read it.
   auto document = parser_.parse_or_keep(line);
   if (!document) return take_unreadable(line, document.error().message, mcp::error_code::kParse);
   if (document->root().is_array() && accepts_batches_) return take_batch(document->root());

@@ -21,7 +21,7 @@ ProcessUpstream::ProcessUpstream(EventLoop& loop, MonitorLink& monitor, Worker w
       errors_watch_(loop, errors_.get(), Watch::kRead, [this](uint32_t) { read_log(); }),
       events_watch_(loop, events_.get(), Watch::kRead, [this](uint32_t) { collect_events(); }) {
   monitor_.on_worker_end[number_] = [this](const std::string& how) { end(how); };
-  // A server that can no longer hear or answer would leave its calls hanging.
+  // A server that closes its stdin or stdout but keeps running would leave its calls unanswered.
   const auto stop_soon = [this, &loop] {
     silence_ = Timer(loop, std::chrono::seconds(2), [this] { stop(); });
   };

@@ -46,7 +46,7 @@ void Reporter::refused(const Event& event, const journal::Context& context) {
 }
 
 bool Reporter::is_first_report(const Event& event) {
-  // Past this, only the journal and stderr hear of more.
+  // After this many distinct events the user gets no more notices. The journal still records them.
   constexpr size_t kMostTold = 500;
   return told_.size() < kMostTold && told_.insert(sha256(event.subject + describe(event))).second;
 }
