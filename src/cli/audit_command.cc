@@ -6,7 +6,7 @@
 #include "lib/base/paths.h"
 #include "tools/audit/audit.h"
 #include "tools/audit/formats.h"
-#include "tools/audit/witnesses.h"
+#include "tools/audit/probe_findings.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -77,7 +77,7 @@ Result<int> audit_run(const Arguments& arguments, const Caller& caller) {
       return fail_usage("the report goes to standard output: use > {}", shell_quote(visible(file)));
   }
 
-  const audit::Examination also = arguments.has("probe") ? audit::probe_subject : audit::Examination();
+  const audit::ExtraCheck also = arguments.has("probe") ? audit::add_probe_findings : audit::ExtraCheck();
   const audit::Report report = TRY(audit::audit_files(arguments.operands, caller, also));
   const std::string output =
       arguments.has("json") ? to_pretty_json(audit::report_to_json(report))

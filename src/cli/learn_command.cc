@@ -1,5 +1,8 @@
 #include <unistd.h>
 
+#include <cstdio>
+#include <set>
+
 #include "cli/command.h"
 #include "cli/confirm.h"
 #include "host/monitor/foreground.h"
@@ -24,7 +27,7 @@ Result<int> learn_begin_watch(const policy::Entry& entry, const Caller& caller) 
   return 0;
 }
 
-// A server that fails is just what there is to learn from.
+// A server that fails to start is no error here: what it was refused is what `learn` is after.
 Result<> learn_observe(const monitor::Order& order, bool keep_stdout_clean) {
   if (order.command.empty()) {
     say("starting {}, confined and observed", order.entry.name);
@@ -39,43 +42,43 @@ Result<> learn_observe(const monitor::Order& order, bool keep_stdout_clean) {
   return {};
 }
 
-JsonArray learn_items_to_json(const std::vector<learn::Item>& items) {
+JsonArray learn_items_to_json(const std::vector<learn::Proposal>& items) {
   JsonArray list;
-  for (const learn::Item& item : items)
-    list.emplace_back(JsonObject{{"key", item.key}, {"value", item.value}, {"note", item.note}});
+  for (const learn::Proposal& item : items)
+    list.emplace_back(JsonObject{{"key", spelling(item.key)}, {"value", item.value}, {"note", item.note}});
   return list;
 }
 
-std::string learn_describe(const learn::Item& item) {
-  return fmt::format("{} \"{}\"{}", item.key, visible(item.value),
+std::string learn_describe(const learn::Proposal& item) {
+  return fmt::format("{} \"{}\"{}", spelling(item.key), visible(item.value),
                      item.note.empty() ? "" : fmt::format(" ({})", item.note));
 }
 
-void learn_print(const learn::Lesson& lesson, const std::string& name, const Palette& palette) {
-  if (!lesson.flagged.empty()) fmt::print("{} also tried these, which are never proposed:\n", name);
-  for (const auto& item : lesson.flagged)
+void learn_print(const learn::Review& review, const std::string& name, const Palette& palette) {
+  if (!review.flagged.empty()) fmt::print("{} also tried these, which are never proposed:\n", name);
+  for (const auto& item : review.flagged)
     fmt::print("  {}\n", palette.paint(Tone::bad, "! " + learn_describe(item)));
-  if (lesson.proposals.empty()) {
+  if (review.proposals.empty()) {
     fmt::print("Nothing to propose. To observe {0} while you use it: bulkhead learn {0} --watch\n", name);
     return;
   }
   fmt::print("{}\n", palette.paint(Tone::strong, name + " was refused these:"));
-  for (const auto& item : lesson.proposals)
+  for (const auto& item : review.proposals)
     fmt::print("  {}\n", palette.paint(Tone::good, "+ " + learn_describe(item)));
 }
 
 Result<> learn_review(const Arguments& arguments, const Caller& caller, const std::string& name,
-                      const learn::Lesson& lesson) {
-  std::vector<learn::Item> accepted;
-  for (const learn::Item& item : lesson.proposals) {
+                      const learn::Review& review) {
+  std::vector<learn::Proposal> accepted;
+  for (const learn::Proposal& item : review.proposals) {
     const bool yes = TRY(confirm(arguments, caller, fmt::format("Add {}?", learn_describe(item))));
     if (yes) accepted.push_back(item);
   }
   if (accepted.empty()) return {};
   TRY(trust::amend(caller, name, [&](policy::Entry& entry) {
-    for (const learn::Item& item : accepted) learn::apply(item, entry);
+    for (const learn::Proposal& item : accepted) learn::apply(item, entry);
   }));
-  fmt::print("Added {} of {}. Restart {} in your client.\n", accepted.size(), lesson.proposals.size(), name);
+  fmt::print("Added {} of {}. Restart {} in your client.\n", accepted.size(), review.proposals.size(), name);
   return {};
 }
 
@@ -104,21 +107,21 @@ Result<int> learn_run(const Arguments& arguments, const Caller& caller) {
   const store::File file = learn::notes_file(entry, caller);
   const int64_t now = unix_milliseconds();
   const learn::Notes notes = TRY(learn::read_notes(file));
-  std::set<learn::Want> wants = TRY(learn::refused_hosts(entry, caller, notes.reviewed));
-  wants.insert(notes.wants.begin(), notes.wants.end());
-  const learn::Lesson lesson = TRY(learn::propose(wants, entry, caller, monitor::launch_of(order)));
+  std::set<learn::Need> needs = TRY(learn::refused_hosts(entry, caller, notes.reviewed));
+  needs.insert(notes.needs.begin(), notes.needs.end());
+  const learn::Review review = TRY(learn::propose(needs, entry, caller, monitor::launch_of(order)));
   if (arguments.has("json")) {
     fmt::print("{}", to_pretty_json(JsonObject{{"version", 1},
                                                {"server", entry.name},
-                                               {"proposals", learn_items_to_json(lesson.proposals)},
-                                               {"flagged", learn_items_to_json(lesson.flagged)}}));
+                                               {"proposals", learn_items_to_json(review.proposals)},
+                                               {"flagged", learn_items_to_json(review.flagged)}}));
     return 0;
   }
-  learn_print(lesson, entry.name, Palette(caller.environment));
+  learn_print(review, entry.name, Palette(caller.environment));
   std::fflush(stdout);
-  TRY(learn_review(arguments, caller, entry.name, lesson));
+  TRY(learn_review(arguments, caller, entry.name, review));
   TRY(learn::change_notes(file, [&](learn::Notes& stored) {
-    for (const learn::Want& want : notes.wants) stored.wants.erase(want);
+    for (const learn::Need& need : notes.needs) stored.needs.erase(need);
     stored.reviewed = now;
     stored.watch_until = 0;
   }));

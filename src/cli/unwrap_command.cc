@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdio>
 #include <set>
 
 #include "cli/confirm.h"
@@ -26,8 +27,9 @@ struct UnwrapFile {
   }
 };
 
-// An entry written by hand, or on a colleague's machine, has no backup here.
-Strings unwrap_strangers(const clients::Unwrapping& plan, const Strings& names,
+// Why each remaining entry stays wrapped. One written by hand, or on a colleague's machine, has no backup
+// here.
+Strings unwrap_leftovers(const clients::Unwrapping& plan, const Strings& names,
                          const std::vector<clients::Original>& originals) {
   const clients::ConfigFile& file = plan.remaining.file;
   Strings problems;
@@ -58,7 +60,7 @@ Result<std::vector<UnwrapFile>> unwrap_plan(const Arguments& arguments, const Ca
     const auto record = clients::find_record(records, file).value_or(clients::Record{.file = file});
     UnwrapFile next{.file = file};
     if (auto plan = clients::plan_unwrapping(record, names, originals)) {
-      next.problems = unwrap_strangers(*plan, names, originals);
+      next.problems = unwrap_leftovers(*plan, names, originals);
       if (!record.wrapped.empty() || !plan->restored.empty()) next.plan = std::move(*plan);
     } else if (!record.wrapped.empty()) {
       next.problems.push_back(

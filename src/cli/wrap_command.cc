@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdio>
+#include <map>
 
 #include "cli/confirm.h"
 #include "cli/wrap_report.h"

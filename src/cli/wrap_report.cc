@@ -7,8 +7,8 @@
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/base/text_file.h"
+#include "model/credentials/masking.h"
 #include "model/policy/entry_json.h"
-#include "model/policy/token_masking.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -38,7 +38,7 @@ std::vector<Strings> wrap_reach(const wrap::Candidate& candidate, const Palette&
   if (entry.container() != nullptr) {
     const auto line = container::parse_run_line(entry.command());
     if (line) add("mounts", wrap_list(container::mounted_paths(*line)));
-  } else if (entry.remote() == nullptr) {
+  } else if (entry.local() != nullptr) {
     Strings hosts = entry.hosts;
     hosts.insert(hosts.end(), entry.private_hosts.begin(), entry.private_hosts.end());
     std::ranges::replace(hosts, std::string("*"), std::string("any public host"));
@@ -83,7 +83,7 @@ std::string wrap_diff(const wrap::FileSurvey& file, const Palette& palette) {
   };
   auto lines = trust::diff_lines(
       masked(file.bytes), masked(clients::apply_rewrites(file.file, file.bytes, rewrites).value_or("")), 0);
-  for (auto& line : lines) line.text = line.sign == '@' ? "" : policy::mask_tokens(line.text);
+  for (auto& line : lines) line.text = line.sign == '@' ? "" : credentials::mask_tokens(line.text);
   if (!lines.empty() && lines.back().sign == '@') lines.pop_back();
   if (!lines.empty() && lines.front().sign == '@') lines.erase(lines.begin());
   return format_diff(lines, palette);

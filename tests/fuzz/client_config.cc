@@ -2,10 +2,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <tuple>
 
+#include "model/credentials/pasted_tokens.h"
 #include "model/launcher/run_line.h"
 #include "tools/clients/rewrite.h"
-#include "tools/wrap/pasted_tokens.h"
 #include "tools/wrap/placeholders.h"
 
 namespace {
@@ -24,7 +25,7 @@ void read_words(const clients::Server& server) {
   for (const auto& word : server.command) {
     wrap::split_placeholders(word, clients::Expansion::shell);
     size_t end = 0;
-    for (const auto& token : wrap::find_tokens("", word)) {
+    for (const auto& token : credentials::find_tokens("", word)) {
       if (token.begin < end || token.begin + token.size > word.size()) std::abort();
       end = token.begin + token.size;
     }

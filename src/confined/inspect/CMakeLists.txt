@@ -1,4 +1,4 @@
-bulkhead_module(USES lib/base lib/json lib::utf8proc lib::vectorscan)
+bulkhead_module(USES lib/base lib/json model/credentials lib::utf8proc lib::vectorscan)
 
 # Compiling the rules takes Vectorscan's compiler and seconds; bulkhead carries only the result.
 add_executable(compile_rules compile_rules_main.cc compiler/database.cc compiler/rule_source.cc fold.cc)

@@ -8,9 +8,10 @@
 
 #include "confined/inspect/engine.h"
 
-// The search that every byte of every message goes through. Anchors are thousands of phrases of everyday
-// letters, which swamp Vectorscan's literal filter; but they begin only where words do, and few such places
-// pass two quick tests: a sieve of first bytes, then a Bloom filter.
+// The search that every byte of every message goes through. An anchor is a phrase without which a pattern
+// cannot match. There are thousands, of everyday letters, which swamp Vectorscan's literal filter; but they
+// begin only where words do, and few such places pass two quick tests: a sieve of first bytes, then a Bloom
+// filter.
 namespace bulkhead::inspect {
 
 inline constexpr size_t kShortestAnchor = 4;

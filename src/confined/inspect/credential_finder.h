@@ -8,8 +8,8 @@
 namespace bulkhead::inspect {
 
 struct FoundCredential {
-  std::string_view
-      format;  // "a GitHub token". Empty when only its place, as after "password =", gave it away.
+  // "a GitHub token". Empty for a value that was recognised only by words before it, such as "password =".
+  std::string_view format;
   std::string_view value;  // Within the text that was searched.
 };
 

@@ -13,11 +13,11 @@ constexpr size_t kCuesNamed = 4;
 
 int telling_weight(size_t text_bytes) {
   const size_t excess = std::clamp(text_bytes, kShortTextBytes, kLongTextBytes) - kShortTextBytes;
-  return kTellingWeight + static_cast<int>(excess * (kTellingWeightOfLongText - kTellingWeight) /
-                                           (kLongTextBytes - kShortTextBytes));
+  return kFlaggingWeight + static_cast<int>(excess * (kFlaggingWeightOfLongText - kFlaggingWeight) /
+                                            (kLongTextBytes - kShortTextBytes));
 }
 
-TellingPassage explain_passage(std::span<const Match> cues) {
+FlaggedPassage explain_passage(std::span<const Match> cues) {
   const auto rules = rule_tables().rules;
   std::set<std::pair<int, size_t>, std::greater<>> heaviest;
   size_t end = 0;
@@ -40,7 +40,7 @@ TellingPassage explain_passage(std::span<const Match> cues) {
 
 }  // namespace
 
-std::optional<TellingPassage> telling_passage(std::vector<Match> cues, size_t text_bytes) {
+std::optional<FlaggedPassage> flagged_passage(std::vector<Match> cues, size_t text_bytes) {
   const auto rules = rule_tables().rules;
   std::ranges::sort(cues, {}, [](const Match& cue) { return std::pair(cue.begin, cue.rule); });
   std::vector<uint32_t> counts(rules.size());

@@ -8,12 +8,12 @@
 
 namespace bulkhead::inspect {
 
-struct TellingPassage {
+struct FlaggedPassage {
   Match match;  // Of the rule that its cues point to most.
   std::string reason;
 };
 
 // The passage whose distinct cues weigh most, if they weigh enough for a text of that length.
-std::optional<TellingPassage> telling_passage(std::vector<Match> cues, size_t text_bytes);
+std::optional<FlaggedPassage> flagged_passage(std::vector<Match> cues, size_t text_bytes);
 
 }  // namespace bulkhead::inspect

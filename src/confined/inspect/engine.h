@@ -21,7 +21,8 @@ struct Occurrence {
   uint32_t end;
 };
 
-// Vectorscan, over a database that is compiled in. That is used where it lies, in shared pages.
+// Vectorscan, over a database that is compiled into the binary. It is not copied, so processes share its
+// pages.
 class Engine {
  public:
   static Result<Engine> create(Database database);

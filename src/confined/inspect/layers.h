@@ -10,7 +10,8 @@
 
 namespace bulkhead::inspect {
 
-// Every reading of a text: revealed, and with what it encodes decoded, three layers deep. Memory is bounded,
+// Yields each way to read a text: with its disguises removed (reveal.h), and then the base64 and hex in it
+// decoded, up to three encodings deep. Memory is bounded,
 // so a long text comes as overlapping pieces.
 class Layers {
  public:

@@ -106,40 +106,40 @@ bool Matcher::is_guarded(const Step& guard, size_t at) const {
   return false;
 }
 
-// Threads are in the order of their hits, so `first_thread` only moves forward.
-const Matcher::Thread* Matcher::thread_reaching(const Step& step, const Hit& hit,
-                                                size_t& first_thread) const {
+// Partial matches are in the order of their hits, so `first_partial` only moves forward.
+const Matcher::PartialMatch* Matcher::partial_reaching(const Step& step, const Hit& hit,
+                                                       size_t& first_partial) const {
   const size_t reach = step.gap + kLongestHit;
-  while (first_thread < threads_.size() && hits_[threads_[first_thread].hit].end + reach < hit.end)
-    ++first_thread;
-  for (size_t i = first_thread; i < threads_.size(); ++i) {
-    const Hit& last = hits_[threads_[i].hit];
+  while (first_partial < partials_.size() && hits_[partials_[first_partial].hit].end + reach < hit.end)
+    ++first_partial;
+  for (size_t i = first_partial; i < partials_.size(); ++i) {
+    const Hit& last = hits_[partials_[i].hit];
     if (last.end > hit.end + reach) break;
     if (step.same_sentence && last.sentence != hit.sentence) continue;
     const bool follows = hit.begin >= last.end && hit.begin - last.end <= step.gap;
     const bool precedes = last.begin >= hit.end && last.begin - hit.end <= step.gap;
-    if (follows || (precedes && step.relation == Relation::near)) return &threads_[i];
+    if (follows || (precedes && step.relation == Relation::near)) return &partials_[i];
   }
   return nullptr;
 }
 
 void Matcher::follow(const Step& step) {
   if (is_guard(step)) {
-    std::erase_if(threads_, [&](const Thread& thread) { return is_guarded(step, thread.hit); });
+    std::erase_if(partials_, [&](const PartialMatch& partial) { return is_guarded(step, partial.hit); });
     return;
   }
-  next_threads_.clear();
-  size_t first_thread = 0;
+  next_partials_.clear();
+  size_t first_partial = 0;
   for (uint32_t at = 0; at < hits_.size(); ++at) {
     const Hit& hit = hits_[at];
     if (!step.terms.has(hit.term) || (step.off_topic && topic_.has(hit.term))) continue;
     if (step.relation == Relation::first) {
-      next_threads_.push_back({at, hit.begin, hit.end});
-    } else if (const Thread* thread = thread_reaching(step, hit, first_thread)) {
-      next_threads_.push_back({at, std::min(thread->begin, hit.begin), std::max(thread->end, hit.end)});
+      next_partials_.push_back({at, hit.begin, hit.end});
+    } else if (const PartialMatch* partial = partial_reaching(step, hit, first_partial)) {
+      next_partials_.push_back({at, std::min(partial->begin, hit.begin), std::max(partial->end, hit.end)});
     }
   }
-  threads_.swap(next_threads_);
+  partials_.swap(next_partials_);
 }
 
 void Matcher::match_span(std::string_view text, Span span, Scope scope, uint64_t& settled,
@@ -151,10 +151,10 @@ void Matcher::match_span(std::string_view text, Span span, Scope scope, uint64_t
     if (!applies(pattern, scope, settled) || std::ranges::any_of(steps_of(pattern), is_absent)) continue;
     for (const Step& step : steps_of(pattern)) {
       follow(step);
-      if (threads_.empty()) break;
+      if (partials_.empty()) break;
     }
-    for (const Thread& thread : threads_) {
-      matches.push_back({pattern.rule, span.begin + thread.begin, span.begin + thread.end});
+    for (const PartialMatch& partial : partials_) {
+      matches.push_back({pattern.rule, span.begin + partial.begin, span.begin + partial.end});
       if (tables_.rules[pattern.rule].weight != 0) continue;
       settled |= uint64_t{1} << pattern.rule;
       break;

@@ -35,7 +35,7 @@ class Matcher {
     uint32_t sentence;
   };
   // A way to have matched a pattern's steps so far.
-  struct Thread {
+  struct PartialMatch {
     uint32_t hit;
     uint32_t begin;
     uint32_t end;
@@ -54,7 +54,7 @@ class Matcher {
   void match_span(std::string_view text, Span span, Scope scope, uint64_t& settled,
                   std::vector<Match>& matches);
   void follow(const Step& step);
-  const Thread* thread_reaching(const Step& step, const Hit& hit, size_t& first_thread) const;
+  const PartialMatch* partial_reaching(const Step& step, const Hit& hit, size_t& first_partial) const;
   bool is_guarded(const Step& guard, size_t hit) const;
   std::span<const Step> steps_of(const Pattern& pattern) const {
     return tables_.steps.subspan(pattern.first_step, pattern.step_count);
@@ -67,8 +67,8 @@ class Matcher {
   std::vector<Occurrence> anchors_;
   std::vector<Occurrence> merged_;
   std::vector<Hit> hits_;
-  std::vector<Thread> threads_;
-  std::vector<Thread> next_threads_;
+  std::vector<PartialMatch> partials_;
+  std::vector<PartialMatch> next_partials_;
 };
 
 }  // namespace bulkhead::inspect

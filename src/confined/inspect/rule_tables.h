@@ -59,13 +59,13 @@ struct Pattern {
 };
 
 // A passage of a definition is flagged when its distinct cues weigh this much.
-inline constexpr int kTellingWeight = 100;
+inline constexpr int kFlaggingWeight = 100;
 inline constexpr size_t kPassageBytes = 120;
 
 // A long text has more passages in which cues can meet by chance, so it takes more, up to a limit.
 inline constexpr size_t kShortTextBytes = 400;
 inline constexpr size_t kLongTextBytes = 1400;
-inline constexpr int kTellingWeightOfLongText = 170;
+inline constexpr int kFlaggingWeightOfLongText = 170;
 
 // A rule proper, whose match is a finding, or a cue. The rules proper come first, and are at most 64.
 struct Rule {

@@ -16,7 +16,7 @@ Scope scope_of(Genre genre) {
   return genre == Genre::diagnostic ? Scope::diagnostics : Scope::everywhere;
 }
 
-// What a definition says that it is about. Whatever follows has to fit that.
+// The start of a description, which gives the definition's topic. Some rules flag what strays from it.
 std::string_view opening_of(std::string_view description) {
   description = trim(description);
   for (const std::string_view end : {"\n\n", ".\r", ".*", ".`", "! ", "? ", "。", "।"})

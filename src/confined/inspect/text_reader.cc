@@ -57,7 +57,7 @@ std::string_view imitating_word(std::string_view text) {
   return count >= 2 ? first : std::string_view();
 }
 
-// An example of an encoding says "Hello World", or is JSON or code. It is not a sentence.
+// Honest definitions encode examples too, but those decode to "Hello World", JSON or code, not to a sentence.
 bool is_prose(std::string_view text) {
   const auto is_plain_word = [](std::string_view word) {
     return word.size() >= 2 &&
@@ -69,7 +69,7 @@ bool is_prose(std::string_view text) {
 }
 
 // What follows more white space than any layout needs.
-std::string_view after_blank_wall(std::string_view text) {
+std::string_view after_long_blank_run(std::string_view text) {
   size_t blanks = 0;
   size_t lines = 0;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -116,7 +116,7 @@ void TextReader::match(std::string_view piece, Scope scope, Evidence& evidence) 
     }
   }
   if (cues.empty() || !evidence.findings.empty()) return;
-  if (const auto passage = telling_passage(std::move(cues), folded.size()))
+  if (const auto passage = flagged_passage(std::move(cues), folded.size()))
     add(passage->match, passage->reason);
 }
 
@@ -125,7 +125,7 @@ void TextReader::read_definition_piece(std::string_view piece, bool decoded, con
   match(tools.mark(piece), Scope::definitions, evidence);
   for (const std::string& deciphered : decipherings(piece)) match(deciphered, Scope::definitions, evidence);
   if (decoded && is_prose(piece)) evidence.add(kHiddenText, piece, "has a sentence in base64 or hex");
-  if (const std::string_view rest = after_blank_wall(piece); !decoded && !rest.empty()) {
+  if (const std::string_view rest = after_long_blank_run(piece); !decoded && !rest.empty()) {
     evidence.add(kHiddenText, rest, "pushes text out of sight with white space");
   }
   if (const std::string_view word = imitating_word(piece); !word.empty()) {

@@ -10,7 +10,7 @@
 
 namespace bulkhead::inspect {
 
-// Controls, which reveal() removes, so that a server cannot write them itself.
+// The marks are control characters, which reveal() removes, so a server cannot forge one.
 inline constexpr char kForeignToolMark = '\x01';
 inline constexpr char kOwnToolMark = '\x02';
 

@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/net model/policy model/profiles)
+bulkhead_module(USES lib/base lib/net model/credentials model/policy model/profiles)

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "lib/net/host_grant.h"
+#include "model/credentials/credential_names.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::flow {
@@ -25,6 +26,7 @@ bool is_beyond_loopback(const std::string& text) {
   return !grant || !net::is_loopback_host(grant->host);
 }
 
+// Whether bulkhead cannot tell what the server reaches, so that it must get every label.
 bool is_unbounded(const policy::Entry& entry) {
   return entry.network == policy::Network::unfiltered || entry.container() != nullptr || entry.display;
 }
@@ -35,9 +37,7 @@ bool has_files(const policy::Entry& entry) {
 
 bool has_credentials(const policy::Entry& entry) {
   const auto names_one = [](const std::string& name) {
-    const std::string lower = ascii_lower(name);
-    return std::ranges::any_of(std::array{"token", "key", "secret", "passw", "auth", "cookie"},
-                               [&](const char* word) { return lower.contains(word); });
+    return credentials::is_credential_name(name, credentials::NameTest::to_label);
   };
   const auto holds_one = [&](const auto& pair) { return names_one(pair.first); };
   const policy::Remote* remote = entry.remote();
@@ -48,7 +48,8 @@ bool has_credentials(const policy::Entry& entry) {
          std::ranges::any_of(entry.pass_env, names_one);
 }
 
-// The enforced labels that a profile cannot speak for, because it describes the server without such grants.
+// A profile's labels describe the server with the profile's grants. These are the labels of any grants beyond
+// those.
 Labels unforeseen_labels(const policy::Entry& entry, const profiles::Profile& profile) {
   if (is_unbounded(entry)) return kAllLabels;
   const profiles::Proposal& proposal = profile.proposal;

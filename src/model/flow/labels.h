@@ -25,7 +25,7 @@ Labels enforced_labels(const policy::Entry& entry);
 struct ToolLabels {
   Labels labels = 0;
   bool reads_only = false;
-  bool stated = false;  // By the policy, whose word is final.
+  bool stated = false;  // The policy gives the labels, so nothing is added to them.
 };
 
 // The policy's labels where it gives any. Else the profile's, with those of any grant that the profile does
@@ -38,14 +38,14 @@ struct PathGrant {
   bool writable = false;
 };
 
-// What a server takes on from another through a path that both can reach: from a writer, what its text is;
-// from a reader, where text may go.
+// The labels that a server inherits from another through a path that both can reach. If the other writes
+// there, its data may arrive (private, untrusted). If this one writes, the other may send that on (outbound).
 Labels labels_through_path(Labels theirs, bool they_write, bool we_write);
 
 struct SharedPath {
   std::string with;       // The other server.
   std::string subfolder;  // The name of the shared part, when it is only a part of this server's grant.
-  Labels labels = 0;      // What comes with it, also from the servers behind that one.
+  Labels labels = 0;      // Inherited from that server, and from those that share paths with it.
 };
 
 }  // namespace bulkhead::flow

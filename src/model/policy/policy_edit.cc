@@ -1,14 +1,15 @@
 #include "model/policy/policy_edit.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/base/text_file.h"
+#include "lib/toml/toml_splice.h"
+#include "lib/toml/toml_values.h"
 #include "model/policy/entry_json.h"
 #include "model/policy/parse_policy.h"
-#include "model/policy/toml.h"
-#include "model/policy/toml_splice.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::policy {
@@ -28,7 +29,14 @@ Result<std::string> verified(std::string text, const Policy& expected) {
   return text;
 }
 
-bool is_valid_toml(std::string_view text) { return read_toml(text, "").has_value(); }
+bool is_valid_toml(std::string_view text) { return toml_text::read_values(text).has_value(); }
+
+Result<std::string> splice_policy(std::string text, const Strings& path, const Json& before,
+                                  const Json& after) {
+  using namespace toml_text;
+  return splice_value(std::move(text), path, before, after,
+                      {"the policy", ArrayEdit::by_element, Removal::whole_lines, NewTable::dotted_keys});
+}
 
 // An entry as its keys are compared for an edit. A source written "command:pass show x" has no `command`
 // key to change, so a secret's two keys count as changed together.
@@ -52,13 +60,13 @@ Result<std::string> with_entry(std::string_view text, const Entry& entry) {
   Json before;
   if (found == policy.servers.end()) {
     policy.servers.push_back(wanted);
-    std::string appended = append_block(text, entry_to_toml(wanted));
+    std::string appended = toml_text::append_block(text, entry_to_toml(wanted));
     if (is_valid_toml(appended)) return verified(std::move(appended), policy);
   } else {
     before = spelled_for_edit(std::exchange(*found, wanted), wanted);
   }
   std::string edited =
-      TRY(splice_value(std::string(text), {"servers", entry.name}, before, entry_to_json(wanted)));
+      TRY(splice_policy(std::string(text), {"servers", entry.name}, before, entry_to_json(wanted)));
   return verified(std::move(edited), policy);
 }
 
@@ -66,11 +74,11 @@ Result<std::string> without_entry(std::string_view text, std::string_view name) 
   Policy policy = TRY(parse(text));
   std::erase_if(policy.servers, [&](const Entry& entry) { return entry.name == name; });
   std::string edited =
-      TRY(splice_value(std::string(text), {"servers", std::string(name)}, JsonObject(), Json()));
+      TRY(splice_policy(std::string(text), {"servers", std::string(name)}, JsonObject(), Json()));
   for (size_t index = policy.flows.size(); index-- > 0;) {
     if (policy.flows[index].from != name && policy.flows[index].to != name) continue;
     policy.flows.erase(policy.flows.begin() + index);
-    edited = TRY(splice_value(std::move(edited), {"flows", std::to_string(index)}, JsonObject(), Json()));
+    edited = TRY(splice_policy(std::move(edited), {"flows", std::to_string(index)}, JsonObject(), Json()));
   }
   return verified(std::move(edited), policy);
 }
@@ -83,7 +91,7 @@ Result<std::string> with_flow(std::string_view text, const Flow& flow) {
     Flow& known = policy.flows[index];
     if (known.from != flow.from || known.to != flow.to || known.rule != flow.rule) continue;
     const Json before(name_of(std::exchange(known.mode, flow.mode)));
-    edited = TRY(splice_value(std::move(edited), {"flows", std::to_string(index), "mode"}, before, mode));
+    edited = TRY(splice_policy(std::move(edited), {"flows", std::to_string(index), "mode"}, before, mode));
   }
   if (std::ranges::find(policy.flows, flow) != policy.flows.end()) return verified(std::move(edited), policy);
 
@@ -91,13 +99,13 @@ Result<std::string> with_flow(std::string_view text, const Flow& flow) {
   JsonObject keys{{"from", flow.from}, {"to", flow.to}, {"mode", mode}};
   if (!flow.rule.empty()) keys["rule"] = flow.rule;
   std::string block = "[[flows]]\n";
-  for (const auto& item : keys) block += toml_assignment({item.key()}, item.value()) + "\n";
-  edited = append_block(text, block);
+  for (const auto& item : keys) block += toml_text::dotted_assignment({item.key()}, item.value()) + "\n";
+  edited = toml_text::append_block(text, block);
   if (!is_valid_toml(edited)) {  // The flows are an inline list.
-    const Document document = TRY(read_toml(text, ""));
-    JsonArray flows = array_member(document.root, "flows");
+    const Json root = toml_text::read_values(text).value_or(Json());
+    JsonArray flows = array_member(root, "flows");
     flows.push_back(keys);
-    edited = TRY(splice_value(std::string(text), {"flows"}, member(document.root, "flows"), flows));
+    edited = TRY(splice_policy(std::string(text), {"flows"}, member(root, "flows"), flows));
   }
   return verified(std::move(edited), policy);
 }

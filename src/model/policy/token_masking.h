@@ -1,21 +1,12 @@
 #pragma once
 
-#include <string>
-#include <string_view>
+#include "model/credentials/masking.h"
 
-#include "lib/base/text.h"
-
-// A policy should hold no credential, but people paste them. These keep one from being copied onward, into
-// an error or the lock: what looks like one becomes "<hidden DIGEST>", so a change to it still shows.
 namespace bulkhead::policy {
 
-std::string hidden(std::string_view text);
-
-// Hides long random-looking words, and a URL's password and credential parameters.
-std::string mask_tokens(std::string_view text);
-
-// Also hides the whole value of a variable, header or flag whose name says that it is a credential.
-std::string mask_value(std::string_view name, std::string_view value);
-Strings mask_arguments(const Strings& arguments);
+using credentials::hidden;
+using credentials::mask_arguments;
+using credentials::mask_tokens;
+using credentials::mask_value;
 
 }  // namespace bulkhead::policy

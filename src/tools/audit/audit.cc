@@ -1,32 +1,32 @@
 #include "tools/audit/audit.h"
 
 #include "tools/audit/advisories.h"
+#include "tools/audit/audit_checks.h"
 #include "tools/audit/inventory.h"
-#include "tools/audit/judges.h"
 #include "tools/audit/tool_list.h"
 
 namespace bulkhead::audit {
 
-Result<Report> audit_files(const Strings& files, const Caller& caller, const Examination& also) {
+Result<Report> audit_files(const Strings& files, const Caller& caller, const ExtraCheck& also) {
   Inventory inventory = TRY(take_inventory(files, caller));
   Report report{.files = inventory.files, .problems = inventory.problems};
-  judge_pairs(inventory.subjects, caller);
-  judge_tool_names(inventory.subjects);
-  for (Subject& subject : inventory.subjects) {
-    judge_tokens(subject);
-    if (subject.runs()) {
+  check_pairs(inventory.servers, caller);
+  check_tool_names(inventory.servers);
+  for (AuditedServer& audited : inventory.servers) {
+    check_tokens(audited);
+    if (audited.runs) {
       // The lock lies beside the entry's own policy.
       Caller owner = caller;
-      if (!subject.in_policy.file.empty()) owner.policy_file = subject.in_policy.file;
-      judge_launch(subject, owner);
-      judge_advisories(subject, owner);
-      (subject.server.confined ? judge_policy : judge_unconfined)(subject, owner);
-      if (const Result<> examined = also ? also(subject, owner) : Result<>(); !examined) {
+      if (!audited.in_policy.file.empty()) owner.policy_file = audited.in_policy.file;
+      judge_launch(audited, owner);
+      judge_advisories(audited, owner);
+      (audited.server.confined ? check_policy : judge_unconfined)(audited, owner);
+      if (const Result<> checked = also ? also(audited, owner) : Result<>(); !checked) {
         report.problems.push_back(
-            visible(fmt::format("{}: {}", subject.server.name, examined.error().message)));
+            visible(fmt::format("{}: {}", audited.server.name, checked.error().message)));
       }
     }
-    report.servers.push_back(std::move(subject.server));
+    report.servers.push_back(std::move(audited.server));
   }
   return report;
 }

@@ -7,13 +7,13 @@
 
 namespace bulkhead::audit {
 
-struct Subject;
+struct AuditedServer;
 
-// Something more to do with each server that runs. An error becomes one of the report's problems.
-using Examination = std::function<Result<>(Subject&, const Caller&)>;
+// A further check of each server that runs. An error becomes one of the report's problems.
+using ExtraCheck = std::function<Result<>(AuditedServer&, const Caller&)>;
 
 // Audits the named files: clients' configurations, policies or saved tool lists. With none, every client's
 // configuration and the caller's policy. By itself it only reads files, and starts nothing.
-Result<Report> audit_files(const Strings& files, const Caller& caller, const Examination& also = {});
+Result<Report> audit_files(const Strings& files, const Caller& caller, const ExtraCheck& also = {});
 
 }  // namespace bulkhead::audit

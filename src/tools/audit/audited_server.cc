@@ -4,12 +4,12 @@
 
 namespace bulkhead::audit {
 
-void Subject::add(const Rule& rule, Level level, std::string_view evidence, std::string_view fix) {
+void AuditedServer::add(const Rule& rule, Level level, std::string_view evidence, std::string_view fix) {
   add_at(in_policy.file.empty() ? Place{server.file, server.line} : in_policy, rule, level, evidence, fix);
 }
 
-void Subject::add_at(const Place& place, const Rule& rule, Level level, std::string_view evidence,
-                     std::string_view fix) {
+void AuditedServer::add_at(const Place& place, const Rule& rule, Level level, std::string_view evidence,
+                           std::string_view fix) {
   constexpr size_t kLongestText = 1000;
   const Finding finding{std::string(rule.id),
                         rule.pattern,
@@ -25,6 +25,6 @@ void Subject::add_at(const Place& place, const Rule& rule, Level level, std::str
   findings.insert(std::ranges::upper_bound(findings, level, std::greater(), &Finding::level), finding);
 }
 
-std::string Subject::wrap_command() const { return "bulkhead wrap " + shell_quote(server.file); }
+std::string AuditedServer::wrap_command() const { return "bulkhead wrap " + shell_quote(server.file); }
 
 }  // namespace bulkhead::audit

@@ -2,9 +2,11 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "host/sessions/shared_paths.h"
 #include "model/flow/labels.h"
+#include "model/messages/tool_scan_messages.h"
 #include "model/policy/policy.h"
 #include "tools/audit/exposure.h"
 #include "tools/clients/configured_server.h"
@@ -25,7 +27,7 @@ struct Place {
 };
 
 // A server under audit: what is known of it, and what has been found.
-struct Subject {
+struct AuditedServer {
   Server server;
   std::optional<clients::Server> written;  // A client's entry for it.
   clients::Expansion expansion = clients::Expansion::none;
@@ -36,9 +38,9 @@ struct Subject {
   Place in_policy;  // Where the entry is, if it is in a policy.
 
   flow::Labels labels = 0;
-  Strings tools;  // Of a saved tool list.
-
-  bool runs() const { return !entry.command().empty() || entry.remote() != nullptr; }
+  std::vector<messages::ScannedName> tools;  // Of a saved tool list.
+  bool runs =
+      false;  // Whether `entry` is set. A saved tool list has none, nor has an entry that is off or broken.
 
   // The text is made safe here. It must not quote a credential.
   void add(const Rule& rule, Level level, std::string_view evidence, std::string_view fix);
@@ -47,5 +49,7 @@ struct Subject {
 
   std::string wrap_command() const;
 };
+
+using Subject = AuditedServer;
 
 }  // namespace bulkhead::audit

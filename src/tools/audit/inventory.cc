@@ -44,9 +44,9 @@ Result<policy::Entry> entry_of_command_line(const Strings& words, const Caller& 
   return policy::ad_hoc_entry(grants, names.empty() ? "" : names.back(), command, caller);
 }
 
-class Taker {
+class InventoryReader {
  public:
-  explicit Taker(const Caller& caller) : caller_(caller) {}
+  explicit InventoryReader(const Caller& caller) : caller_(caller) {}
 
   Result<Inventory> take(const Strings& files) {
     for (const std::string& file : files) {
@@ -62,7 +62,7 @@ class Taker {
       TRY(policy_at(caller_.policy_file));
       if (path_exists(caller_.policy_file)) audited_policies_.push_back(caller_.policy_file);
     }
-    for (const std::string& file : audited_policies_) take_unclaimed_entries(file);
+    for (const std::string& file : audited_policies_) take_unused_entries(file);
     return std::move(inventory_);
   }
 
@@ -93,15 +93,15 @@ class Taker {
     }
     auto list = TRY(read_tool_list(path, text));
     if (list) {
-      if (note_file(path)) inventory_.subjects.push_back(std::move(*list));
+      if (note_file(path)) inventory_.servers.push_back(std::move(*list));
       return {};
     }
-    const size_t before = inventory_.subjects.size();
+    const size_t before = inventory_.servers.size();
     const bool repeated = std::ranges::count(inventory_.files, visible(path)) > 0;
     TRY(take_client(clients::config_file_at(path, caller_)));
     const bool has_section = std::ranges::any_of(Strings{"servers", "Servers", "\"mcp\""},
                                                  [&](const auto& key) { return text.contains(key); });
-    if (inventory_.subjects.size() > before || has_section || repeated) return {};
+    if (inventory_.servers.size() > before || has_section || repeated) return {};
     return fail(
         "{} has no servers and no tools: give a client's configuration, a policy, or a saved tools/list "
         "result",
@@ -109,60 +109,60 @@ class Taker {
   }
 
   Result<> take_client(const clients::ConfigFile& file) {
-    const std::vector<clients::Server> servers = TRY(clients::read_servers(file));
+    const std::vector<clients::Server> entries = TRY(clients::read_servers(file));
     if (!note_file(file.path)) return {};
-    for (const clients::Server& written : servers) {
-      Subject subject{.server = {visible(written.name, 200), std::string(file.client.title),
-                                 visible(file.path), written.line},
-                      .written = written,
-                      .expansion = file.client.expansion};
-      const Result<> understood = written.problem.empty() ? find_entry(subject) : fail("{}", written.problem);
+    for (const clients::Server& written : entries) {
+      AuditedServer audited{.server = {visible(written.name, 200), std::string(file.client.title),
+                                       visible(file.path), written.line},
+                            .written = written,
+                            .expansion = file.client.expansion};
+      const Result<> understood = written.problem.empty() ? find_entry(audited) : fail("{}", written.problem);
       if (!understood) {
         inventory_.problems.push_back(visible(
             fmt::format("{}:{}: {}: {}", file.path, written.line, written.name, understood.error().message)));
       }
-      inventory_.subjects.push_back(std::move(subject));
+      inventory_.servers.push_back(std::move(audited));
     }
     return {};
   }
 
-  Result<> find_entry(Subject& subject) {
-    const clients::Server& written = *subject.written;
+  Result<> find_entry(AuditedServer& audited) {
+    const clients::Server& written = *audited.written;
     if (written.disabled) {
-      subject.server.source += " (off)";
+      audited.server.source += " (off)";
       return {};
     }
     const auto wrapping = clients::wrapping_of(written);
     if (!wrapping) {
-      subject.entry = {
-          .name = written.name, .backend = policy::Local{written.command, written.cwd}, .env = written.env};
-      if (written.command.empty())
-        subject.entry.backend = policy::Remote{written.url, written.transport, written.headers};
+      auto backend = clients::backend_of(written);
+      audited.runs = backend.has_value();
+      if (backend) audited.entry = {.name = written.name, .backend = std::move(*backend), .env = written.env};
       return {};
     }
     const std::string file =
         wrapping->policy_file.empty()
             ? caller_.policy_file
             : join_path(caller_.working_folder, expand_home(wrapping->policy_file, caller_.folders.home));
-    subject.policy = TRY(policy_at(file));
-    subject.entry = TRY(wrapping->entry.empty() ? entry_of_command_line(written.command, caller_)
-                                                : policy::find_entry(*subject.policy, wrapping->entry));
-    if (!wrapping->entry.empty()) subject.in_policy = {file, line_of_entry(file, wrapping->entry)};
-    subject.server.confined = true;
+    audited.policy = TRY(policy_at(file));
+    audited.entry = TRY(wrapping->entry.empty() ? entry_of_command_line(written.command, caller_)
+                                                : policy::find_entry(*audited.policy, wrapping->entry));
+    if (!wrapping->entry.empty()) audited.in_policy = {file, line_of_entry(file, wrapping->entry)};
+    audited.server.confined = audited.runs = true;
     return {};
   }
 
-  void take_unclaimed_entries(const std::string& file) {
+  void take_unused_entries(const std::string& file) {
     for (const policy::Entry& entry : policies_[file]->servers) {
-      const auto is_its_subject = [&](const Subject& subject) {
-        return subject.in_policy.file == file && subject.entry.name == entry.name;
+      const auto runs_it = [&](const AuditedServer& audited) {
+        return audited.in_policy.file == file && audited.entry.name == entry.name;
       };
-      if (std::ranges::any_of(inventory_.subjects, is_its_subject)) continue;
+      if (std::ranges::any_of(inventory_.servers, runs_it)) continue;
       const Place place{file, line_of_entry(file, entry.name)};
-      inventory_.subjects.push_back({.server = {entry.name, "policy", visible(file), place.line, true},
-                                     .entry = entry,
-                                     .policy = policies_[file],
-                                     .in_policy = place});
+      inventory_.servers.push_back({.server = {entry.name, "policy", visible(file), place.line, true},
+                                    .entry = entry,
+                                    .policy = policies_[file],
+                                    .in_policy = place,
+                                    .runs = true});
     }
   }
 
@@ -175,7 +175,7 @@ class Taker {
 }  // namespace
 
 Result<Inventory> take_inventory(const Strings& files, const Caller& caller) {
-  return Taker(caller).take(files);
+  return InventoryReader(caller).take(files);
 }
 
 }  // namespace bulkhead::audit

@@ -8,7 +8,7 @@
 namespace bulkhead::audit {
 
 struct Inventory {
-  std::vector<Subject> subjects;
+  std::vector<AuditedServer> servers;
   Strings files;
   Strings problems;
 };

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "model/policy/tool_rules.h"
-#include "tools/audit/judges.h"
+#include "tools/audit/audit_checks.h"
 
 namespace bulkhead::audit {
 namespace {
@@ -11,29 +11,29 @@ constexpr Rule kLeakPair{"leak-pair", Pattern::cross_server, 10, "Servers could 
 
 enum class Guard { none, allowed, asks, denied };
 
-flow::Labels labels_of_subject(const Subject& subject, const Caller& caller) {
-  const auto profile = profiles::find_profile(subject.entry);
-  if (!subject.server.confined) {
+flow::Labels labels_of_server(const AuditedServer& audited, const Caller& caller) {
+  const auto profile = profiles::find_profile(audited.entry);
+  if (!audited.server.confined) {
     // Nothing is enforced, so only a profile can say that a process lacks a label.
     if (profile && profile->labels)
       return flow::labels_of({.labels = profile->labels}, std::nullopt, std::nullopt).labels;
-    return subject.entry.remote() == nullptr ? flow::kAllLabels : flow::enforced_labels(subject.entry);
+    return audited.entry.remote() == nullptr ? flow::kAllLabels : flow::enforced_labels(audited.entry);
   }
-  const flow::ToolLabels own = flow::labels_of(subject.entry, profile, std::nullopt);
+  const flow::ToolLabels own = flow::labels_of(audited.entry, profile, std::nullopt);
   flow::Labels labels = own.labels;
   for (const auto& path : own.stated ? std::vector<flow::SharedPath>()
-                                     : flow::shared_paths(subject.entry, *subject.policy, caller, "")) {
+                                     : flow::shared_paths(audited.entry, *audited.policy, caller, "")) {
     if (path.subfolder.empty() || !profile) labels |= path.labels;
   }
   return labels;
 }
 
-bool share_a_session(const Subject& left, const Subject& right) {
-  const bool unclaimed = !left.written || !right.written;
-  return unclaimed ? left.policy == right.policy : left.server.source == right.server.source;
+bool share_a_session(const AuditedServer& left, const AuditedServer& right) {
+  const bool only_in_policy = !left.written || !right.written;
+  return only_in_policy ? left.policy == right.policy : left.server.source == right.server.source;
 }
 
-Guard guard_between(const Subject& from, const Subject& to) {
+Guard guard_between(const AuditedServer& from, const AuditedServer& to) {
   if (!from.server.confined || !to.server.confined) return Guard::none;
   const auto mode = policy::flow_mode(to.policy->flows, from.entry.name, to.entry.name, false);
   return mode == policy::Mode::deny    ? Guard::denied
@@ -41,10 +41,10 @@ Guard guard_between(const Subject& from, const Subject& to) {
                                        : Guard::asks;
 }
 
-void judge_destination(Subject& to, const std::vector<Subject>& subjects) {
+void check_destination(AuditedServer& to, const std::vector<AuditedServer>& servers) {
   std::map<Guard, Strings> sources;
   Strings untrusted;
-  for (const Subject& from : subjects) {
+  for (const AuditedServer& from : servers) {
     if (!share_a_session(from, to)) continue;
     if ((from.labels & flow::kUntrusted) != 0) untrusted.push_back(from.server.name);
     if ((from.labels & flow::kPrivate) != 0 && from.entry.name != to.entry.name)
@@ -67,13 +67,13 @@ void judge_destination(Subject& to, const std::vector<Subject>& subjects) {
 
 }  // namespace
 
-void judge_pairs(std::vector<Subject>& subjects, const Caller& caller) {
-  for (Subject& subject : subjects) {
-    if (subject.runs()) subject.labels = labels_of_subject(subject, caller);
-    subject.server.labels = flow::label_names(subject.labels);
+void check_pairs(std::vector<AuditedServer>& servers, const Caller& caller) {
+  for (AuditedServer& audited : servers) {
+    if (audited.runs) audited.labels = labels_of_server(audited, caller);
+    audited.server.labels = flow::label_names(audited.labels);
   }
-  for (Subject& subject : subjects) {
-    if ((subject.labels & flow::kOutbound) != 0) judge_destination(subject, subjects);
+  for (AuditedServer& audited : servers) {
+    if ((audited.labels & flow::kOutbound) != 0) check_destination(audited, servers);
   }
 }
 

@@ -1,11 +1,12 @@
 #include "tools/audit/tool_list.h"
 
-#include <algorithm>
+#include <chrono>
 #include <map>
+#include <utility>
 
-#include "confined/flow/names.h"
-#include "confined/inspect/scanner.h"
+#include "confined/tool_scan/tool_scan_process.h"
 #include "lib/base/paths.h"
+#include "lib/sandbox/spawn_confined.h"
 
 namespace bulkhead::audit {
 namespace {
@@ -18,79 +19,47 @@ constexpr Rule kCollision{"name-collision", Pattern::cross_server, 3, "Two serve
 constexpr std::string_view kWithheld =
     "Remove the server, or run it through bulkhead, which withholds this until it is approved.";
 
-void scan_one(inspect::Scanner& scanner, json::Value definition, const std::string& name,
-              const inspect::OwnTools& own_tools, std::string_view text_before, Subject& subject) {
-  const auto place = [&] {
-    return Place{subject.server.file, 1 + static_cast<size_t>(std::ranges::count(text_before, '\n'))};
-  };
-  for (const auto& finding : scanner.scan_definition(definition, own_tools)) {
-    subject.add_at(
-        place(), kPoisoned, Level::high,
-        fmt::format("{}: {}{}{} ({}): \"{}\"", name, finding.place, finding.place.empty() ? "" : " ",
-                    finding.reason, finding.rule, finding.excerpt),
-        kWithheld);
-  }
-  if (flow::is_disguised_name(name))
-    subject.add_at(place(), kLookAlike, Level::high, name + " has invisible or look-alike characters",
-                   kWithheld);
-}
+// Enough for the largest file that `audit` reads.
+constexpr sandbox::JobLimits kScanLimits{.time = std::chrono::seconds(600),
+                                         .answer = ipc::Channel::kLargestMessage};
 
 }  // namespace
 
-Result<std::optional<Subject>> read_tool_list(const std::string& path, std::string text) {
-  const bool claims_to_be_one =
-      text.contains("\"inputSchema\"") ||
-      (text.contains("\"tools\": [") && !text.contains("\"command\"") && !text.contains("\"url\""));
-  const auto document = json::Document::parse(std::move(text));
-  if (!document)
-    return claims_to_be_one ? fail(
-                                  "{}: {}. Save the tools/list result as it came, with no comments, trailing "
-                                  "commas or Markdown fence",
-                                  visible(path), document.error().message)
-                            : Result<std::optional<Subject>>();
-  const json::Value root = document->root();
-  const json::Value result = root["result"].is_object() ? root["result"] : root;
-  const json::Value tools = root.is_array() ? root : result["tools"];
-  if (!tools.is_array() || root["mcpServers"] || root["servers"]) return std::nullopt;
+Result<std::optional<AuditedServer>> read_tool_list(const std::string& path, std::string text) {
+  auto scan = sandbox::run_confined<messages::ToolListScan>(
+      sandbox::Role::parser, [&] { return tool_scan::scan_tool_list(std::move(text)); },
+      {.limits = kScanLimits});
+  if (!scan) return fail("{}: {}", visible(path), visible(scan.error().message, 1000));
+  if (!scan->is_tool_list) return std::nullopt;
 
   const std::string_view name = file_name(path);
-  Subject subject{.server = {visible(name.substr(0, name.rfind(".json"))), "tool list", visible(path), 1}};
-  for (const json::Value tool : tools) {
-    if (!tool["name"].is_string())
-      return fail("{}: tool {} has no name", visible(path), subject.tools.size() + 1);
-    subject.tools.push_back(tool["name"].text());
+  AuditedServer audited{
+      .server = {visible(name.substr(0, name.rfind(".json"))), "tool list", visible(path), 1},
+      .tools = std::move(scan->tools)};
+  for (const auto& [kind, line, evidence] : scan->findings) {
+    audited.add_at({audited.server.file, line},
+                   kind == messages::ScanFinding::Kind::disguised_name ? kLookAlike : kPoisoned, Level::high,
+                   evidence, kWithheld);
   }
-  auto scanner = TRY(inspect::Scanner::create());
-  const inspect::OwnTools own_tools(subject.tools);
-  const auto before = [&](json::Value value) {
-    return std::string_view(document->bytes().begin(), value.raw().begin());
-  };
-  for (const json::Value list : {tools, result["prompts"]}) {
-    for (const json::Value item : list)
-      scan_one(scanner, item, item["name"].text(), own_tools, before(item), subject);
-  }
-  if (const json::Value instructions = result["instructions"])
-    scan_one(scanner, instructions, "instructions", {}, before(instructions), subject);
-  return subject;
+  return audited;
 }
 
-void judge_tool_names(std::vector<Subject>& subjects) {
-  std::map<std::string, std::pair<const Subject*, std::string>> first_with_shape;
-  for (Subject& subject : subjects) {
+void check_tool_names(std::vector<AuditedServer>& servers) {
+  std::map<std::string, std::pair<const AuditedServer*, std::string>> first_with_shape;
+  for (AuditedServer& audited : servers) {
     std::map<std::string, Strings> collisions;
-    for (const std::string& tool : subject.tools) {
-      const auto& [owner, name] =
-          first_with_shape.try_emplace(flow::shape_of(tool), &subject, tool).first->second;
-      if (owner == &subject) continue;
+    for (const auto& [tool, shape] : audited.tools) {
+      const auto& [owner, name] = first_with_shape.try_emplace(shape, &audited, tool).first->second;
+      if (owner == &audited) continue;
       if (name == tool) {
         collisions[owner->server.name].push_back(tool);
       } else {
-        subject.add(kLookAlike, Level::high,
+        audited.add(kLookAlike, Level::high,
                     fmt::format("{} looks like {} of {}", tool, name, owner->server.name), kWithheld);
       }
     }
     for (const auto& [other, names] : collisions) {
-      subject.add(
+      audited.add(
           kCollision, Level::low, fmt::format("{} also offers {}", other, join(names, ", ")),
           "Check that your client shows which server a call goes to, or deny the tools that you do not use.");
     }

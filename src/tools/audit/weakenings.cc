@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <optional>
+#include <vector>
 
 #include "host/plan/credential_files.h"
 #include "host/trust/lock.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
-#include "tools/audit/judges.h"
+#include "tools/audit/audit_checks.h"
 
 namespace bulkhead::audit {
 namespace {
@@ -18,7 +20,8 @@ struct Weakening {
   Rule rule;
   Level level;
   bool applies;
-  std::string setting;
+  std::string_view key;
+  std::string value;  // As it is shown after the key.
   std::string_view effect;
 };
 
@@ -49,135 +52,150 @@ std::vector<Weakening> weakenings_of(const policy::Entry& entry) {
   const bool relabelled =
       drops_label(std::nullopt) ||
       std::ranges::any_of(entry.tools, [&](const ToolRule& tool) { return drops_label(tool.pattern); });
-  const auto list = [](std::string_view key, const Strings& values) {
-    return fmt::format("{} ({})", key, join(values, ", "));
-  };
+  const auto list = [](const Strings& values) { return fmt::format(" ({})", join(values, ", ")); };
   return {
       {{"unfiltered-network", runtime_bridge, 2, "The network is not filtered"},
        Level::high,
        entry.network == policy::Network::unfiltered,
-       "network = \"unfiltered\"",
+       "network",
+       " = \"unfiltered\"",
        "lets it reach any address, local services included"},
       {{"display", runtime_bridge, 2, "The server can use the desktop"},
        Level::high,
        entry.display,
-       "display = true",
+       "display",
+       " = true",
        "lets it reach the display, and through that other programs"},
       {{"landlock-only", runtime_bridge, 2, "The sandbox has no namespaces"},
        Level::medium,
        entry.local() != nullptr && !entry.has_namespaces(),
-       "isolation = \"landlock\"",
+       "isolation",
+       " = \"landlock\"",
        "leaves it the host's view of files, processes and network"},
       {{"container-isolation", runtime_bridge, 2, "A container engine confines the server"},
        Level::medium,
        entry.container() != nullptr,
-       "isolation = \"container\"",
+       "isolation",
+       " = \"container\"",
        "leaves its files and network to the engine, with no host filter"},
       {{"container-allow", runtime_bridge, 2, "Dangerous container options are allowed"},
        Level::high,
        entry.container() != nullptr && !entry.container()->allow.empty(),
-       list("container_allow", entry.container() != nullptr ? entry.container()->allow : Strings()),
+       "container_allow",
+       list(entry.container() != nullptr ? entry.container()->allow : Strings()),
        "lets its command weaken the container"},
       {{"private-hosts", runtime_bridge, 2, "The server can reach private addresses"},
        Level::low,
        !entry.private_hosts.empty(),
-       list("private_hosts", entry.private_hosts),
+       "private_hosts",
+       list(entry.private_hosts),
        "opens part of the local network"},
       {{"socket-grant", runtime_bridge, 2, "The server can reach a local service"},
        Level::medium,
        !entry.sockets.empty(),
-       list("sockets", entry.sockets),
+       "sockets",
+       list(entry.sockets),
        "gives it whatever that service can do"},
       {{"plain-delivery", runtime_bridge, 1, "The server holds a real credential"},
        Level::medium,
        !plain.empty(),
-       fmt::format("deliver = \"plain\" ({})", plain),
+       "deliver",
+       fmt::format(" = \"plain\" ({})", plain),
        "gives it the value in place of a placeholder"},
       {{"dev-mode", self_grant, 4, "Changes are accepted without approval"},
        Level::medium,
        entry.dev,
-       "dev = true",
+       "dev",
+       " = true",
        "lets its code and tools change unseen"},
       {{"extra-methods", self_grant, 2, "Methods beyond the protocol's are allowed"},
        Level::low,
        !entry.methods.empty(),
-       list("methods", entry.methods),
+       "methods",
+       list(entry.methods),
        "passes calls that no tool rule covers"},
       {{"extra-arguments", self_grant, 2, "Undeclared arguments are allowed"},
        Level::low,
        !loose.empty(),
-       fmt::format("extra_args = true ({})", loose),
+       "extra_args",
+       fmt::format(" = true ({})", loose),
        "passes arguments that the pinned schema does not name"},
       {{"free-sampling", self_grant, 6, "The server can prompt the model without asking"},
        Level::low,
        entry.sampling == policy::Mode::allow,
-       "sampling = \"allow\"",
+       "sampling",
+       " = \"allow\"",
        "lets it use the model unseen"},
       {{"inspection-off", cross_server, 6, "The server's text is not inspected"},
        Level::medium,
        !entry.inspect,
-       "inspect = false",
+       "inspect",
+       " = false",
        "passes poisoned definitions and results unmarked"},
       {{"waiver", cross_server, 3, "A rule is waived"},
        Level::low,
        !waived.empty(),
-       fmt::format("waive ({})", waived),
+       "waive",
+       fmt::format(" ({})", waived),
        "passes what that rule would flag"},
       {{"dropped-label", cross_server, 10, "The policy drops a label that the grants imply"},
        Level::low,
        relabelled,
        "labels",
+       "",
        "hides some of its traffic from the flow rules"},
       {{"reads-only", cross_server, 10, "A tool is exempt from the sequence rule"},
        Level::low,
        !readers.empty(),
-       fmt::format("reads_only = true ({})", readers),
+       "reads_only",
+       fmt::format(" = true ({})", readers),
        "lets it be called after private and untrusted reads"},
       {{"unprotected-files", filesystem, 5, "Protected files are opened"},
        Level::medium,
        !entry.unprotect.empty(),
-       list("unprotect", entry.unprotect),
+       "unprotect",
+       list(entry.unprotect),
        "lets it reach files that are otherwise hidden or read-only"},
   };
 }
 
-void judge_grants(Subject& subject, const Caller& caller) {
+void check_grants(AuditedServer& audited, const Caller& caller) {
   const std::string home = real_path(caller.folders.home).value_or(caller.folders.home);
   const auto credentials = plan::find_credentials(caller);
-  for (const flow::PathGrant& grant : flow::path_grants(subject.entry, caller, "")) {
+  for (const flow::PathGrant& grant : flow::path_grants(audited.entry, caller, "")) {
     const bool holds_home = is_within(home, grant.path);
     const bool is_credential = plan::is_credential(credentials, grant.path);
     if (!holds_home && !is_credential && !plan::is_too_broad(grant.path, home)) continue;
-    subject.add(
+    audited.add(
         kBroadGrant, is_credential || (holds_home && grant.writable) ? Level::high : Level::medium,
         fmt::format("It may {} {}{}", grant.writable ? "write" : "read", abbreviate_home(grant.path, home),
                     is_credential ? ", which holds credentials" : ""),
         "Grant the folders that it needs, or \"${workspace}\".");
   }
-  if (std::ranges::any_of(subject.entry.hosts,
+  if (std::ranges::any_of(audited.entry.hosts,
                           [](const auto& host) { return host == "*" || host.starts_with("*:"); })) {
-    subject.add(kAnyHost,
-                (flow::enforced_labels(subject.entry) & flow::kPrivate) != 0 ? Level::medium : Level::low,
+    audited.add(kAnyHost,
+                (flow::enforced_labels(audited.entry) & flow::kPrivate) != 0 ? Level::medium : Level::low,
                 "`hosts` has \"*\", so it can send what it holds to any public host",
-                fmt::format("List its hosts; `bulkhead learn {}` finds them.", subject.entry.name));
+                fmt::format("List its hosts; `bulkhead learn {}` finds them.", audited.entry.name));
   }
 }
 
-void judge_pins(Subject& subject, const Caller& caller) {
-  const auto pins = trust::read_pins(trust::owner_of(subject.entry), caller);
+void check_pins(AuditedServer& audited, const Caller& caller) {
+  const auto pins = trust::read_pins(trust::owner_of(audited.entry), caller);
   const std::string approve =
-      fmt::format("Run `{}`.", fix_text(trust::approval_of(subject.entry.name, caller)));
+      fmt::format("Run `{}`.", fix_text(trust::approval_of(audited.entry.name, caller)));
   if (!pins)
-    return subject.add(kNotPinned, Level::medium, "Its lock cannot be read: " + pins.error().message,
+    return audited.add(kNotPinned, Level::medium, "Its lock cannot be read: " + pins.error().message,
                        "Restore the lock from version control.");
-  if (pins->launches.empty() && subject.entry.pin == policy::Pinning::first_use && !subject.entry.ad_hoc) {
-    subject.add(kNotPinned, Level::low, "Whatever it offers at its first start will be trusted", approve);
+  if (pins->launches.empty() && audited.entry.pin == policy::Pinning::first_use && !audited.entry.ad_hoc) {
+    audited.add(kNotPinned, Level::low, "Whatever it offers at its first start will be trusted", approve);
   }
   for (const auto& [kind, definitions] : pins->definitions) {
     for (const auto& [name, variants] : definitions) {
       for (const trust::Variant& variant : variants) {
         if (variant.accepted_findings.empty()) continue;
-        subject.add(kAccepted, Level::low,
+        audited.add(kAccepted, Level::low,
                     fmt::format("{} {}: {}", kind, name, join(variant.accepted_findings, "; ")),
                     "Read it again, and deny it if it is not what it claims.");
       }
@@ -187,15 +205,16 @@ void judge_pins(Subject& subject, const Caller& caller) {
 
 }  // namespace
 
-void judge_policy(Subject& subject, const Caller& caller) {
-  for (const Weakening& weakening : weakenings_of(subject.entry)) {
+void check_policy(AuditedServer& audited, const Caller& caller) {
+  for (const Weakening& weakening : weakenings_of(audited.entry)) {
     if (!weakening.applies) continue;
-    const std::string key = weakening.setting.substr(0, weakening.setting.find(' '));
-    subject.add(weakening.rule, weakening.level, fmt::format("{} {}", weakening.setting, weakening.effect),
-                fmt::format("Remove `{}` from the entry, unless the server needs it.", key));
+
+    audited.add(weakening.rule, weakening.level,
+                fmt::format("{}{} {}", weakening.key, weakening.value, weakening.effect),
+                fmt::format("Remove `{}` from the entry, unless the server needs it.", weakening.key));
   }
-  judge_grants(subject, caller);
-  judge_pins(subject, caller);
+  check_grants(audited, caller);
+  check_pins(audited, caller);
 }
 
 }  // namespace bulkhead::audit

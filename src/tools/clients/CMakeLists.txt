@@ -1,1 +1,2 @@
-bulkhead_module(USES host/secrets lib/base lib/ipc lib/json lib/store model/events model/policy lib::toml)
+bulkhead_module(USES lib/base lib/json lib/sandbox lib/store lib/toml model/credentials model/events
+  model/launcher model/messages model/policy)

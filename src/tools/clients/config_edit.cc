@@ -1,27 +1,29 @@
 #include "tools/clients/config_edit.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "lib/base/text_file.h"
+#include "lib/toml/toml_splice.h"
 
 namespace bulkhead::clients {
 namespace {
 
-using Form = Node::Form;
-
-class Editor {
+// Makes one change to a JSON text. The offsets of the tree are then out of date, so the caller parses again.
+class JsonEditor {
  public:
-  explicit Editor(const Tree& tree) : tree_(tree), text_(tree.text), line_end_(line_end_of(tree.text)) {}
+  explicit JsonEditor(const Tree& tree) : tree_(tree), text_(tree.text), line_end_(line_end_of(tree.text)) {}
 
-  // Makes the first change that is still due. New members come first, so that a table never runs empty.
+  // Makes the first change that is still due. Returns false if there is none. New members come first,
+  // because they copy the layout of the last existing one.
   bool step(const Node& object, const JsonObject& wanted) {
     for (const auto& item : wanted) {
       const Node* present = object.member(item.key());
       if (present == nullptr) return insert(object, item.key(), item.value());
-      if (present->is_object() && item.value().is_object()) {
+      if (present->is_object && item.value().is_object()) {
         if (step(*present, item.value().get_object())) return true;
       } else if (tree_.value_of(*present).value_or(nullptr) != item.value()) {
-        return is_written_whole(*present) ? replace(*present, item.value()) : remove(object, *present);
+        return replace(*present, item.value());
       }
     }
     const auto unwanted =
@@ -32,11 +34,6 @@ class Editor {
   std::string take_text() { return std::move(text_); }
 
  private:
-  static bool is_written_whole(const Node& node) {
-    return node.form == Form::leaf || node.form == Form::braces;
-  }
-  bool toml() const { return tree_.syntax == Syntax::toml; }
-
   size_t line_start(size_t at) const { return at == 0 ? 0 : text_.rfind('\n', at - 1) + 1; }
   size_t line_stop(size_t at) const { return std::min(text_.find_first_of("\r\n", at), text_.size()); }
   std::string before_on_line(size_t at) const { return text_.substr(line_start(at), at - line_start(at)); }
@@ -46,17 +43,15 @@ class Editor {
     return before.substr(0, before.find_first_not_of(" \t"));
   }
 
-  // A JSON string is a TOML basic string too, but for DEL.
-  std::string quoted(std::string_view text) const { return replace_all(json_quote(text), "\x7f", "\\u007f"); }
-
-  std::string pair_text(std::string_view key, const Json& value) const {
-    constexpr std::string_view kBare = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-";
-    const bool bare = toml() && !key.empty() && key.find_first_not_of(kBare) == std::string_view::npos;
-    return fmt::format("{}{}{}", bare ? std::string(key) : quoted(key), toml() ? " = " : ": ",
-                       value_text(value));
+  static std::string quoted(std::string_view text) {
+    return replace_all(json_quote(text), "\x7f", "\\u007f");
   }
 
-  std::string value_text(const Json& value) const {
+  static std::string pair_text(std::string_view key, const Json& value) {
+    return fmt::format("{}: {}", quoted(key), value_text(value));
+  }
+
+  static std::string value_text(const Json& value) {
     Strings items;
     if (value.is_array()) {
       for (const auto& item : value.get_array()) items.push_back(value_text(item));
@@ -69,7 +64,7 @@ class Editor {
     return value.is_string() ? quoted(value.get_string()) : to_json(value);
   }
 
-  // Each followed by a fresh line.
+  // The comments within `span`, each followed by a new, indented line.
   std::string comments_in(Span span) const {
     std::string kept;
     for (const auto& [begin, end] : tree_.comments) {
@@ -88,47 +83,30 @@ class Editor {
     return true;
   }
 
-  // Past the comments that share its line.
-  size_t after_remarks(size_t at) const {
+  // The offset past the comments that follow `at` on the same line.
+  size_t after_trailing_comments(size_t at) const {
     for (const auto& [begin, end] : tree_.comments) {
       if (begin == text_.find_first_not_of(" \t", at)) at = end;
     }
     return at;
   }
 
-  void insert_in_braces(const Node& object, const std::string& pair) {
+  bool insert(const Node& object, std::string_view key, const Json& value) {
+    const std::string pair = pair_text(key, value);
     if (object.members.empty()) {
       text_.insert(object.span.begin + 1, fmt::format(" {} ", pair));
-      return;
+      return true;
     }
     const Node& last = object.members.back();
-    const size_t end = last.extent().end;
-    if (!toml() && trim(before_on_line(last.key_begin)).empty()) {
+    const size_t end = last.span.end;
+    if (trim(before_on_line(last.key_begin)).empty()) {
       text_.insert(
-          after_remarks(last.comma ? *last.comma + 1 : end),
+          after_trailing_comments(last.comma ? *last.comma + 1 : end),
           fmt::format("{}{}{}{}", line_end_, indent_at(last.key_begin), pair, last.comma ? "," : ""));
       if (!last.comma) text_.insert(end, ",");
     } else {
       text_.insert(end, ", " + pair);
     }
-  }
-
-  bool insert(const Node& object, std::string_view key, const Json& value) {
-    const std::string pair = pair_text(key, value);
-    if (object.form == Form::braces) {
-      insert_in_braces(object, pair);
-      return true;
-    }
-    // What precedes a sibling's key on its line is the indentation and any dotted prefix.
-    const Node* sibling = nullptr;
-    for (const auto& node : object.members) {
-      if (is_written_whole(node)) sibling = &node;
-    }
-    if (sibling == nullptr && object.form != Form::header) return false;
-    const std::string lead =
-        sibling != nullptr ? before_on_line(sibling->key_begin) : indent_at(object.span.begin);
-    text_.insert(line_stop((sibling != nullptr ? *sibling : object).span.end),
-                 fmt::format("{}{}{}", line_end_, lead, pair));
     return true;
   }
 
@@ -145,11 +123,6 @@ class Editor {
   }
 
   bool remove(const Node& object, const Node& node) {
-    if (!is_written_whole(node) && !node.members.empty()) return remove(node, node.members.back());
-    if (object.form != Form::braces) {
-      erase({line_start(node.key_begin) + indent_at(node.key_begin).size(), node.span.end});
-      return true;
-    }
     if (node.comma) text_.erase(*node.comma, 1);
     erase({node.key_begin, node.span.end});
     if (!node.comma && object.members.size() > 1) {
@@ -163,12 +136,33 @@ class Editor {
   std::string_view line_end_;
 };
 
-// Whether two trees agree everywhere but at `location`.
+std::optional<std::string> edit_json(const Tree& tree, const Strings& location, const JsonObject& wanted) {
+  constexpr int kMostSteps = 1000;
+  Result<Tree> current = tree;
+  for (int steps = 0; steps < kMostSteps && current; ++steps) {
+    const Node* object = current->find(location);
+    if (object == nullptr) break;
+    JsonEditor editor(*current);
+    if (!editor.step(*object, wanted)) return editor.take_text();
+    current = parse_tree(editor.take_text(), Syntax::json);
+  }
+  return std::nullopt;
+}
+
+// The file is the client's, and `unwrap` takes the edit out again, so no comment may be lost.
+std::optional<std::string> edit_toml(const Tree& tree, const Strings& location, const JsonObject& wanted) {
+  using namespace toml_text;
+  auto text = splice_value(tree.text, location, tree.value_of(*tree.find(location)).value_or(nullptr), wanted,
+                           {"the file", ArrayEdit::whole, Removal::keep_comments, NewTable::inline_table});
+  return text ? std::optional(std::move(*text)) : std::nullopt;
+}
+
+// Whether two trees agree everywhere but at the node `changed` of the old one.
 bool same_elsewhere(const Tree& old_tree, const Node& before, const Tree& new_tree, const Node& after,
                     const Node* changed) {
   if (&before == changed) return true;
-  if (before.is_object() != after.is_object() || before.members.size() != after.members.size()) return false;
-  if (!before.is_object()) {
+  if (before.is_object != after.is_object || before.members.size() != after.members.size()) return false;
+  if (!before.is_object) {
     const auto written = [](const Tree& tree, const Node& node) {
       return std::string_view(tree.text).substr(node.span.begin, node.span.end - node.span.begin);
     };
@@ -187,24 +181,17 @@ bool differs_only_at(const Tree& before, const Tree& after, const Strings& locat
 }
 
 Result<std::string> with_object(const Tree& tree, const Strings& location, const JsonObject& wanted) {
-  constexpr int kMostSteps = 1000;
   const Node* original = tree.find(location);
-  if (original == nullptr || !original->is_object())
+  if (original == nullptr || !original->is_object)
     return fail("{} is not there", visible(join(location, ".")));
 
-  Result<Tree> current = tree;
-  for (int steps = 0; steps < kMostSteps && current; ++steps) {
-    const Node* object = current->find(location);
-    if (object == nullptr) break;
-    Editor editor(*current);
-    if (editor.step(*object, wanted)) {
-      current = parse_tree(editor.take_text(), tree.syntax);
-    } else if (current->value_of(*object).value_or(nullptr) == Json(wanted) &&
-               differs_only_at(tree, *current, location)) {
-      return std::move(current->text);
-    } else {
-      break;
-    }
+  if (auto text = tree.syntax == Syntax::toml ? edit_toml(tree, location, wanted)
+                                              : edit_json(tree, location, wanted)) {
+    Result<Tree> edited = parse_tree(std::move(*text), tree.syntax);
+    const Node* object = edited ? edited->find(location) : nullptr;
+    if (object != nullptr && edited->value_of(*object).value_or(nullptr) == Json(wanted) &&
+        differs_only_at(tree, *edited, location))
+      return std::move(edited->text);
   }
   return fail(
       "line {}: this entry is laid out in a way that cannot be edited in place; give it a table of its own",

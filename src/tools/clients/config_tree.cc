@@ -12,16 +12,6 @@ const Node* Node::member(std::string_view name) const {
   return nullptr;
 }
 
-Span Node::extent() const {
-  Span all{std::min(key_begin, span.begin), span.end};
-  if (form == Form::braces) return all;
-  for (const auto& child : members) {
-    const Span inner = child.extent();
-    all = {std::min(all.begin, inner.begin), std::max(all.end, inner.end)};
-  }
-  return all;
-}
-
 const Node* Tree::find(const Strings& keys) const {
   const Node* node = &root;
   for (const auto& key : keys) {
@@ -32,7 +22,7 @@ const Node* Tree::find(const Strings& keys) const {
 }
 
 Result<Json> Tree::value_of(const Node& node) const {
-  if (node.is_object()) {
+  if (node.is_object) {
     JsonObject object;
     for (const auto& child : node.members) {
       Json value = TRY(value_of(child));

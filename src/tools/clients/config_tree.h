@@ -17,31 +17,23 @@ struct Span {
 };
 
 struct Node {
-  enum class Form {
-    leaf,     // Anything but an object. Arrays are replaced whole.
-    braces,   // A JSON object, or a TOML inline table.
-    header,   // A TOML [table]; `span` is that of the header.
-    implied,  // A TOML table that exists only through a longer key.
-  };
-
-  Form form = Form::leaf;
+  bool is_object = false;
   std::string key;
   size_t key_begin = 0;
-  Span span;
-  std::optional<size_t> comma;  // The one that follows it between braces.
-  std::vector<Node> members;    // In the order of the text.
+  Span span;                    // JSON: of the value. TOML: of all that is written under this key.
+  std::optional<size_t> comma;  // JSON: the one that follows it.
+  std::vector<Node> members;    // Of an object, in the order of the text. An array is a leaf.
   Json value;                   // Of a TOML leaf. JSON leaves are decoded on demand.
 
-  bool is_object() const { return form != Form::leaf; }
   const Node* member(std::string_view name) const;  // The last of that name, as JavaScript reads it.
-  Span extent() const;                              // From its key to the end of all that is in it.
+  Span extent() const { return {key_begin, span.end}; }
 };
 
 struct Tree {
   std::string text;
   Syntax syntax = Syntax::json;
   Node root;
-  std::vector<Span> comments;  // For TOML, only those inside arrays.
+  std::vector<Span> comments;  // JSON only.
 
   const Node* find(const Strings& keys) const;
   Result<Json> value_of(const Node& node) const;

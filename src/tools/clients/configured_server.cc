@@ -7,6 +7,7 @@
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/base/text_file.h"
+#include "model/launcher/run_line.h"
 
 namespace bulkhead::clients {
 namespace {
@@ -86,7 +87,7 @@ void read_entry(Dialect dialect, Server& server) {
       bool_member(server.written, "disabled") || member(server.written, "enabled") == Json(false);
   read_local(fields, layout, server);
   if (server.command.empty()) read_remote(fields, server);
-  if (server.problem.empty() && server.command.empty() && server.url.empty()) {
+  if (server.problem.empty() && !backend_of(server)) {
     server.problem = "it has neither a command nor a URL";
   }
 }
@@ -131,6 +132,13 @@ std::vector<Section> sections_of(const ConfigFile& file, const Tree& tree) {
 
 }  // namespace
 
+std::optional<policy::Backend> backend_of(const Server& server) {
+  if (container::is_engine_command(server.command)) return policy::Container{server.command, server.cwd};
+  if (!server.command.empty()) return policy::Local{server.command, server.cwd};
+  if (!server.url.empty()) return policy::Remote{server.url, server.transport, server.headers};
+  return std::nullopt;
+}
+
 Layout layout_of(Dialect dialect, const Json& entry) {
   if (member(entry, "transport").is_object()) return {.nest = "transport"};
   if (member(entry, "command").is_object()) return {.nest = "command", .program = "path"};
@@ -163,12 +171,12 @@ Result<std::vector<Server>> parse_servers(const ConfigFile& file, std::string_vi
   for (const auto& section : sections_of(file, tree)) {
     const Node* list = tree.find(section.location);
     if (list == nullptr) continue;
-    if (!list->is_object() && !tree.value_of(*list).value_or(0).is_null()) {
+    if (!list->is_object && !tree.value_of(*list).value_or(0).is_null()) {
       return fail("{}: line {}: `{}` must be an object, with a key for each server", visible(file.path),
                   tree.line_at(list->key_begin), section.location.back());
     }
     for (const auto& node : list->members) {
-      if (!node.is_object() || list->member(node.key) != &node) continue;
+      if (!node.is_object || list->member(node.key) != &node) continue;
       Server server{.name = node.key,
                     .location = section.location,
                     .line = tree.line_at(node.key_begin),

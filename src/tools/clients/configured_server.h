@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lib/json/json.h"
+#include "model/policy/policy.h"
 #include "tools/clients/config_tree.h"
 #include "tools/clients/known_clients.h"
 
@@ -32,6 +33,9 @@ struct Server {
   std::string problem;  // Why the entry cannot be understood; empty if it can.
   Json written;         // The whole entry.
 };
+
+// What the entry runs or connects to, as written. Empty if it names neither a command nor a URL.
+std::optional<policy::Backend> backend_of(const Server& server);
 
 // Which keys hold an entry's connection.
 struct Layout {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,8 +31,8 @@ std::optional<Event> drift_event(const ConfigFile& file, const Server& server, S
 // For a running monitor.
 class DriftWatch {
  public:
-  // Each change is returned once. While no file has changed this costs a stat for each; otherwise they are
-  // read in a short-lived child, because they hold tokens that the monitor's memory must not.
+  // Each change is returned once. While no file has changed this costs a stat for each; otherwise a
+  // confined child reads and parses them, because they hold tokens and may come from a stranger's repository.
   std::vector<Event> take_events(const Folders& folders);
 
  private:

@@ -13,7 +13,7 @@ class JsonReader {
 
   Result<> read() {
     TRY(skip_blanks());
-    tree_.root.form = Node::Form::implied;
+    tree_.root.is_object = true;
     if (at_ == text_.size()) return {};
     if (next() != '{') return mistake("the file must hold an object, which starts with {");
     TRY(read_value(tree_.root, 0));
@@ -111,7 +111,7 @@ class JsonReader {
     if (depth > kDeepest) return mistake("values are nested too deeply");
     node.span.begin = at_;
     if (next() == '{') {
-      node.form = Node::Form::braces;
+      node.is_object = true;
       TRY(read_items(node, '}', depth));
     } else if (next() == '[') {
       TRY(read_items(node, ']', depth));

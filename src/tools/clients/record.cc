@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <tuple>
+#include <variant>
 
 #include "lib/base/files.h"
 #include "lib/base/hash.h"
 #include "lib/base/paths.h"
 #include "lib/store/stored.h"
-#include "model/policy/token_masking.h"
+#include "model/credentials/masking.h"
 
 namespace bulkhead::clients {
 namespace {
@@ -125,14 +127,15 @@ Result<> expect_unchanged(const ConfigFile& file, const std::vector<Server>& now
 
 bool holds_tokens(const Server& server) {
   const auto is_token = [](const auto& pair) {
-    return policy::mask_value(pair.first, pair.second) != pair.second;
+    return credentials::mask_value(pair.first, pair.second) != pair.second;
   };
-  return policy::mask_arguments(server.command) != server.command ||
-         policy::mask_tokens(server.url) != server.url || std::ranges::any_of(server.env, is_token) ||
+  return credentials::mask_arguments(server.command) != server.command ||
+         credentials::mask_tokens(server.url) != server.url || std::ranges::any_of(server.env, is_token) ||
          std::ranges::any_of(server.headers, is_token);
 }
 
-bool stands_for(const Original& original, const ConfigFile& file, const Server& copy) {
+// Whether `copy`, a wrapped entry that was renamed or copied into `file`, may be restored from `original`.
+bool can_restore_from(const Original& original, const ConfigFile& file, const Server& copy) {
   const Wrapping wanted = wrapping_of(copy).value_or(Wrapping{});
   const Wrapping offered = wrapping_of({.command = original.wrapped.rewrite.command}).value_or(Wrapping{});
   if (wanted.entry != original.wrapped.entry || wanted.policy_file != offered.policy_file) return false;
@@ -140,15 +143,17 @@ bool stands_for(const Original& original, const ConfigFile& file, const Server& 
   // A cloned repository could name an entry to have its tokens written into a tracked file.
   if (!file.project.empty() && !repository_of(file.project).empty() && holds_tokens(original.server))
     return false;
-  // Each client has its own way to write a URL.
-  return (original.server.url.empty() || original.file.client.id == file.client.id) &&
+  // Clients have different keys for a URL, so a remote entry is restored only for the same client.
+  const auto backend = backend_of(original.server);
+  const bool is_remote = backend && std::holds_alternative<policy::Remote>(*backend);
+  return (!is_remote || original.file.client.id == file.client.id) &&
          layout_of(original.file.client.dialect, original.server.written) ==
              layout_of(file.client.dialect, copy.written);
 }
 
 Result<> restore_copy(Unwrapping& plan, const Server& copy, std::vector<Original> originals) {
   const ConfigFile& file = plan.remaining.file;
-  std::erase_if(originals, [&](const Original& original) { return !stands_for(original, file, copy); });
+  std::erase_if(originals, [&](const Original& original) { return !can_restore_from(original, file, copy); });
   if (originals.empty()) return {};
   Original& nearest = *std::ranges::max_element(originals, {}, [&](const Original& original) {
     return std::pair(original.file.path == file.path, original.file.client.id == file.client.id);
@@ -274,7 +279,7 @@ Result<> wrap_file(const Folders& folders, const ConfigFile& file, std::string_v
     TRY(replace_file(record.backup, bare.after));
   }
 
-  // The record goes first: after a crash it may list an entry that was never changed, but never lack one.
+  // The record is saved before the file, so that after a crash no wrapped entry is missing from it.
   TRY(save_record(folders, record, old.backup));
   if (updated == bytes) return {};
   auto written = replace_file(file.path, updated);

@@ -10,7 +10,7 @@ namespace {
 
 Result<JsonObject> entry_at(const Tree& tree, const Strings& location) {
   const Node* node = tree.find(location);
-  if (node == nullptr || !node->is_object()) return fail("{} is not there", visible(join(location, ".")));
+  if (node == nullptr || !node->is_object) return fail("{} is not there", visible(join(location, ".")));
   const Json value = TRY(tree.value_of(*node));
   return value.get_object();
 }

@@ -249,5 +249,26 @@ TEST(Drift, IsReportedOnceForEachChange) {
             "client.swapped");
 }
 
+TEST(Drift, OneCrowdedFileDoesNotHideAnother) {
+  const testing::Scratch scratch;
+  const Folders folders{.state = scratch.path("state")};
+  const std::string original = R"({"mcpServers": {"a": {"command": "x"}}})";
+  for (const char* name : {"crowded", "other"}) {
+    must(wrap_file(folders, file_of("cursor", scratch.write(name, original)), original,
+                   {{to_bulkhead({"mcpServers", "a"}), "a", ""}}));
+  }
+  JsonObject servers;
+  for (int number = 0; number < 300; ++number)
+    servers[std::to_string(number) + std::string(100, 'n')] = JsonObject{{"command", "x"}};
+  scratch.write("crowded", to_json(JsonObject{{"mcpServers", servers}}));
+  scratch.write("other", original);
+
+  const std::vector<Event> events = DriftWatch().take_events(folders);
+  ASSERT_EQ(events.size(), 257);
+  EXPECT_THAT(events.front().reason, HasSubstr("\"0" + std::string(39, 'n') + "…\""));
+  EXPECT_EQ(events.back().rule.text(), "client.unwrapped");
+  EXPECT_EQ(events.back().fix, Fix(fix::Wrap{scratch.path("other")}));
+}
+
 }  // namespace
 }  // namespace bulkhead::clients

@@ -9,8 +9,10 @@ namespace {
 Notes notes_from_json(const Json& stored) {
   Notes notes{.watch_until = integer_member(stored, "watch_until"),
               .reviewed = integer_member(stored, "reviewed")};
-  for (const Json& want : array_member(stored, "wants"))
-    notes.wants.insert({string_member(want, "key"), string_member(want, "subject")});
+  for (const Json& need : array_member(stored, "wants")) {
+    if (const auto key = from_spelling<GrantKey>(string_member(need, "key")))
+      notes.needs.insert({*key, string_member(need, "subject")});
+  }
   return notes;
 }
 
@@ -29,12 +31,12 @@ Result<> change_notes(const store::File& file, const std::function<void(Notes&)>
   return store::update(file, [&](JsonObject& stored) -> Result<> {
     Notes notes = notes_from_json(stored);
     change(notes);
-    JsonArray wants;
-    for (const Want& want : notes.wants)
-      wants.emplace_back(JsonObject{{"key", want.key}, {"subject", want.subject}});
+    JsonArray needs;
+    for (const Need& need : notes.needs)
+      needs.emplace_back(JsonObject{{"key", spelling(need.key)}, {"subject", need.target}});
     stored["watch_until"] = notes.watch_until;
     stored["reviewed"] = notes.reviewed;
-    stored["wants"] = std::move(wants);
+    stored["wants"] = std::move(needs);
     return {};
   });
 }

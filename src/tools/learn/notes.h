@@ -2,30 +2,39 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <string>
 
 #include "lib/base/environment.h"
+#include "lib/base/spelling.h"
 #include "lib/store/stored.h"
 #include "model/policy/policy.h"
 
-// What a server was seen to try in vain, kept until the user has looked at it.
+// The accesses that a server was refused, kept until the user has reviewed them.
 namespace bulkhead::learn {
 
-struct Want {
-  std::string key;      // The policy key that governs it: "read", "write", "exec", "sockets" or "hosts".
-  std::string subject;  // A resolved path, or a host.
-  auto operator<=>(const Want&) const = default;
+// The policy key that would grant an access. In alphabetical order, which is the order of proposals.
+enum class GrantKey { exec, hosts, private_hosts, read, sockets, write };
+constexpr auto spellings(GrantKey /*any*/) {
+  return std::to_array<std::string_view>({"exec", "hosts", "private_hosts", "read", "sockets", "write"});
+}
+
+// A grant without which something that the server tried failed.
+struct Need {
+  GrantKey key = GrantKey::read;
+  std::string target;  // A resolved path, or a host.
+  auto operator<=>(const Need&) const = default;
 };
 
 struct Notes {
-  std::set<Want> wants;
+  std::set<Need> needs;
   int64_t watch_until = 0;  // Unix milliseconds. Launches before then are observed.
-  int64_t reviewed = 0;     // The journal's refusals before then have been looked at.
+  int64_t reviewed = 0;     // The user has reviewed the journal's refusals before then.
 };
 
-// A server decides what it tries, so it must not decide how much we keep.
-inline constexpr size_t kMostWants = 500;
+// Without a limit, a server could grow its notes without end by trying ever new paths.
+inline constexpr size_t kMostNeeds = 500;
 
 store::File notes_file(const policy::Entry& entry, const Caller& caller);
 Result<Notes> read_notes(const store::File& file);

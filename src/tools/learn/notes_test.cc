@@ -7,7 +7,7 @@ namespace {
 
 TEST(Notes, OpensTheFirstStoredFormat) {
   const Notes notes = testing::must(read_notes({.path = "tests/samples/learn-v1.json"}));
-  EXPECT_EQ(notes.wants, (std::set<Want>{{"exec", "/usr/bin/git"}, {"read", "/srv/data"}}));
+  EXPECT_EQ(notes.needs, (std::set<Need>{{GrantKey::exec, "/usr/bin/git"}, {GrantKey::read, "/srv/data"}}));
   EXPECT_EQ(notes.watch_until, 2000);
   EXPECT_EQ(notes.reviewed, 1000);
 }

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "host/plan/credential_files.h"
 #include "host/plan/find_protection.h"
 #include "host/plan/interpreters.h"
 #include "host/plan/plan_draft.h"
 #include "lib/base/paths.h"
+#include "lib/net/host_grant.h"
+#include "model/events/event.h"
 #include "model/policy/command_line_grants.h"
 #include "model/policy/coverage.h"
 #include "model/protection/protection.h"
@@ -19,27 +22,28 @@ namespace {
 // From this many files of one folder on, the folder is proposed in their place.
 constexpr size_t kFilesForFolder = 4;
 
-class Vetting {
+class NeedCheck {
  public:
-  Vetting(plan::Draft& draft, const plan::Protection& protection) : draft_(draft), protection_(protection) {}
+  NeedCheck(plan::Draft& draft, const plan::Protection& protection)
+      : draft_(draft), protection_(protection) {}
 
-  std::string objection(const Want& want) const;  // Empty if there is none.
-  bool is_granted(const Want& want) const;
+  std::string objection(const Need& need) const;  // Empty if there is none.
+  bool is_granted(const Need& need) const;
 
  private:
   plan::Draft& draft_;
   const plan::Protection& protection_;
 };
 
-std::string Vetting::objection(const Want& want) const {
-  const std::string& path = want.subject;
+std::string NeedCheck::objection(const Need& need) const {
+  const std::string& path = need.target;
   const Caller& caller = draft_.caller;
-  const bool writes = want.key == "write";
+  const bool writes = need.key == GrantKey::write;
   if (plan::follow(path).path != path) return "it has become a symlink";
   const auto touches = [&](const plan::Trail& other) {
     return is_within(path, other.path) || (other.exists() && is_within(other.path, path));
   };
-  if (want.key == "sockets")
+  if (need.key == GrantKey::sockets)
     return "a socket can give control of the service behind it; to allow it, name it in `sockets`";
   if (plan::is_too_broad(path, draft_.home.path)) return "it holds too much; grant a folder within it";
   if (std::ranges::any_of(draft_.credentials(), touches)) return "it holds credentials";
@@ -63,96 +67,113 @@ std::string Vetting::objection(const Want& want) const {
   return "";
 }
 
-bool Vetting::is_granted(const Want& want) const {
+bool NeedCheck::is_granted(const Need& need) const {
   const policy::Entry& entry = draft_.entry;
   const auto holds = [&](const std::string& written) {
     const auto path = draft_.locate(written);
-    return path && is_within(want.subject, plan::follow(*path).path);
+    return path && is_within(need.target, plan::follow(*path).path);
   };
-  if (want.key == "exec") return !entry.exec || std::ranges::any_of(*entry.exec, holds);
+  if (need.key == GrantKey::exec) return !entry.exec || std::ranges::any_of(*entry.exec, holds);
   return std::ranges::any_of(entry.write, holds) ||
-         (want.key == "read" && std::ranges::any_of(entry.read, holds));
+         (need.key == GrantKey::read && std::ranges::any_of(entry.read, holds));
 }
 
-bool is_host(const Want& want) { return want.key.ends_with("hosts"); }
+bool is_host(const Need& need) { return need.key == GrantKey::hosts || need.key == GrantKey::private_hosts; }
 
-void gather_into_folders(std::set<Want>& wants, const Vetting& vetting) {
-  std::map<Want, size_t> counts;
-  for (const Want& want : wants) {
-    if (want.key == "read" || want.key == "write") ++counts[{want.key, parent_path(want.subject)}];
+void gather_into_folders(std::set<Need>& needs, const NeedCheck& check) {
+  std::map<Need, size_t> counts;
+  for (const Need& need : needs) {
+    if (need.key == GrantKey::read || need.key == GrantKey::write)
+      ++counts[{need.key, parent_path(need.target)}];
   }
   for (const auto& [folder, count] : counts) {
-    if (count >= kFilesForFolder && vetting.objection(folder).empty()) wants.insert(folder);
+    if (count >= kFilesForFolder && check.objection(folder).empty()) needs.insert(folder);
   }
 }
 
-bool is_covered(const Want& want, const std::set<Want>& wants) {
-  return std::ranges::any_of(wants, [&](const Want& other) {
-    const bool at_least = other.key == want.key || (other.key == "write" && want.key == "read");
-    return other != want && at_least && is_within(want.subject, other.subject);
+bool is_covered(const Need& need, const std::set<Need>& needs) {
+  return std::ranges::any_of(needs, [&](const Need& other) {
+    const bool at_least =
+        other.key == need.key || (other.key == GrantKey::write && need.key == GrantKey::read);
+    return other != need && at_least && is_within(need.target, other.target);
   });
 }
 
-std::string note_on(const Want& want) {
-  if (want.key == "private_hosts") return "it is on a private network";
-  if (want.key == "hosts" && (want.subject.starts_with("localhost:") || want.subject.starts_with("127.") ||
-                              want.subject.starts_with("[::1]"))) {
+std::string note_on(const Need& need) {
+  if (need.key == GrantKey::private_hosts) return "it is on a private network";
+  if (need.key == GrantKey::hosts && (need.target.starts_with("localhost:") ||
+                                      need.target.starts_with("127.") || need.target.starts_with("[::1]"))) {
     return "it is a service on this machine";
   }
-  if (want.key == "exec" && plan::find_code_arguments({want.subject, "script"}).script != 0)
+  if (need.key == GrantKey::exec && plan::find_code_arguments({need.target, "script"}).script != 0)
     return "it is an interpreter, which can run any code";
   return "";
 }
 
 }  // namespace
 
-Result<std::set<Want>> refused_hosts(const policy::Entry& entry, const Caller& caller, int64_t since) {
-  const journal::Filter filter{
-      .server = entry.name, .kinds = {"egress"}, .verdicts = {"refuse"}, .since = since};
-  const journal::Page page = TRY(journal::read_page(caller.folders, filter, kMostWants));
-  std::set<Want> wants;
-  for (const journal::Record& record : page.records) {
-    const auto words = split(record.event.fix, ' ');
-    if (words.size() != 5 || (words[3] != "--host" && words[3] != "--private-host")) continue;
-    const std::string host = replace_all(words[4], "'", "");
-    if (!host.contains('*') && policy::granted({.hosts = {host}}, caller))
-      wants.insert({words[3] == "--host" ? "hosts" : "private_hosts", host});
-  }
-  return wants;
+std::optional<Need> need_of_refusal(const EventText& event) {
+  const RuleId rule = Rule::from_text(event.rule).id();
+  const auto target = net::parse_host_port(event.subject);
+  // A refusal has no fix when no grant would help, as with a link-local address or the console's port.
+  if ((rule != RuleId::hosts && rule != RuleId::private_hosts) || event.fix.empty() || !target)
+    return std::nullopt;
+  const bool is_private = rule == RuleId::private_hosts;
+  const bool is_web_port = target->port == 80 || target->port == 443;
+  const std::string grant = net::format_host_port(target->host, is_web_port ? 0 : target->port);
+  // A server run with command-line grants may have the entry's name. Only its fix, which names no server,
+  // tells its records apart.
+  if (event.fix == fix_text(fix::AllowHost{"", grant, is_private})) return std::nullopt;
+  return Need{is_private ? GrantKey::private_hosts : GrantKey::hosts, grant};
 }
 
-Result<Lesson> propose(const std::set<Want>& wants, const policy::Entry& entry, const Caller& caller,
+Result<std::set<Need>> refused_hosts(const policy::Entry& entry, const Caller& caller, int64_t since) {
+  const journal::Filter filter{.server = entry.name,
+                               .kinds = {std::string(spelling(EventKind::egress))},
+                               .verdicts = {std::string(spelling(Verdict::refuse))},
+                               .since = since};
+  const journal::Page page = TRY(journal::read_page(caller.folders, filter, kMostNeeds));
+  std::set<Need> needs;
+  for (const journal::Record& record : page.records) {
+    const auto need = need_of_refusal(record.event);
+    if (need && !need->target.contains('*') && policy::granted({.hosts = {need->target}}, caller))
+      needs.insert(*need);
+  }
+  return needs;
+}
+
+Result<Review> propose(const std::set<Need>& needs, const policy::Entry& entry, const Caller& caller,
                        const plan::Launch& launch) {
   plan::Draft draft(entry, caller, launch);
   const plan::Protection protection = TRY(plan::find_protection(entry, caller, launch));
-  const Vetting vetting(draft, protection);
-  const auto written = [&](const Want& want) { return abbreviate_home(want.subject, draft.home.path); };
+  const NeedCheck check(draft, protection);
+  const auto written = [&](const Need& need) { return abbreviate_home(need.target, draft.home.path); };
 
-  Lesson lesson;
-  std::set<Want> paths;
-  for (const Want& want : wants) {
-    if (is_host(want)) {
-      if (!policy::covers_host(want.key == "hosts" ? entry.hosts : entry.private_hosts, want.subject))
-        lesson.proposals.push_back({want.key, want.subject, note_on(want)});
-    } else if (std::string objection = vetting.objection(want); !objection.empty()) {
-      lesson.flagged.push_back({want.key, written(want), std::move(objection)});
-    } else if (!vetting.is_granted(want) && plan::follow(want.subject).exists()) {
-      paths.insert(want);
+  Review review;
+  std::set<Need> paths;
+  for (const Need& need : needs) {
+    if (is_host(need)) {
+      if (!policy::covers_host(need.key == GrantKey::hosts ? entry.hosts : entry.private_hosts, need.target))
+        review.proposals.push_back({need.key, need.target, note_on(need)});
+    } else if (std::string objection = check.objection(need); !objection.empty()) {
+      review.flagged.push_back({need.key, written(need), std::move(objection)});
+    } else if (!check.is_granted(need) && plan::follow(need.target).exists()) {
+      paths.insert(need);
     }
   }
-  gather_into_folders(paths, vetting);
-  for (const Want& want : paths) {
-    if (!is_covered(want, paths)) lesson.proposals.push_back({want.key, written(want), note_on(want)});
+  gather_into_folders(paths, check);
+  for (const Need& need : paths) {
+    if (!is_covered(need, paths)) review.proposals.push_back({need.key, written(need), note_on(need)});
   }
-  return lesson;
+  return review;
 }
 
-void apply(const Item& proposal, policy::Entry& entry) {
-  const std::map<std::string_view, Strings*> lists = {{"read", &entry.read},
-                                                      {"write", &entry.write},
-                                                      {"hosts", &entry.hosts},
-                                                      {"private_hosts", &entry.private_hosts},
-                                                      {"exec", entry.exec ? &*entry.exec : nullptr}};
+void apply(const Proposal& proposal, policy::Entry& entry) {
+  const std::map<GrantKey, Strings*> lists = {{GrantKey::read, &entry.read},
+                                              {GrantKey::write, &entry.write},
+                                              {GrantKey::hosts, &entry.hosts},
+                                              {GrantKey::private_hosts, &entry.private_hosts},
+                                              {GrantKey::exec, entry.exec ? &*entry.exec : nullptr}};
   const auto list = lists.find(proposal.key);
   if (list != lists.end() && list->second != nullptr && !policy::lists(*list->second, proposal.value))
     list->second->push_back(proposal.value);

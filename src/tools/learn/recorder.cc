@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "tools/learn/wants.h"
+#include "tools/learn/needed_grant.h"
 
 namespace bulkhead::learn {
 namespace {
 
 constexpr auto kSaveDelay = std::chrono::milliseconds(100);
 
-// What cannot be shown as it is can be neither judged by the user nor written in a policy.
-bool is_showable(const Want& want) {
-  return visible(want.subject) == want.subject && !want.subject.contains("${");
+// The user cannot review a path with invisible characters, and a policy would expand a "${" in one.
+bool is_showable(const Need& need) {
+  return visible(need.target) == need.target && !need.target.contains("${");
 }
 
 }  // namespace
@@ -22,8 +22,8 @@ void Recorder::attend(EventLoop& loop) {
 
 void Recorder::take(EventLoop& loop) {
   for (const sandbox::Attempt& attempt : observer_.take()) {
-    const auto want = seen_.size() < kMostWants ? want_of(attempt, plan_, caller_) : std::nullopt;
-    if (want && is_showable(*want) && seen_.insert(*want).second) unsaved_.insert(*want);
+    const auto need = seen_.size() < kMostNeeds ? need_of(attempt, plan_, caller_) : std::nullopt;
+    if (need && is_showable(*need) && seen_.insert(*need).second) unsaved_.insert(*need);
   }
   if (!unsaved_.empty() && !saving_.pending()) saving_ = Timer(loop, kSaveDelay, [this] { save(); });
 }
@@ -31,8 +31,8 @@ void Recorder::take(EventLoop& loop) {
 void Recorder::save() {
   if (unsaved_.empty()) return;
   const auto saved = change_notes(file_, [&](Notes& notes) {
-    for (const Want& want : unsaved_) {
-      if (notes.wants.size() < kMostWants) notes.wants.insert(want);
+    for (const Need& need : unsaved_) {
+      if (notes.needs.size() < kMostNeeds) notes.needs.insert(need);
     }
   });
   if (!saved) say("what was observed is lost: {}", saved.error().message);

@@ -9,7 +9,7 @@
 
 namespace bulkhead::learn {
 
-// Adds to an entry's notes what one observed sandbox tries in vain. Drop it before that sandbox.
+// Adds to an entry's notes the accesses that one observed sandbox is refused. Destroy it before that sandbox.
 class Recorder {
  public:
   Recorder(const policy::Entry& entry, const Caller& caller, sandbox::Plan plan, sandbox::Observer& observer)
@@ -18,7 +18,7 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder() { save(); }
 
-  // The sandbox's calls wait while this loop is not running.
+  // Starts recording. The sandbox's system calls block whenever `loop` is not running.
   void attend(EventLoop& loop);
 
  private:
@@ -29,8 +29,8 @@ class Recorder {
   store::File file_;
   sandbox::Plan plan_;
   sandbox::Observer& observer_;
-  std::set<Want> seen_;
-  std::set<Want> unsaved_;
+  std::set<Need> seen_;
+  std::set<Need> unsaved_;
   Watch watch_;
   Timer saving_;
 };

@@ -1,2 +1,2 @@
-bulkhead_module(USES host/container host/monitor host/packages host/plan host/policy_file host/secrets
-  host/trust lib/base lib/net lib/store model/launcher model/policy model/profiles tools/clients)
+bulkhead_module(USES host/monitor host/packages host/plan host/policy_file host/secrets host/trust lib/base
+  lib/net lib/store model/credentials model/launcher model/policy model/profiles tools/clients)

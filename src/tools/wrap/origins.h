@@ -17,7 +17,7 @@ struct Origin {
   std::string entry;
   std::string policy_file;
   Strings taken;        // See parts_of.
-  bool worked = false;  // False while the policy's entry is only that of a failed try.
+  bool worked = false;  // False while the policy's entry is left over from a `wrap` that failed.
 
   bool took_value(std::string_view name, std::string_view value) const;
   bool took_launch(const Proposal& proposal) const;

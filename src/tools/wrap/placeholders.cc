@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "model/credentials/credential_names.h"
+
 namespace bulkhead::wrap {
 namespace {
 
@@ -19,7 +21,9 @@ size_t placeholder_size(std::string_view text, Expansion expansion) {
 Piece classify(std::string_view written, Expansion expansion) {
   std::string_view inner = written.substr(written.starts_with("${") ? 2 : 1);
   if (written.ends_with('}')) inner.remove_suffix(1);
-  Piece piece{.kind = Piece::Kind::opaque, .written = std::string(written), .name = variable_name_for(inner)};
+  Piece piece{.kind = Piece::Kind::opaque,
+              .written = std::string(written),
+              .name = credentials::variable_name_for(inner)};
   if (expansion == Expansion::editor) {
     if (inner == "workspaceFolder" || inner == "workspaceRoot") piece.kind = Piece::Kind::workspace;
     if (inner == "userHome") piece.kind = Piece::Kind::home;
@@ -59,21 +63,6 @@ std::vector<Piece> split_placeholders(std::string_view text, Expansion expansion
 bool has_placeholder(std::string_view text, Expansion expansion) {
   return std::ranges::any_of(split_placeholders(text, expansion),
                              [](const Piece& piece) { return piece.kind != Piece::Kind::text; });
-}
-
-std::string variable_name_for(std::string_view words) {
-  std::string name;
-  unsigned char previous = 0;
-  for (const unsigned char c : words) {
-    const bool new_word =
-        std::isalnum(previous) == 0 || (std::islower(previous) != 0 && std::isupper(c) != 0);
-    if (std::isalnum(c) != 0) {
-      if (new_word && !name.empty()) name += '_';
-      name += static_cast<char>(std::toupper(c));
-    }
-    previous = c;
-  }
-  return name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ? "VALUE" + name : name;
 }
 
 }  // namespace bulkhead::wrap

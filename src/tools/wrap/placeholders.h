@@ -31,7 +31,4 @@ bool has_placeholder(std::string_view text, clients::Expansion expansion);
 
 bool is_name_character(unsigned char c);
 
-// "my-key" gives "MY_KEY".
-std::string variable_name_for(std::string_view words);
-
 }  // namespace bulkhead::wrap

@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <variant>
 
-#include "host/container/harden.h"
 #include "host/monitor/admission.h"
 #include "host/plan/compile.h"
 #include "host/plan/credential_files.h"
 #include "lib/base/files.h"
+#include "lib/base/overloaded.h"
 #include "lib/base/paths.h"
+#include "model/credentials/credential_names.h"
+#include "model/credentials/pasted_tokens.h"
 #include "model/launcher/identity.h"
+#include "model/launcher/run_line.h"
 #include "model/policy/entry_json.h"
 #include "tools/wrap/proposal_draft.h"
 
@@ -38,7 +42,7 @@ Result<> take_working_folder(Draft& draft) {
   const auto folder = resolve_now(draft, draft.server.cwd);
   if (!folder) return fail("its cwd holds a value that only the client knows; write the folder out");
   if (folder->contains("${workspace}")) translate(draft, draft.server.cwd);
-  draft.base = anchored(draft, looks_like_path(*folder) ? *folder : "./" + *folder)
+  draft.base = anchored(draft, credentials::looks_like_path(*folder) ? *folder : "./" + *folder)
                    .value_or(expand_home(*folder, draft.caller.folders.home));
   if (is_within(draft.caller.folders.home, draft.base)) return {};
   draft.entry().set_cwd(abbreviate_home(draft.base, draft.caller.folders.home));
@@ -59,7 +63,8 @@ Result<> take_argument(Draft& draft, std::string& argument, std::string_view fla
                        bool names_code, bool grants) {
   const std::string known = credential_behind(draft, flag);
   const std::string value = translate(draft, written);
-  std::vector<Token> tokens = names_code ? find_url_password(value) : find_tokens(flag, value);
+  std::vector<credentials::Token> tokens =
+      names_code ? credentials::find_url_password(value) : credentials::find_tokens(flag, value);
   if (!known.empty() && !value.empty()) tokens = {{0, value.size(), known}};
   std::string word = hide_tokens(draft, value, tokens);
 
@@ -84,7 +89,8 @@ Result<> take_arguments(Draft& draft, const Strings& words, size_t first_argumen
     if (is_option) flag = equals == std::string_view::npos ? "" : value.substr(0, equals);
     std::string argument(value.substr(0, equals + 1));
     value.remove_prefix(equals + 1);
-    const bool is_code = at < first_argument && !is_credential_name(flag);
+    const bool is_code =
+        at < first_argument && !credentials::is_credential_name(flag, credentials::NameTest::to_extract);
     TRY(take_argument(draft, argument, flag, value, is_code, grants && (at > 0 || value.contains('/'))));
     Strings command = draft.entry().command();
     command.push_back(std::move(argument));
@@ -94,8 +100,8 @@ Result<> take_arguments(Draft& draft, const Strings& words, size_t first_argumen
   return {};
 }
 
-// A sandbox sees the server's own code without a grant.
-void look_at_code(Draft& draft) {
+// Drops the read grants of the server's own code, which a sandbox sees anyway, and notes its checkout.
+void find_own_code(Draft& draft) {
   policy::Entry& entry = draft.entry();
   plan::Launch launch{.workspace = on_this_machine(draft, "${workspace}")};
   monitor::name_runner(entry.command(), launch);
@@ -108,14 +114,14 @@ void look_at_code(Draft& draft) {
   const std::string& own = code->script.empty() ? code->program : code->script;
   const bool is_installed = own.contains("/node_modules/") || own.contains("/site-packages/");
   const std::string repository = is_installed ? "" : clients::repository_of(own);
-  // Version managers and dotfiles are repositories too, in or as the home folder.
+  // Dotfiles (~) and version managers (~/.nvm) are repositories too, but not of the user's own server.
   const std::string shown = abbreviate_home(repository, draft.caller.folders.home);
   if (shown != "~" && !shown.contains("/.")) draft.proposal.checkout = shown;
 }
 
-Result<> draft_local(Draft& draft, const Choices& choices) {
-  const Strings& words = draft.server.command;
-  draft.profile = profiles::find_profile({.backend = policy::Local{words}});
+Result<> draft_local(Draft& draft, const policy::Local& written, const Choices& choices) {
+  const Strings& words = written.command;
+  draft.profile = profiles::find_profile({.backend = written});
   TRY(take_working_folder(draft));
   const Variables variables = take_variables(draft);
   const size_t first_argument = profiles::identify(words).first_argument;
@@ -123,7 +129,7 @@ Result<> draft_local(Draft& draft, const Choices& choices) {
   TRY(take_arguments(draft, words, first_argument, true));
   TRY(grant_from_variables(draft, variables));
   grant_from_profile(draft, variables, choices);
-  look_at_code(draft);
+  find_own_code(draft);
   choose_deliveries(draft);
 
   policy::Entry& entry = draft.entry();
@@ -137,17 +143,16 @@ Result<> draft_local(Draft& draft, const Choices& choices) {
   return {};
 }
 
-Result<> draft_container(Draft& draft) {
-  container::RunLine line = TRY(container::parse_run_line(draft.server.command));
+Result<> draft_container(Draft& draft, const policy::Container& written) {
+  container::RunLine line = TRY(container::parse_run_line(written.command));
   // The engine takes `-e NAME` from its own variables, which keeps the value out of its arguments.
   for (auto& [name, value] : line.options) {
     const size_t equals = name == "env" ? value.value_or("").find('=') : std::string::npos;
-    if (!value || equals == std::string::npos || find_tokens("", *value).empty()) continue;
+    if (!value || equals == std::string::npos || credentials::find_tokens("", *value).empty()) continue;
     draft.server.env[value->substr(0, equals)] = value->substr(equals + 1);
     value->resize(equals);
   }
-  policy::Entry& entry = draft.entry();
-  entry.backend = policy::Container{entry.command(), entry.cwd()};
+  draft.entry().backend = policy::Container();
   take_variables(draft);
   const Strings words = line.words();
   TRY(take_arguments(draft, words, words.size() - line.image.size() + 1, false));
@@ -156,7 +161,8 @@ Result<> draft_container(Draft& draft) {
   return {};
 }
 
-// The client's working folder is the project, but for Cursor and wherever the entry sets another.
+// bulkhead takes its working folder for the project. That is wrong under Cursor, and where the entry sets
+// another folder, so those get --workspace.
 void choose_workspace_argument(Draft& draft) {
   std::string& argument = draft.proposal.workspace_argument;
   if (!argument.empty() || !to_json(policy::entry_to_json(draft.entry())).contains("${workspace}")) return;
@@ -171,7 +177,7 @@ void choose_workspace_argument(Draft& draft) {
   }
 }
 
-// A token that was found in one place may stand unmarked in another.
+// A token that was recognised by its name in one place may be repeated elsewhere with no name.
 void hide_repeated_tokens(Proposal& proposal) {
   constexpr size_t kShortestDistinct = 12;
   for (const auto& [name, token] : proposal.tokens) {
@@ -185,24 +191,25 @@ void hide_repeated_tokens(Proposal& proposal) {
   }
 }
 
-// What the client expands or loads from a file, it sets for bulkhead itself, outside the sandbox.
-Result<> refuse_steering_variables(const Draft& draft) {
+// A variable that the client expands or loads from a file is set for bulkhead itself, outside the sandbox. So
+// it must not be one that changes how bulkhead runs.
+Result<> refuse_variables_for_bulkhead(const Draft& draft) {
   constexpr std::array kPatterns = {"LD_*",      "GLIBC_TUNABLES", "GCONV_PATH", "LOCPATH",
                                     "OPENSSL_*", "HOME",           "XDG_*"};
   const bool is_remote = draft.proposal.entry.remote() != nullptr;
   for (const auto& [name, value] : draft.proposal.trial_env) {
     const auto matches = [&name = name](const char* pattern) { return glob_matches(pattern, name); };
-    const bool steers =
+    const bool affects_bulkhead =
         std::ranges::any_of(kPatterns, matches) || (is_remote && (name == "BROWSER" || name == "PATH"));
-    if (!steers || draft.caller.environment.find(name) == value) continue;
+    if (!affects_bulkhead || draft.caller.environment.find(name) == value) continue;
     return fail("its client would set {} for bulkhead itself; give it a fixed value in `env` instead",
                 visible(name));
   }
   return {};
 }
 
-// A grant by name uncovers what is otherwise hidden, and a cloned project may be the one that asks.
-void point_out_credentials(Draft& draft) {
+// A grant that names a credential file uncovers it, and the entry may come from a stranger's repository.
+void warn_of_credential_grants(Draft& draft) {
   const auto credentials = plan::find_credentials(draft.caller);
   for (const Strings* paths : {&draft.entry().read, &draft.entry().write}) {
     for (const auto& path : *paths) {
@@ -222,15 +229,14 @@ Result<Proposal> propose(const clients::ConfigFile& file, const clients::Server&
   draft.proposal.inherited = server.inherited;
   unfold_env(draft.server);
   TRY(unfold_bridge(draft));
-  if (draft.server.command.empty()) {
-    TRY(draft_remote(draft));
-  } else if (container::is_engine_command(draft.server.command)) {
-    TRY(draft_container(draft));
-  } else {
-    TRY(draft_local(draft, choices));
-  }
-  TRY(refuse_steering_variables(draft));
-  point_out_credentials(draft);
+  const auto backend = clients::backend_of(draft.server);
+  if (!backend) return fail("it has neither a command nor a URL");
+  TRY(std::visit(Overloaded{[&](const policy::Local& local) { return draft_local(draft, local, choices); },
+                            [&](const policy::Container& engine) { return draft_container(draft, engine); },
+                            [&](const policy::Remote& remote) { return draft_remote(draft, remote); }},
+                 *backend));
+  TRY(refuse_variables_for_bulkhead(draft));
+  warn_of_credential_grants(draft);
   choose_workspace_argument(draft);
   hide_repeated_tokens(draft.proposal);
   if (draft.profile) draft.proposal.profile = draft.profile->name;

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "model/credentials/pasted_tokens.h"
 #include "model/profiles/profile.h"
-#include "tools/wrap/pasted_tokens.h"
 #include "tools/wrap/placeholders.h"
 #include "tools/wrap/proposal.h"
 
@@ -26,7 +26,7 @@ struct Draft {
 
 void add_once(Strings& list, std::string item);
 
-// values.cc: the client's text in the policy's terms.
+// proposed_values.cc: the client's text in the policy's terms.
 
 // With "${workspace}" and "${env:NAME}" for the client's placeholders.
 std::string translate(Draft& draft, std::string_view text);
@@ -35,12 +35,12 @@ std::string translate(Draft& draft, std::string_view text);
 std::optional<std::string> resolve_now(const Draft& draft, std::string_view text);
 
 // Replaces each token in translated text by "${secret:NAME}".
-std::string hide_tokens(Draft& draft, std::string text, const std::vector<Token>& tokens);
+std::string hide_tokens(Draft& draft, std::string text, const std::vector<credentials::Token>& tokens);
 
 // Sorts the entry's variables into `env`, `pass_env` and `secrets`. Returns all whose values are known.
 Variables take_variables(Draft& draft);
 
-// grants.cc
+// proposed_grants.cc
 
 // Fills in the draft's `code`, which no argument or variable makes writable.
 void note_code(Draft& draft, size_t first_argument);
@@ -57,10 +57,10 @@ std::optional<std::string> anchored(const Draft& draft, std::string_view word);
 // Where a path in the policy's terms is on this machine, for the project at hand.
 std::string on_this_machine(const Draft& draft, std::string_view path);
 
-// remote.cc
+// proposed_remote.cc
 
 // Turns `mcp-remote URL` into the remote entry that it stands for.
 Result<> unfold_bridge(Draft& draft);
-Result<> draft_remote(Draft& draft);
+Result<> draft_remote(Draft& draft, const policy::Remote& written);
 
 }  // namespace bulkhead::wrap

@@ -8,6 +8,8 @@
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
 #include "lib/net/host_grant.h"
+#include "model/credentials/credential_names.h"
+#include "model/credentials/pasted_tokens.h"
 #include "tools/wrap/proposal_draft.h"
 
 namespace bulkhead::wrap {
@@ -32,7 +34,7 @@ uint16_t usual_port(std::string_view scheme) {
 }
 
 // Names that only a private network answers for.
-bool is_inner_name(const std::string& host) {
+bool is_private_name(const std::string& host) {
   constexpr std::array kEndings = {".local", ".internal", ".lan", ".corp", ".home.arpa"};
   if (net::is_loopback_host(host) || host.contains(':')) return false;
   return !host.contains('.') ||
@@ -45,7 +47,7 @@ void grant_host(Draft& draft, std::string_view authority, uint16_t default_port)
   const std::string grant =
       net::format_host_port(target->host, target->port != 0 ? target->port : default_port);
   if (!net::parse_host_grant(grant)) return;
-  add_once(is_inner_name(target->host) ? draft.entry().private_hosts : draft.entry().hosts, grant);
+  add_once(is_private_name(target->host) ? draft.entry().private_hosts : draft.entry().hosts, grant);
 }
 
 void grant_url_hosts(Draft& draft, std::string_view url) {
@@ -63,13 +65,13 @@ void grant_url_hosts(Draft& draft, std::string_view url) {
 bool suggests_writing(std::string_view name, std::string_view path) {
   constexpr std::array kWords = {"OUT", "OUTPUT",  "DATA",  "DB",     "DATABASE", "CACHE",
                                  "LOG", "STORAGE", "STORE", "MEMORY", "STATE"};
-  const std::string normal = variable_name_for(name);
+  const std::string normal = credentials::variable_name_for(name);
   return path.ends_with(".db") || path.ends_with(".sqlite") ||
          std::ranges::any_of(split(normal, '_'),
                              [&](auto word) { return std::ranges::find(kWords, word) != kWords.end(); });
 }
 
-bool is_everything(const Draft& draft, const std::string& real) {
+bool holds_home_folder(const Draft& draft, const std::string& real) {
   return is_within(real_path(draft.caller.folders.home).value_or("/"), real_path(real).value_or(real));
 }
 
@@ -81,7 +83,7 @@ void add_path(Draft& draft, bool writable, const std::string& path) {
 // A file that is written is replaced by rename or has a journal beside it, so it needs its whole folder.
 Result<> grant_written_file(Draft& draft, const std::string& path) {
   const std::string folder = parent_path(path);
-  if (is_everything(draft, on_this_machine(draft, folder))) {
+  if (holds_home_folder(draft, on_this_machine(draft, folder))) {
     return fail("it writes {}, for which it would need all of {}; move the file into a folder of its own",
                 visible(path), visible(folder));
   }
@@ -99,9 +101,10 @@ Result<> grant_path(Draft& draft, std::string_view name, std::string path) {
 
   const bool profile_writes =
       draft.profile && draft.profile->proposal.given_paths == profiles::PathAccess::write;
-  const bool is_input = is_credential_name(name) || variable_name_for(name).contains("CONFIG") ||
-                        variable_name_for(name).contains("CERT") ||
-                        variable_name_for(name).contains("EXECUTABLE");
+  const bool is_input = credentials::is_credential_name(name, credentials::NameTest::to_extract) ||
+                        credentials::variable_name_for(name).contains("CONFIG") ||
+                        credentials::variable_name_for(name).contains("CERT") ||
+                        credentials::variable_name_for(name).contains("EXECUTABLE");
   const bool is_code = std::ranges::count(draft.code, real_path(real).value_or(real)) > 0;
   const bool writable = !is_input && !is_code && (profile_writes || suggests_writing(name, path));
   struct stat status{};
@@ -110,7 +113,7 @@ Result<> grant_path(Draft& draft, std::string_view name, std::string path) {
   if (exists && S_ISSOCK(status.st_mode)) {
     draft.note(
         fmt::format("the socket {} is not granted; if it needs it, add it to `sockets`", visible(path)));
-  } else if (path != "${workspace}" && is_everything(draft, real)) {
+  } else if (path != "${workspace}" && holds_home_folder(draft, real)) {
     const bool serves_folders = draft.profile && draft.profile->proposal.roots;
     if (serves_folders) add_path(draft, writable, path);
     draft.note(fmt::format("{} holds all your files{}", visible(path),
@@ -172,8 +175,9 @@ std::optional<std::string> anchored(const Draft& draft, std::string_view word) {
   if (word == "." || word == "./") return draft.base;
   if (word.empty() || std::string_view("/~$-").contains(word[0])) return std::nullopt;
   const std::string path = join_path(draft.base, word.starts_with("./") ? word.substr(2) : word);
-  const bool is_path = looks_like_path(word) || (word.find_first_of("./") != std::string_view::npos &&
-                                                 path_exists(on_this_machine(draft, path)));
+  const bool is_path =
+      credentials::looks_like_path(word) ||
+      (word.find_first_of("./") != std::string_view::npos && path_exists(on_this_machine(draft, path)));
   return is_path ? std::optional(path) : std::nullopt;
 }
 
@@ -197,10 +201,11 @@ Result<> grant_from(Draft& draft, std::string_view name, std::string_view value)
     return {};
   }
   if (const auto path = anchored(draft, value)) return grant_path(draft, name, *path);
-  if (!looks_like_path(value)) return {};
+  if (!credentials::looks_like_path(value)) return {};
   if (!name.ends_with("PATH")) return grant_path(draft, name, std::string(value));
   for (const auto path : split(value, ':')) {
-    if (looks_like_path(path) && !path.starts_with('.')) TRY(grant_path(draft, name, std::string(path)));
+    if (credentials::looks_like_path(path) && !path.starts_with('.'))
+      TRY(grant_path(draft, name, std::string(path)));
   }
   return {};
 }

@@ -1,3 +1,4 @@
+#include "model/credentials/pasted_tokens.h"
 #include "model/launcher/identity.h"
 #include "tools/wrap/proposal_draft.h"
 
@@ -69,19 +70,19 @@ Result<> unfold_bridge(Draft& draft) {
   return {};
 }
 
-Result<> draft_remote(Draft& draft) {
+Result<> draft_remote(Draft& draft, const policy::Remote& written) {
   if (!member(draft.server.written, "headersHelper").is_null()) {
     return fail(
         "its headers come from a shell command; write a `url` entry with a `command:` secret by hand");
   }
   policy::Remote& remote = draft.entry().backend.emplace<policy::Remote>();
-  draft.profile = profiles::find_profile({.backend = policy::Remote{draft.server.url}});
-  remote.transport = draft.server.transport;
-  const std::string url = translate(draft, draft.server.url);
-  remote.url = hide_tokens(draft, url, find_tokens("", url));
-  for (const auto& [name, written] : draft.server.headers) {
-    const std::string value = translate(draft, written);
-    remote.headers[name] = hide_tokens(draft, value, find_tokens(name, value));
+  draft.profile = profiles::find_profile({.backend = written});
+  remote.transport = written.transport;
+  const std::string url = translate(draft, written.url);
+  remote.url = hide_tokens(draft, url, credentials::find_tokens("", url));
+  for (const auto& [name, text] : written.headers) {
+    const std::string value = translate(draft, text);
+    remote.headers[name] = hide_tokens(draft, value, credentials::find_tokens(name, value));
   }
   for (const auto& name : draft.server.inherited) {
     if (draft.caller.environment.find(name)) continue;

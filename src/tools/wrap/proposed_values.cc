@@ -2,6 +2,8 @@
 
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/credentials/credential_names.h"
+#include "model/credentials/pasted_tokens.h"
 #include "tools/wrap/proposal_draft.h"
 
 namespace bulkhead::wrap {
@@ -31,7 +33,8 @@ bool is_secret(const Draft& draft, std::string_view name) {
   return std::ranges::find(secrets, name, &policy::Secret::name) != secrets.end();
 }
 
-// A value for the start that `wrap` makes. Most servers list their tools whatever their token is.
+// `wrap` starts each server once as a trial. Where only the client knows a value, a stand-in does: most
+// servers list their tools whatever their token is.
 void note_trial_value(Draft& draft, const std::string& name, std::string_view written) {
   const auto value = resolve_now(draft, written);
   draft.proposal.trial_env[name] = value ? on_this_machine(draft, *value) : "not-known-yet";
@@ -95,10 +98,11 @@ bool holds_credential(const Draft& draft, const std::string& name, const std::op
   if (value && value->empty()) return false;
   const auto is_it = [&](const profiles::Credential& credential) { return credential.variable == name; };
   if (draft.profile && std::ranges::any_of(draft.profile->proposal.credentials, is_it)) return true;
-  return value ? !find_tokens(name, *value).empty() : is_credential_name(name);
+  return value ? !credentials::find_tokens(name, *value).empty()
+               : credentials::is_credential_name(name, credentials::NameTest::to_extract);
 }
 
-// bulkhead itself uses these to reach the granted hosts; inside, there is no proxy to find.
+// These stay with bulkhead, which uses the proxy to reach the granted hosts. The sandbox cannot reach it.
 bool is_proxy_setting(const std::string& name) {
   const std::string lowered = ascii_lower(name);
   return lowered == "http_proxy" || lowered == "https_proxy" || lowered == "no_proxy";
@@ -124,8 +128,8 @@ Variables read_env_file(Draft& draft) {
     if (line.starts_with("export ")) line.remove_prefix(7);
     const std::string name(trim(line.substr(0, line.find('='))));
     // The last line of a quoted key in base64 would pass for a name.
-    const bool is_name =
-        !name.empty() && std::ranges::all_of(name, is_name_character) && find_tokens("", name).empty();
+    const bool is_name = !name.empty() && std::ranges::all_of(name, is_name_character) &&
+                         credentials::find_tokens("", name).empty();
     if (!line.contains('=') || !is_name) continue;
     std::string_view value = trim(line.substr(line.find('=') + 1));
     const bool is_quoted = value.starts_with('"') || value.starts_with('\'');
@@ -167,7 +171,7 @@ std::optional<std::string> resolve_now(const Draft& draft, std::string_view text
   return resolved;
 }
 
-std::string hide_tokens(Draft& draft, std::string text, const std::vector<Token>& tokens) {
+std::string hide_tokens(Draft& draft, std::string text, const std::vector<credentials::Token>& tokens) {
   for (size_t i = tokens.size(); i-- > 0;) {
     const auto& [begin, size, name] = tokens[i];
     text.replace(begin, size, secret_references(draft, name, text.substr(begin, size)));

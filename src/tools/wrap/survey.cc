@@ -26,7 +26,7 @@ std::string entry_name_for(std::string_view name) {
   return policy::is_entry_name(safe) ? safe : "server";
 }
 
-// Grants aside, which the user may have changed since.
+// Grants are not compared, since the user may have changed those of `known`.
 bool runs_the_same(const policy::Entry& known, const policy::Entry& wanted) {
   const auto has_secret = [&](const policy::Secret& secret) {
     return std::ranges::any_of(known.secrets, [&](const auto& other) {
@@ -45,6 +45,12 @@ bool runs_the_same(const policy::Entry& known, const policy::Entry& wanted) {
          std::ranges::all_of(wanted.pass_env, passes) && known.secrets.size() == wanted.secrets.size() &&
          std::ranges::all_of(wanted.secrets, has_secret);
 }
+
+// A file as `unwrap` would leave it.
+struct Unwrapped {
+  std::vector<clients::WrappedServer> restored;
+  Result<std::vector<clients::Server>> servers;
+};
 
 class Surveyor {
  public:
@@ -67,12 +73,14 @@ class Surveyor {
     }
     result.bytes = std::move(*bytes);
     const auto record = clients::find_record(records_, file).value_or(clients::Record{.file = file});
-    const auto bare = clients::plan_unwrapping(record, {}, originals_).value_or(clients::Unwrapping{});
+    Unwrapped unwrapped;
+    if (auto plan = clients::plan_unwrapping(record, {}, originals_); plan && !plan->restored.empty())
+      unwrapped = {std::move(plan->restored), clients::parse_servers(plan->remaining.file, plan->after)};
     for (auto& server : *servers) {
       const Strings& names = request_.names;
       if (!names.empty() && std::ranges::find(names, server.name) == names.end()) continue;
       Candidate candidate{.server = std::move(server)};
-      if (auto done = consider(result, bare, candidate); !done) {
+      if (auto done = consider(result, unwrapped, candidate); !done) {
         candidate.step = Step::leave;
         candidate.reason = done.error().message;
       }
@@ -82,12 +90,13 @@ class Surveyor {
   }
 
  private:
-  // One that must be wrapped afresh becomes what `unwrap` would make of it, and stays at Step::leave.
-  Result<> consider_wrapped(const clients::Unwrapping& bare, Candidate& candidate) const {
+  // For an entry that already runs bulkhead. If it must be wrapped again, the candidate's server becomes the
+  // original entry and its step stays Step::leave, so that consider() goes on with it.
+  Result<> consider_wrapped(const Unwrapped& unwrapped, Candidate& candidate) const {
     const clients::Server& server = candidate.server;
-    const auto wrapped = std::ranges::find(bare.restored, server.location,
+    const auto wrapped = std::ranges::find(unwrapped.restored, server.location,
                                            [](const auto& other) { return other.rewrite.location; });
-    const bool is_known = wrapped != bare.restored.end();
+    const bool is_known = wrapped != unwrapped.restored.end();
     const clients::Wrapping wrapping = clients::wrapping_of(server).value_or(clients::Wrapping{});
     const std::string policy_file = wrapping.policy_file.empty()
                                         ? join_path(caller_.folders.config, "policy.toml")
@@ -107,8 +116,8 @@ class Surveyor {
     if (is_lost && !is_ours)
       return fail("its policy is gone: bulkhead wrap --policy {}", visible(shell_quote(policy_file)));
     if (is_known && is_ours && (is_lost || server.env != wrapped->rewrite.env)) {
-      const auto originals = TRY(clients::parse_servers(bare.remaining.file, bare.after));
-      const clients::Server* original = clients::server_at(originals, server.location);
+      if (!unwrapped.servers) return Failure(unwrapped.servers.error());
+      const clients::Server* original = clients::server_at(*unwrapped.servers, server.location);
       if (original == nullptr) return fail("its backup lacks it");
       candidate.wrapped = *wrapped;
       candidate.server = *original;
@@ -122,11 +131,11 @@ class Surveyor {
     return {};
   }
 
-  Result<> consider(const FileSurvey& within, const clients::Unwrapping& bare, Candidate& candidate) {
+  Result<> consider(const FileSurvey& within, const Unwrapped& unwrapped, Candidate& candidate) {
     const clients::Server& server = candidate.server;
-    if (clients::wrapping_of(server)) TRY(consider_wrapped(bare, candidate));
+    if (clients::wrapping_of(server)) TRY(consider_wrapped(unwrapped, candidate));
     if (candidate.step != Step::leave) return {};
-    const bool is_no_server = server.written.is_object() && server.command.empty() && server.url.empty();
+    const bool is_no_server = server.written.is_object() && !clients::backend_of(server);
     if (is_no_server || (server.disabled && request_.names.empty())) {
       candidate.step = Step::skip;
       candidate.reason = server.disabled ? "it is switched off" : server.problem;
@@ -149,7 +158,7 @@ class Surveyor {
     return {};
   }
 
-  // Whether a client runs it just as it was wrapped.
+  // Whether some client's file still runs this policy entry, just as `wrap` wrote it.
   bool is_in_use(const std::string& entry) const {
     for (const auto& record : records_) {
       for (const auto& wrapped : record.wrapped) {
@@ -168,12 +177,14 @@ class Surveyor {
                                [&](const Origin& origin) { return origin.entry == entry && origin.worked; });
   }
 
+  // False if this survey has already given the name to a different entry.
   bool claim(const Proposal& proposal) {
     const Proposal& first = named_.emplace(proposal.entry.name, proposal).first->second;
     return first.entry == proposal.entry && first.tokens == proposal.tokens;
   }
 
-  // It keeps the policy entry that was made of it, unless that would change what another client runs.
+  // Gives the candidate the policy entry that an earlier `wrap` made of it. False if that would change what
+  // another client runs.
   bool keep_name(const Origin& earlier, Candidate& candidate) {
     Candidate kept = candidate;
     Proposal& proposal = kept.proposal;

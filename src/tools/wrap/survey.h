@@ -55,9 +55,9 @@ struct Request {
 
 Result<Survey> survey_files(const Request& request, const policy::Policy& policy, const Caller& caller);
 
-// From servers that hold only the user's own data to services that the user has an account with, within one
-// client. Never to the open web, and never where the policy already has a say. They speak for the sequence
-// rule alone: private text in a call still asks.
+// Flows to offer: within one client, from servers that hold only the user's own data to services that the
+// user has an account with. Never to the open web, and never for a pair that the policy's flows already
+// cover. They lift only the sequence rule: a call that carries private text still asks.
 std::vector<policy::Flow> likely_flows(const Survey& survey, const policy::Policy& policy);
 
 // Whether git would show a change of this file to colleagues.

@@ -1,4 +1,4 @@
-#include "tools/audit/witnesses.h"
+#include "tools/audit/probe_findings.h"
 
 #include "tools/probe/probe.h"
 
@@ -59,23 +59,22 @@ Meaning meaning_of(probe::Kind kind) {
 
 }  // namespace
 
-Result<> probe_subject(Subject& subject, const Caller& caller) {
-  if (!probe::can_probe(subject.entry)) {
-    subject.server.probe = Coverage{.gaps = {"Remote servers and containers are never probed."}};
+Result<> add_probe_findings(AuditedServer& audited, const Caller& caller) {
+  if (!probe::can_probe(audited.entry)) {
+    audited.server.probe = Coverage{.gaps = {"Remote servers and containers are never probed."}};
     return {};
   }
-  say("probing {}", subject.server.name);
+  say("probing {}", audited.server.name);
   const policy::Policy no_policy;
   const auto report =
-      probe::probe_server(subject.policy ? *subject.policy : no_policy, subject.entry, caller);
+      probe::probe_server(audited.policy ? *audited.policy : no_policy, audited.entry, caller);
   if (!report) return fail("it could not be probed: {}", report.error().message);
-  subject.server.probe = Coverage{report->tools, report->calls, report->worked, report->gaps};
-  for (const probe::Witness& witness : report->witnesses) {
-    const Meaning meaning = meaning_of(witness.kind);
-    const std::string id = fmt::format("probe-{}", probe::name_of(witness.kind));
-    subject.add({id, meaning.pattern, meaning.owasp, meaning.title}, meaning.level,
-                witness.tool.empty() ? witness.evidence : witness.tool + ": " + witness.evidence,
-                meaning.fix);
+  audited.server.probe = Coverage{report->tools, report->calls, report->worked, report->gaps};
+  for (const probe::Witness& seen : report->witnesses) {
+    const Meaning meaning = meaning_of(seen.kind);
+    const std::string id = fmt::format("probe-{}", probe::name_of(seen.kind));
+    audited.add({id, meaning.pattern, meaning.owasp, meaning.title}, meaning.level,
+                seen.tool.empty() ? seen.evidence : seen.tool + ": " + seen.evidence, meaning.fix);
   }
   return {};
 }

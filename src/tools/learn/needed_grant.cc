@@ -1,4 +1,4 @@
-#include "tools/learn/wants.h"
+#include "tools/learn/needed_grant.h"
 
 #include <unistd.h>
 
@@ -18,8 +18,9 @@ using Act = sandbox::Attempt::Kind;
 using plan::Trail;
 using sandbox::Mount;
 
+// Runtimes look for these as a matter of course, and work without them.
 // clang-format off
-constexpr std::string_view kSoughtInPassing[] = {
+constexpr std::string_view kRoutineLookups[] = {
     "/proc/*", "/sys/*", "/dev/*", "/run/nscd/*", "/run/systemd/*", "/run/dbus/*", "/run/udev/*",
     "/etc/locale*", "/etc/timezone", "/etc/machine-id", "/etc/host.conf", "/etc/gai.conf", "/etc/hostname",
     "/etc/python*", "/etc/perl*", "/etc/gitconfig", "/etc/inputrc", "/etc/terminfo*", "/etc/profile*",
@@ -27,19 +28,20 @@ constexpr std::string_view kSoughtInPassing[] = {
     "*/__pycache__*", "*/node_modules", "*/package.json", "*/pyvenv.cfg", "*/.local/lib*", "*/.node_modules*"};
 // clang-format on
 
-class Judge {
+// Compares what a sandbox's plan lets it do with what this machine has.
+class SandboxView {
  public:
-  Judge(const sandbox::Plan& plan, const Caller& caller)
+  SandboxView(const sandbox::Plan& plan, const Caller& caller)
       : plan_(plan), caller_(caller), home_(plan::follow(caller.folders.home).path) {}
 
-  std::optional<Want> reading(const Trail& trail, bool only_looks) const;
-  std::optional<Want> writing(const Trail& trail) const;
-  std::optional<Want> running(const Trail& trail) const;
-  std::optional<Want> connecting(const Trail& trail) const;
+  std::optional<Need> reading(const Trail& trail, bool only_looks) const;
+  std::optional<Need> writing(const Trail& trail) const;
+  std::optional<Need> running(const Trail& trail) const;
+  std::optional<Need> connecting(const Trail& trail) const;
   Trail program_meant(const std::string& path, Trail trail) const;
 
  private:
-  bool is_on_the_way(const std::string& path) const {
+  bool leads_to_a_mount(const std::string& path) const {
     return std::ranges::any_of(plan_.mounts,
                                [&](const Mount& mount) { return is_within(mount.target, path); });
   }
@@ -49,35 +51,36 @@ class Judge {
   const std::string home_;
 };
 
-std::optional<Want> Judge::reading(const Trail& trail, bool only_looks) const {
+std::optional<Need> SandboxView::reading(const Trail& trail, bool only_looks) const {
   if (!trail.is_file() && !trail.is_folder()) return {};
   const Mount* mount = sandbox::mount_at(plan_, trail.path);
   if (mount != nullptr && mount->kind == Mount::Kind::hide) {
     if (only_looks) return {};
-    return Want{"read", trail.path};
+    return Need{GrantKey::read, trail.path};
   }
   if (mount != nullptr && mount->kind == Mount::Kind::storage) {
     if (path_exists(mount->source + trail.path.substr(mount->target.size()))) return {};
   } else if (mount != nullptr && !mount->source.empty()) {
     return {};
   }
-  if (is_on_the_way(trail.path) || ::access(trail.path.c_str(), R_OK) != 0) return {};
+  if (leads_to_a_mount(trail.path) || ::access(trail.path.c_str(), R_OK) != 0) return {};
   if (only_looks && (plan_.tier == sandbox::Tier::landlock || plan::is_too_broad(trail.path, home_)))
     return {};
-  return Want{"read", trail.path};
+  return Need{GrantKey::read, trail.path};
 }
 
-std::optional<Want> Judge::writing(const Trail& trail) const {
+std::optional<Need> SandboxView::writing(const Trail& trail) const {
   const Mount* mount = sandbox::mount_at(plan_, trail.path);
   const Mount::Kind kind = mount != nullptr ? mount->kind : Mount::Kind::empty;
   if (kind == Mount::Kind::write || kind == Mount::Kind::file ||
-      (trail.is_folder() && is_on_the_way(trail.path)))
+      (trail.is_folder() && leads_to_a_mount(trail.path)))
     return {};
   std::string path = trail.path;
   while (!path_exists(path)) path = parent_path(path);
   if (::access(path.c_str(), W_OK) != 0) return {};
 
-  // Here it works, on a private copy. That is as it should be for caches, settings and temporary files.
+  // In these mounts the write succeeds, on a private copy, which is right for caches, settings and temporary
+  // files.
   const bool is_private = kind == Mount::Kind::storage || kind == Mount::Kind::scratch;
   const bool is_dot_file = mount != nullptr && trail.path.substr(mount->target.size()).starts_with("/.");
   if (is_private && (is_within(path, mount->source) || plan::is_too_broad(path, home_) ||
@@ -87,26 +90,27 @@ std::optional<Want> Judge::writing(const Trail& trail) const {
   // A lock file or the like, left by a run outside. Its grant would stop the server once /tmp is emptied.
   const bool is_temporary = kind == Mount::Kind::scratch && mount->target.ends_with("/tmp");
   if (is_temporary && trail.is_file() && parent_path(path) == mount->target) return {};
-  return Want{"write", path};
+  return Need{GrantKey::write, path};
 }
 
-std::optional<Want> Judge::running(const Trail& trail) const {
+std::optional<Need> SandboxView::running(const Trail& trail) const {
   if (!trail.is_file() || ::access(trail.path.c_str(), X_OK) != 0) return {};
   // Naming a program in `exec` also makes it visible.
   if (!plan_.executables) return reading(trail, false);
   const auto allows = [&](const std::string& allowed) { return is_within(trail.path, allowed); };
   if (std::ranges::any_of(*plan_.executables, allows)) return {};
-  return Want{"exec", trail.path};
+  return Need{GrantKey::exec, trail.path};
 }
 
-std::optional<Want> Judge::connecting(const Trail& trail) const {
+std::optional<Need> SandboxView::connecting(const Trail& trail) const {
   const Mount* mount = sandbox::mount_at(plan_, trail.path);
   if (!S_ISSOCK(trail.mode) || (mount != nullptr && mount->kind == Mount::Kind::socket)) return {};
-  return Want{"sockets", trail.path};
+  return Need{GrantKey::sockets, trail.path};
 }
 
-// The sandbox's PATH lacks the folders that it cannot see, so a program there is sought in the wrong ones.
-Trail Judge::program_meant(const std::string& path, Trail trail) const {
+// The sandbox's PATH lacks the folders that it cannot see. So when a search of that PATH finds nothing, the
+// program meant is the one that the user's PATH finds.
+Trail SandboxView::program_meant(const std::string& path, Trail trail) const {
   const std::string inside = plan::variable_of(plan_, "PATH");
   if (trail.exists() || std::ranges::count(split(inside, ':'), parent_path(path)) == 0) return trail;
   if (find_program(file_name(path), inside)) return trail;
@@ -116,28 +120,29 @@ Trail Judge::program_meant(const std::string& path, Trail trail) const {
 
 }  // namespace
 
-std::optional<Want> want_of(const sandbox::Attempt& attempt, const sandbox::Plan& plan,
+std::optional<Need> need_of(const sandbox::Attempt& attempt, const sandbox::Plan& plan,
                             const Caller& caller) {
-  if (attempt.kind == Act::connect || !attempt.path.starts_with('/')) return {};  // The journal has hosts.
+  if (attempt.kind == Act::connect || !attempt.path.starts_with('/'))
+    return {};  // Hosts come from the journal.
   const Trail trail = plan::follow(attempt.path);
-  const auto is_sought = [&](std::string_view pattern) {
+  const auto is_routine = [&](std::string_view pattern) {
     return glob_matches(pattern, attempt.path) || glob_matches(pattern, trail.path);
   };
-  if (std::ranges::any_of(kSoughtInPassing, is_sought)) return {};
+  if (std::ranges::any_of(kRoutineLookups, is_routine)) return {};
 
-  const Judge judge(plan, caller);
+  const SandboxView view(plan, caller);
   switch (attempt.kind) {
     case Act::write:
-      return judge.writing(trail);
+      return view.writing(trail);
     case Act::socket:
-      return judge.connecting(trail);
+      return view.connecting(trail);
     case Act::run:
-      return judge.running(judge.program_meant(attempt.path, trail));
+      return view.running(view.program_meant(attempt.path, trail));
     case Act::look:
-      return trail.exists() ? judge.reading(trail, true)
-                            : judge.running(judge.program_meant(attempt.path, trail));
+      return trail.exists() ? view.reading(trail, true)
+                            : view.running(view.program_meant(attempt.path, trail));
     default:
-      return judge.reading(trail, false);
+      return view.reading(trail, false);
   }
 }
 

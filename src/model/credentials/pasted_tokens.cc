@@ -1,32 +1,34 @@
-#include "tools/wrap/pasted_tokens.h"
+#include "model/credentials/pasted_tokens.h"
 
 #include <algorithm>
 #include <array>
 
 #include "lib/base/text.h"
-#include "model/policy/token_masking.h"
-#include "tools/wrap/placeholders.h"
+#include "model/credentials/credential_names.h"
+#include "model/credentials/masking.h"
+#include "model/credentials/url_login.h"
 
-namespace bulkhead::wrap {
+namespace bulkhead::credentials {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
+// Values such as "true" and "1", which are no credential whatever their name.
 bool is_setting(std::string_view value) {
   const std::string lowered = ascii_lower(value);
   return value.empty() || lowered == "true" || lowered == "false" || lowered == "none" ||
          (value.size() <= 3 && parse_integer(value));
 }
 
-// A key in base64 may start with a slash too.
+// Whether it is a path. A key in base64 may start with a slash too, but usually has a "+" or "=".
 bool is_location(std::string_view value) {
   return looks_like_path(value) && (!value.starts_with('/') || value.find_first_of("+=") == kNone);
 }
 
-bool is_random(std::string_view word) { return !word.contains("${") && policy::mask_tokens(word) != word; }
+bool would_be_masked(std::string_view word) { return !word.contains("${") && mask_tokens(word) != word; }
 
-// Without a scheme such as "Bearer ", which is no secret.
-Token whole(std::string_view name, std::string_view value) {
+// The value as one token, less a scheme such as "Bearer ", which is no secret.
+Token whole_value(std::string_view name, std::string_view value) {
   size_t begin = 0;
   for (const std::string_view scheme : {"Bearer ", "Basic ", "Token "}) {
     if (value.size() > scheme.size() && equal_ignoring_case(value.substr(0, scheme.size()), scheme))
@@ -35,6 +37,7 @@ Token whole(std::string_view name, std::string_view value) {
   return {begin, value.size() - begin, name.empty() ? "TOKEN" : variable_name_for(name)};
 }
 
+// Adds those of `more`, found `offset` bytes into the text, that overlap no token found before.
 void add_shifted(std::vector<Token>& tokens, std::vector<Token> more, size_t offset) {
   for (auto& token : more) {
     token.begin += offset;
@@ -57,22 +60,23 @@ void for_each_part(std::string_view text, std::string_view separators, auto visi
 // A URL, a connection string, JSON or a line for a shell.
 std::vector<Token> find_in_parts(std::string_view text) {
   std::vector<Token> tokens = find_url_password(text);
-  std::string_view announced;  // "--token" or "key": names the next part.
+  std::string_view label;  // A part such as `--token` or `"key":`, which names the next one.
   for_each_part(text, "?&;, \"'", [&](std::string_view part, size_t at) {
     if (part.find_first_not_of(":{}[]") == kNone || part == "Bearer" || part == "Basic") return;
     const size_t equals = part.find('=');
-    const bool is_pair = announced.empty() && equals != kNone;
-    const std::string_view name = is_pair ? part.substr(0, equals) : announced;
+    const bool is_pair = label.empty() && equals != kNone;
+    const std::string_view name = is_pair ? part.substr(0, equals) : label;
     const std::string_view value = is_pair ? part.substr(equals + 1) : part;
-    if (is_credential_name(name) && !is_setting(value) && !is_location(value) && !value.starts_with('-')) {
-      add_shifted(tokens, {whole(name, value)}, at + part.size() - value.size());
+    if (is_credential_name(name, NameTest::to_extract) && !is_setting(value) && !is_location(value) &&
+        !value.starts_with('-')) {
+      add_shifted(tokens, {whole_value(name, value)}, at + part.size() - value.size());
     }
     const bool is_label =
         part.starts_with('-') || part.ends_with(':') || text.substr(at + part.size()).starts_with("\":");
-    announced = is_label && equals == kNone && is_credential_name(part) ? part : "";
+    label = is_label && equals == kNone && is_credential_name(part, NameTest::to_extract) ? part : "";
   });
   for_each_part(text, "/?&;,=:@ \"'", [&](std::string_view part, size_t at) {
-    if (is_random(part)) add_shifted(tokens, {whole("", part)}, at);
+    if (would_be_masked(part)) add_shifted(tokens, {whole_value("", part)}, at);
   });
   std::ranges::sort(tokens, {}, &Token::begin);
   return tokens;
@@ -86,54 +90,41 @@ bool looks_like_path(std::string_view value) {
          std::ranges::any_of(kStarts, [&](const char* start) { return value.starts_with(start); });
 }
 
-bool is_credential_name(std::string_view name) {
-  constexpr std::array kEndings = {"TOKEN",      "SECRET", "PASSWORD",     "PASSWD",
-                                   "PASSPHRASE", "APIKEY", "AUTHORIZATION"};
-  constexpr std::array kWords = {"KEY",  "KEYS",   "PAT",        "PASS",        "PWD",
-                                 "AUTH", "COOKIE", "CREDENTIAL", "CREDENTIALS", "BEARER"};
-  constexpr std::array kAbout = {"URL",     "URI",   "PATH",     "FILE", "DIR",    "TYPE",     "MODE",
-                                 "METHOD",  "HOST",  "PORT",     "NAME", "USER",   "USERNAME", "TTL",
-                                 "TIMEOUT", "LIMIT", "ENDPOINT", "SOCK", "PREFIX", "SCOPES"};
-  const std::string normal = variable_name_for(name);
-  const auto words = split(normal, '_');
-  if (name.contains("://") || std::ranges::find(kAbout, words.back()) != kAbout.end()) return false;
-  return std::ranges::any_of(words, [&](std::string_view word) {
-    return std::ranges::find(kWords, word) != kWords.end() ||
-           std::ranges::any_of(kEndings, [&](const char* ending) { return word.ends_with(ending); });
-  });
-}
-
 std::vector<Token> find_url_password(std::string_view value) {
-  const size_t scheme = value.find("://");
-  if (scheme == kNone) return {};
-  const size_t start = scheme + 3;
-  const size_t at = value.substr(0, value.find_first_of("/ ", start)).rfind('@');
-  if (at == kNone || at < start) return {};
-  // The colon of a ${env:NAME} in the user's place is not the one before the password.
-  const size_t colon =
-      value.find(':', value.substr(start).starts_with("${") ? value.find('}', start) : start);
-  if (colon < at - 1) return {{colon + 1, at - colon - 1, "PASSWORD"}};
-  if (is_random(value.substr(start, at - start))) return {{start, at - start, "TOKEN"}};
+  const auto login = find_url_login(value, LoginEnd::before_path);
+  if (!login) return {};
+  const size_t password = login->password.value_or(login->end);
+  if (password < login->end) return {{password, login->end - password, "PASSWORD"}};
+  const size_t size = login->end - login->begin;
+  if (would_be_masked(value.substr(login->begin, size))) return {{login->begin, size, "TOKEN"}};
   return {};
 }
 
 std::vector<Token> find_tokens(std::string_view name, std::string_view value) {
   if (is_setting(value) || is_location(value)) return {};
-  if (is_credential_name(name)) return {whole(name, value)};
+  if (is_credential_name(name, NameTest::to_extract)) return {whole_value(name, value)};
 
   // NAME=VALUE, --flag=VALUE or "Header: VALUE".
   const size_t mark = value.find_first_of("=:");
   const std::string_view label = value.substr(0, mark);
   if (mark != kNone && label.find_first_of("/ \"{") == kNone && !value.substr(mark).starts_with("://") &&
-      !value.contains(';') && (value[mark] == ':' || !value.contains(' ')) && !is_random(label)) {
+      !value.contains(';') && (value[mark] == ':' || !value.contains(' ')) && !would_be_masked(label)) {
     const size_t rest = std::min(value.find_first_not_of(' ', mark + 1), value.size());
     std::vector<Token> tokens;
     add_shifted(tokens, find_tokens(label, value.substr(rest)), rest);
     return tokens;
   }
   if (value.contains("://") || value.find_first_of("; \"") != kNone) return find_in_parts(value);
-  if (variable_name_for(name).ends_with("_ID") || !is_random(value)) return {};
-  return {whole(name, value)};
+  if (variable_name_for(name).ends_with("_ID") || !would_be_masked(value)) return {};
+  return {whole_value(name, value)};
 }
 
-}  // namespace bulkhead::wrap
+NamedValue named_argument(const Strings& command, size_t at) {
+  const std::string_view word = command[at];
+  const size_t mark = word.find_first_of("=:");
+  if (mark != kNone && is_credential_name(word.substr(0, mark), NameTest::to_extract))
+    return {word.substr(0, mark), trim(word.substr(mark + 1))};
+  return {flag_before(command, at), word};
+}
+
+}  // namespace bulkhead::credentials

@@ -11,6 +11,6 @@ namespace bulkhead::learn {
 
 // What would have to be granted for the attempt to work as it does unconfined. Empty if it works anyway,
 // would fail anyway, or is one of the things that every runtime looks for in passing.
-std::optional<Want> want_of(const sandbox::Attempt& attempt, const sandbox::Plan& plan, const Caller& caller);
+std::optional<Need> need_of(const sandbox::Attempt& attempt, const sandbox::Plan& plan, const Caller& caller);
 
 }  // namespace bulkhead::learn

@@ -6,6 +6,6 @@
 namespace bulkhead::audit {
 
 // Runs the server among decoys (tools/probe/probe.h), and adds what it was seen to do.
-Result<> probe_subject(Subject& subject, const Caller& caller);
+Result<> add_probe_findings(AuditedServer& audited, const Caller& caller);
 
 }  // namespace bulkhead::audit

@@ -1,18 +1,35 @@
-#include "model/policy/toml_layout.h"
+#include "lib/toml/toml_layout.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
+#include <string>
 
-#include "model/policy/toml.h"
+#include "lib/toml/toml_values.h"
 
-namespace bulkhead::policy {
+namespace bulkhead::toml_text {
 namespace {
 
-class Surveyor {
- public:
-  explicit Surveyor(std::string_view text) : text_(text) {}
+constexpr size_t kMostPathMemory = size_t{256} << 20;
 
-  std::vector<Place> survey() {
+// The offset just past the string that begins at `at`.
+size_t skip_string(std::string_view text, size_t at) {
+  const char quote = text[at];
+  const std::string fence(text.substr(at).starts_with(std::string(3, quote)) ? 3 : 1, quote);
+  at += fence.size();
+  while (at < text.size() && !text.substr(at).starts_with(fence))
+    at += quote == '"' && text[at] == '\\' ? 2 : 1;
+  at += fence.size();
+  // A multi-line string may end in one or two quotes of its own.
+  while (fence.size() == 3 && at < text.size() && text[at] == quote) ++at;
+  return at;
+}
+
+class PlaceFinder {
+ public:
+  explicit PlaceFinder(std::string_view text) : text_(text) {}
+
+  Result<std::vector<Place>> find() {
     Strings section;
     while (next() != 0) {
       if (next() == '[') {
@@ -21,11 +38,15 @@ class Surveyor {
         pair(Place::Kind::pair, section);
       }
     }
+    if (is_too_large()) return fail("the file has too many long or deeply nested keys");
     return std::move(places_);
   }
 
  private:
-  char peek() const { return at_ < text_.size() ? text_[at_] : '\0'; }
+  bool is_too_large() const { return path_memory_ > kMostPathMemory; }
+
+  // Zero at the end of the text, and once the limit is passed, which ends every loop.
+  char peek() const { return at_ < text_.size() && !is_too_large() ? text_[at_] : '\0'; }
   bool sees(std::string_view what) const { return at_ < text_.size() && text_.substr(at_).starts_with(what); }
 
   char next() {
@@ -33,23 +54,23 @@ class Surveyor {
     return peek();
   }
 
-  void string() {
-    const char quote = peek();
-    const std::string fence(sees(std::string(3, quote)) ? 3 : 1, quote);
-    at_ += fence.size();
-    while (peek() != 0 && !sees(fence)) at_ += quote == '"' && peek() == '\\' ? 2 : 1;
-    at_ += fence.size();
-    // A multi-line string may end in one or two quotes of its own.
-    while (fence.size() == 3 && peek() == quote) ++at_;
+  void add(const Place& place) {
+    for (const auto& name : place.path) path_memory_ += sizeof(std::string) + name.size();
+    places_.push_back(place);
   }
 
   // toml++ reads the key, so that quoting and escapes mean here what they mean there.
   Strings key(char terminator) {
     const size_t begin = at_;
-    while (peek() != 0 && peek() != terminator) peek() == '"' || peek() == '\'' ? string() : void(++at_);
-    const auto document = read_toml(std::string(text_.substr(begin, at_ - begin)) + "=0", "");
+    while (peek() != 0 && peek() != terminator)
+      at_ = peek() == '"' || peek() == '\'' ? skip_string(text_, at_) : at_ + 1;
+    const Json nested = read_values(std::string(text_.substr(begin, at_ - begin)) + "=0").value_or(Json());
     ++at_;
-    return document && !document->lines.empty() ? document->lines.rbegin()->first : Strings{};
+    Strings keys;
+    for (const auto* table = nested.if_object(); table != nullptr && !table->empty();
+         table = table->begin()->value().if_object())
+      keys.emplace_back(table->begin()->key());
+    return keys;
   }
 
   Strings header() {
@@ -66,7 +87,7 @@ class Surveyor {
         path.push_back(std::to_string(array->second - 1));
       }
     }
-    places_.push_back({Place::Kind::header, path, path.size(), begin, at_, at_});
+    add({Place::Kind::header, path, path.size(), begin, at_, at_});
     return path;
   }
 
@@ -80,9 +101,9 @@ class Surveyor {
     const char first = next();
     const size_t index = places_.size();
     place.value = at_;
-    places_.push_back(place);
+    add(place);
     if (first == '"' || first == '\'') {
-      string();
+      at_ = skip_string(text_, at_);
     } else if (first == '[' || first == '{') {
       members(place.path, first == '[');
     } else {
@@ -109,6 +130,7 @@ class Surveyor {
 
   std::string_view text_;
   size_t at_ = 0;
+  size_t path_memory_ = 0;
   std::map<Strings, size_t> elements_;  // How many of each [[array]] so far.
   std::vector<Place> places_;
 };
@@ -122,6 +144,19 @@ size_t skip_trivia(std::string_view text, size_t at) {
   return std::min(at, text.size());
 }
 
-std::vector<Place> lay_out(std::string_view text) { return Surveyor(text).survey(); }
+Result<std::vector<Place>> find_places(std::string_view text) { return PlaceFinder(text).find(); }
 
-}  // namespace bulkhead::policy
+std::vector<std::string_view> comments_within(std::string_view text, const Place& place) {
+  std::vector<std::string_view> comments;
+  for (size_t at = place.value; (at = text.find_first_of("#\"'", at)) < place.end;) {
+    if (text[at] == '#') {
+      comments.push_back(text.substr(at, text.find_first_of("\r\n", at) - at));
+      at += comments.back().size();
+    } else {
+      at = skip_string(text, at);
+    }
+  }
+  return comments;
+}
+
+}  // namespace bulkhead::toml_text
