@@ -174,5 +174,12 @@ TEST_F(Proposing, FlowsAreOfferedToAccountsButNotToTheOpenWeb) {
   EXPECT_THAT(likely_flows(survey, policy), IsEmpty());
 }
 
+TEST_F(Proposing, AFileUrlGrantsThePathThatItNames) {
+  scratch_.write("my docs/a.txt", "");
+  EXPECT_THAT(of_arguments(fmt::format(R"("file://{}/my%20docs")", home_)).entry.read,
+              ElementsAre("~/my docs"));
+  EXPECT_THAT(of_arguments(fmt::format(R"("file://elsewhere{}/docs")", home_)).entry.read, IsEmpty());
+}
+
 }  // namespace
 }  // namespace bulkhead::wrap

@@ -7,6 +7,7 @@
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
+#include "lib/net/file_url.h"
 #include "lib/net/host_grant.h"
 #include "model/credentials/credential_names.h"
 #include "model/credentials/pasted_tokens.h"
@@ -194,7 +195,10 @@ void note_code(Draft& draft, size_t first_argument) {
 }
 
 Result<> grant_from(Draft& draft, std::string_view name, std::string_view value) {
-  if (value.starts_with("file:///")) return grant_path(draft, name, std::string(value.substr(7)));
+  // The loose reading, so that "file:///data/app.db?mode=rwc" gets its file too.
+  if (const auto url = net::parse_file_url(value);
+      url && url->lower_case_scheme && url->host == "" && !url->written_path.empty())
+    return grant_path(draft, name, url->loose_path().value_or(""));
   if (value.starts_with("sqlite:////")) return grant_path(draft, "DB", std::string(value.substr(10)));
   if (value.contains("://")) {
     grant_url_hosts(draft, value);
