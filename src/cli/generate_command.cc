@@ -1,5 +1,9 @@
+#include <string>
+#include <string_view>
+
 #include "cli/reference.h"
 #include "host/policy_file/load.h"
+#include "model/policy/policy_schema.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -9,7 +13,8 @@ Result<std::string> generate_text(std::string_view what, const Caller& caller) {
   if (what == "bash") return bash_completions(all_commands());
   if (what == "zsh") return zsh_completions(all_commands());
   if (what == "fish") return fish_completions(all_commands());
-  if (what != "servers") return fail_usage("say what to generate: man, bash, zsh, fish or servers");
+  if (what == "schema") return to_pretty_json(policy::json_schema());
+  if (what != "servers") return fail_usage("say what to generate: man, bash, zsh, fish, servers or schema");
   const policy::Policy policy = TRY(policy::load(caller));
   std::string names;
   for (const auto& entry : policy.servers) names += entry.name + "\n";
@@ -26,8 +31,8 @@ Result<int> generate_run(const Arguments& arguments, const Caller& caller) {
 
 Command generate_command() {
   return {.name = "generate",
-          .summary = "Print the manual page, a shell's completions, or the names that they complete",
-          .operands = "man | bash | zsh | fish | servers",
+          .summary = "Print the manual page, shell completions, server names or the policy's schema",
+          .operands = "man | bash | zsh | fish | servers | schema",
           .most_operands = 1,
           .examples = {"bulkhead generate man | man -l -",
                        "bulkhead generate fish > ~/.config/fish/completions/bulkhead.fish"},

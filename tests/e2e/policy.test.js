@@ -102,3 +102,9 @@ test("the reference names every key, and its examples load", async (t) => {
     assert.equal(code, 0, stderr);
   }
 });
+
+test("the committed schema is the one that bulkhead generates", async (t) => {
+  const { code, stdout, stderr } = await new World(t).run(["generate", "schema"]);
+  assert.equal(code, 0, stderr);
+  assert.deepEqual(schema, JSON.parse(stdout), "run: bulkhead generate schema > docs/policy.schema.json");
+});

@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <initializer_list>
+#include <optional>
+#include <utility>
 
 #include "lib/net/url.h"
 #include "model/policy/coverage.h"
+#include "model/policy/key_checks.h"
 #include "model/policy/read_entry.h"
 
 namespace bulkhead::policy {
@@ -85,7 +89,7 @@ void check_local(const Entry& entry, Table& table) {
                           ? R"(contradicts network = "unfiltered", which reaches every host; remove one)"
                           : fmt::format(R"(cannot be enforced with isolation = "{}"; remove one of the two, )"
                                         R"(and set network = "unfiltered" if it may reach every host)",
-                                        isolation_names().at(isolation_index(entry))));
+                                        isolation_name(entry.backend)));
   }
 }
 

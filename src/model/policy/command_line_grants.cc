@@ -12,8 +12,8 @@
 namespace bulkhead::policy {
 namespace {
 
-// ".." stays, since only the kernel knows where it leads; so does a final "/", which asks for the folder to
-// be made.
+// Makes a path absolute. It keeps "..", since only the kernel knows where that leads, and a final "/", which
+// asks for the folder to be made.
 std::string anchored(const std::string& path, const Caller& caller) {
   if (path.empty() || path == "~" || path.starts_with("~/") || path.starts_with("${workspace}")) return path;
   const std::string absolute = join_path(caller.working_folder, path);
@@ -46,7 +46,7 @@ Result<Entry> granted(const Grants& grants, const Caller& caller) {
                           : Entry{.env = {{variable.substr(0, equals), variable.substr(equals + 1)}}});
   }
   if (const auto checked = entry_from_json("_", entry_to_json(entry)); !checked) {
-    const std::string complaint = checked.error().message.substr(2);  // Without the stand-in's name.
+    const std::string complaint = checked.error().message.substr(2);  // Without the leading "_.".
     return fail_usage(
         "--{}", replace_all(replace_all(replace_all(complaint, "private_hosts ", "private-host "), "hosts is",
                                         "host is"),

@@ -27,7 +27,7 @@ Result<Entry> granted(const Grants& grants, const Caller& caller);
 Result<Entry> ad_hoc_entry(const Grants& grants, const std::string& name, const Strings& command,
                            const Caller& caller);
 
-// What keeps an entry's pins, private home and stored data apart from all others: a policy entry's name,
+// The name under which an entry's pins, private home and data are stored: a policy entry's own name,
 // or "ad-hoc@NAME", which no policy entry can be called. One path component.
 std::string storage_key(const Entry& entry);
 

@@ -1,5 +1,6 @@
 #include "model/policy/coverage.h"
 
+#include <algorithm>
 #include <array>
 
 #include "lib/base/paths.h"
@@ -29,7 +30,8 @@ Enclosing enclosing_grant(const Entry& entry, std::string_view path) {
   return nearest;
 }
 
-// Dot-files ("..", too) and these folders are where the guarded things are.
+// Credentials and protected files lie in dot-files, snaps and these system folders. A path with ".." or "//"
+// may lead to any of them.
 bool may_be_guarded(std::string_view path) {
   constexpr std::array kSystemFolders = {"/dev", "/etc", "/proc", "/run", "/sys", "/var/run"};
   return path.contains("/.") || path.contains("//") || path.contains("/snap/") || path.ends_with("/snap") ||

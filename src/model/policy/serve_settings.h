@@ -1,15 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "lib/base/text.h"
 
 namespace bulkhead::policy {
-
-class Table;
 
 // [[auth.access]]. Rules only add: a caller has all that its matching rules give.
 struct AccessRule {
@@ -21,18 +21,24 @@ struct AccessRule {
   // What it gives.
   Strings servers;               // Patterns.
   std::optional<Strings> tools;  // Patterns. Unset gives the whole server.
-  bool resources = false;        // Beside `tools`.
+  bool resources = false;        // Whether it gives these too, where `tools` is set.
   bool prompts = false;
 };
 
 enum class Dpop { allow, require };
+constexpr auto spellings(Dpop) { return std::to_array<std::string_view>({"allow", "require"}); }
+
+// Defaults of the structs below. They are functions because g++ 12 crashes when Boost.PFR counts the members
+// of a struct in which a list is initialised with braces.
+Strings supported_algorithms();
+inline Strings every_server() { return {"*"}; }
 
 // [auth]
 struct AuthSettings {
   std::string issuer;    // Empty without [auth].
   std::string jwks_url;  // From the issuer's metadata when empty.
   Strings audiences;     // Accepted besides each server's own URL.
-  Strings algorithms = {"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"};
+  Strings algorithms = supported_algorithms();
   std::string groups_claim = "groups";
   Dpop dpop = Dpop::allow;
   uint64_t clock_skew_seconds = 30;
@@ -67,14 +73,12 @@ struct ServeSettings {
   std::string metrics;
   std::string tls_certificate;
   std::string tls_key;
-  Strings servers = {"*"};  // Patterns.
+  Strings servers = every_server();  // Patterns.
   Strings hosts;
   Strings origins;
   ServeLimits limits;
   AuthSettings auth;
 };
-
-ServeSettings read_serve_settings(Table& root);
 
 // An http or https URL's scheme, host and port as a browser writes them; nothing if it has more.
 std::optional<std::string> plain_origin(std::string_view url);

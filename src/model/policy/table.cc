@@ -1,8 +1,8 @@
 #include "model/policy/table.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "model/policy/size.h"
 #include "model/policy/token_masking.h"
 #include "model/policy/tool_rules.h"
 
@@ -64,19 +64,6 @@ void Table::read(std::string_view key, Strings& target) {
   target = strings_member(*values_, key);
 }
 
-void Table::read(std::string_view key, std::optional<bool>& target) {
-  if (value(key) != nullptr) read(key, target.emplace());
-}
-
-void Table::read(std::string_view key, std::optional<Strings>& target) {
-  if (value(key) != nullptr) read(key, target.emplace());
-}
-
-void Table::read(std::string_view key, std::map<std::string, std::string>& target) {
-  Table pairs = table(key);
-  for (const auto& name : pairs.keys()) pairs.read(name, target[name]);
-}
-
 void Table::read(std::string_view key, uint64_t& target, uint64_t least, uint64_t most) {
   const Json* found = value(key);
   if (found == nullptr) return;
@@ -90,19 +77,11 @@ void Table::read(std::string_view key, uint64_t& target, uint64_t least, uint64_
   target = number;
 }
 
-void Table::read_size(std::string_view key, uint64_t& target) {
-  const Json* found = value(key);
-  if (found == nullptr) return;
-  const auto size = parse_size(found->is_string() ? std::string(found->get_string()) : to_json(*found));
-  if (!size) return refuse(key, R"(must be a size above zero, such as "512MiB" or "2GiB")");
-  target = *size;
-}
-
-std::optional<size_t> Table::choice(std::string_view key, const Strings& names) {
+std::optional<size_t> Table::choice(std::string_view key, std::span<const std::string_view> names) {
   if (value(key) == nullptr) return std::nullopt;
   const auto found = std::ranges::find(names, string_member(*values_, key));
   if (found != names.end()) return found - names.begin();
-  refuse(key, fmt::format("must be one of \"{}\"", join(names, "\", \"")));
+  refuse(key, fmt::format("must be one of \"{}\"", join({names.begin(), names.end()}, "\", \"")));
   return std::nullopt;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,8 +20,9 @@ struct Document {
   std::optional<Error> error;       // The first mistake that any Table found.
 };
 
-// Reads one table strictly. A missing key leaves its target alone. A mistake is kept in the Document, so a
-// reader is a plain list of keys that ends with finish(). No message quotes a value, which may be a token.
+// Reads one table strictly. A missing key leaves its target alone. The first mistake is kept in the
+// Document, and reading goes on, so callers need no error handling. No message quotes a value, which may be a
+// token.
 class Table {
  public:
   explicit Table(Document& document) : Table(document, document.root, {}) {}
@@ -28,19 +30,12 @@ class Table {
   void read(std::string_view key, std::string& target);
   void read(std::string_view key, bool& target);
   void read(std::string_view key, Strings& target);
-  void read(std::string_view key, std::optional<bool>& target);
-  void read(std::string_view key, std::optional<Strings>& target);
-  void read(std::string_view key, std::map<std::string, std::string>& target);
   void read(std::string_view key, uint64_t& target, uint64_t least = 0, uint64_t most = INT64_MAX);
-  void read_size(std::string_view key, uint64_t& target);  // Bytes, or "512MiB".
 
-  // `names` are in the order of the enumeration.
-  template <typename Enum>
-  void read_choice(std::string_view key, Enum& target, const Strings& names) {
-    if (const auto index = choice(key, names)) target = static_cast<Enum>(*index);
-  }
-  std::optional<size_t> choice(std::string_view key, const Strings& names);
+  // The index of the key's value in `names`.
+  std::optional<size_t> choice(std::string_view key, std::span<const std::string_view> names);
 
+  Table root() const { return Table(*document_); }
   Table table(std::string_view key);                // Empty when missing.
   std::vector<Table> tables(std::string_view key);  // [[key]]
   const Json* value(std::string_view key);          // Of any type; null when missing.

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <utility>
+#include <vector>
 
 #include "model/policy/toml_errors.h"
 #include "model/policy/tool_rules.h"
@@ -24,7 +26,7 @@ Json convert_child(const toml::node& node, std::string key, size_t line, Strings
   return value;
 }
 
-// toml++ sorts keys; we want the order of the file.
+// toml++ sorts keys. This restores the order of the file.
 JsonObject convert_table(const toml::table& table, Strings& path, Document& document) {
   std::vector<std::pair<const toml::key*, const toml::node*>> members;
   for (const auto& [key, node] : table) members.emplace_back(&key, &node);

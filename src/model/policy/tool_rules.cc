@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <tuple>
+#include <utility>
 
 #include "model/policy/coverage.h"
+#include "model/policy/policy_words.h"
 
 namespace bulkhead::policy {
 namespace {
@@ -14,7 +17,7 @@ void override_with(std::optional<T>& target, const std::optional<T>& value) {
   if (value) target = value;
 }
 
-// Of equally specific rules, the one that permits less.
+// Of two equally specific rules, the one that says false wins, since it permits less.
 void override_flag(std::optional<bool>& target, size_t& target_rank, std::optional<bool> value, size_t rank) {
   if (!value) return;
   target = target && rank == target_rank ? *target && *value : *value;
@@ -31,7 +34,7 @@ void narrow_paths(const Entry& entry, const Narrowing& narrowing, Entry& result)
   if (narrowing.write) {
     result.write =
         keep_if(*narrowing.write, [&](const auto& path) { return covers_path(entry, path, Access::write); });
-    // What it may no longer write it may still read, unless `read` says otherwise.
+    // A path that the tool may no longer write stays readable, unless the tool has a `read` list too.
     for (const auto& path : entry.write) {
       if (access_to(result, path) != Access::write) result.read.push_back(path);
     }
@@ -39,7 +42,7 @@ void narrow_paths(const Entry& entry, const Narrowing& narrowing, Entry& result)
   if (!narrowing.read) return;
   result.read =
       keep_if(*narrowing.read, [&](const auto& path) { return covers_path(entry, path, Access::read); });
-  // A read-only island in a writable grant is a restriction, so it stays.
+  // A `read` inside a `write` keeps that path read-only, so it must stay.
   for (const auto& path : entry.read) {
     if (access_to(result, path) > access_to(entry, path)) result.read.push_back(path);
   }
@@ -124,7 +127,7 @@ Entry narrowed(const Entry& entry, const Narrowing& narrowing) {
   if (narrowing.secrets) {
     std::erase_if(result.secrets,
                   [&](const Secret& secret) { return !lists(*narrowing.secrets, secret.name); });
-    // A variable made from a secret goes with it.
+    // A variable that refers to a dropped secret is dropped too.
     for (const auto& secret : entry.secrets) {
       if (lists(*narrowing.secrets, secret.name)) continue;
       const std::string reference = fmt::format("${{secret:{}}}", secret.name);
@@ -138,8 +141,6 @@ Entry narrowed(const Entry& entry, const Narrowing& narrowing) {
   return result;
 }
 
-std::string_view name_of(Mode mode) {
-  return mode == Mode::allow ? "allow" : mode == Mode::ask ? "ask" : "deny";
-}
+std::string_view name_of(Mode mode) { return spelling(mode); }
 
 }  // namespace bulkhead::policy

@@ -1,0 +1,243 @@
+#include "model/policy/key_checks.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <variant>
+
+#include "lib/net/host_grant.h"
+#include "model/policy/coverage.h"
+#include "model/policy/parse_policy.h"
+#include "model/policy/policy_words.h"
+#include "model/policy/token_masking.h"
+#include "model/policy/tool_rules.h"
+
+namespace bulkhead::policy {
+namespace {
+
+constexpr auto kIsolationNames = std::to_array<std::string_view>(
+    {spelling(Isolation::namespaces), spelling(Isolation::landlock), "container"});
+constexpr std::string_view kContainerIsolation = kIsolationNames.back();
+
+bool is_anchored(const std::string& path) {
+  return path.starts_with('/') || path == "~" || path.starts_with("~/") || path == "${workspace}" ||
+         path.starts_with("${workspace}/");
+}
+
+// RFC 6749's scope-token, which is also safe between the quotes of a challenge.
+bool is_scope_name(std::string_view scope) {
+  return !scope.empty() &&
+         std::ranges::all_of(scope, [](char c) { return c > ' ' && c <= '~' && c != '"' && c != '\\'; });
+}
+
+}  // namespace
+
+std::string pattern_complaint(const std::string& path) {
+  if (path.empty()) return "holds an empty path";
+  return replace_all(path, "${workspace}", "").contains("${") ? "may use no variable but ${workspace}" : "";
+}
+
+std::string path_complaint(const std::string& path) {
+  return is_anchored(path) ? pattern_complaint(path)
+                           : "takes only paths that start with /, ~/ or ${workspace}";
+}
+
+std::string program_complaint(const std::string& program) {
+  return program.contains('/') ? path_complaint(program) : pattern_complaint(program);
+}
+
+std::string host_complaint(const std::string& host) {
+  const auto grant = net::parse_host_grant(host);
+  if (grant) return "";
+  return host.contains('@') ? "takes host names, without a user or password"
+                            : "is not usable: " + mask_tokens(grant.error().message);
+}
+
+std::string variable_complaint(const std::string& name) {
+  const bool fine = !name.empty() && std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
+  });
+  return fine ? "" : "takes only names of variables, made of letters, digits and _";
+}
+
+std::string header_complaint(const std::string& name) {
+  return variable_complaint(name).empty() ? "" : "takes only names of HTTP headers, such as X-Api-Key";
+}
+
+std::string label_complaint(const std::string& label) {
+  const bool known = label == "private" || label == "untrusted" || label == "outbound";
+  return known ? "" : R"(takes only "private", "untrusted" and "outbound")";
+}
+
+std::string one_line_complaint(const std::string& text) {
+  return text.find_first_of("\r\n") == std::string::npos ? "" : "must be one line";
+}
+
+std::string regex_complaint(const std::string& regex) {
+  const RE2 compiled(regex, RE2::Quiet);
+  return compiled.ok() ? "" : "is not an RE2 pattern: " + visible(compiled.error(), 80);
+}
+
+std::string_view isolation_name(const Backend& backend) {
+  if (std::holds_alternative<Container>(backend)) return kContainerIsolation;
+  const auto* local = std::get_if<Local>(&backend);
+  return spelling(local != nullptr ? local->isolation : Isolation::namespaces);
+}
+
+void IsolationWord::read(Table& table, std::string_view key, Backend& target) {
+  std::string word;
+  Word{kIsolationNames}.read(table, key, word);
+  const auto isolation = from_spelling<Isolation>(word);
+  if (auto* local = std::get_if<Local>(&target); local != nullptr && isolation) local->isolation = *isolation;
+}
+
+JsonObject IsolationWord::schema(const Backend& backend) {
+  JsonObject schema = Word{kIsolationNames}.schema("");
+  schema["default"] = print(backend);
+  return schema;
+}
+
+// An end may be an ad-hoc server, which the policy does not list, so an unknown name is accepted. One that is
+// close to a listed name is refused: a misspelling would leave a `deny` without effect.
+void FlowEnd::read(Table& table, std::string_view key, std::string& target) {
+  table.read(key, target);
+  if (target.empty()) return table.refuse(key, "must name a server");
+  const Strings names = table.root().table("servers").keys();
+  if (lists(names, target) || target.size() < 4 || is_pattern(target)) return;
+  if (const auto nearest = nearest_word(target, names)) {
+    table.refuse(key, fmt::format("names no server; did you mean {}?", *nearest));
+  }
+}
+
+// The version comes first, since a newer file is likely to have keys that this release does not know.
+void begin_policy(Table& root, Policy& /*policy*/) {
+  uint64_t version = 1;
+  root.read("version", version, 1);
+  if (version > 1) root.refuse("version", "is newer than this bulkhead reads (1); upgrade bulkhead");
+  for (const auto* key : {"server", "mcpServers", "mcp_servers"}) {
+    if (root.has(key)) root.refuse(key, "is an unknown key; did you mean servers?");
+  }
+}
+
+void begin_entry(Table& table, Entry& entry) {
+  if (!is_entry_name(entry.name)) {
+    table.refuse("", "is not a usable name: use up to 100 letters, digits, \".\", \"_\" and \"-\"");
+  }
+  if (table.has("args")) table.refuse("args", R"(is not a key: write command = ["program", "argument"])");
+  const Json* isolation = table.value("isolation");
+  if (table.has("url")) {
+    entry.backend = Remote();
+  } else if (isolation != nullptr && *isolation == Json(kContainerIsolation)) {
+    entry.backend = Container();
+  }
+}
+
+// The limits for each user share the machine among users, and without [auth] there is only one.
+void begin_serve_limits(Table& table, ServeLimits& limits) {
+  if (table.root().has("auth")) return;
+  limits.requests_per_minute = 0;
+  limits.sandboxes_per_user = kLargestCount;
+}
+
+void expect_secret_table(Table& secrets, const std::string& name) {
+  Text{variable_complaint}.check(secrets, name, name);
+  if (!secrets.value(name)->is_object()) {
+    secrets.refuse(
+        name, R"(must say where the credential is kept, never hold it: run `bulkhead secret set NAME` and )"
+              R"(write { from = "store:NAME", hosts = ["api.example.com"] })");
+  }
+}
+
+void expect_rule_table(Table& rules, const std::string& pattern) {
+  if (rules.value(pattern)->is_string())
+    rules.refuse(pattern, R"(must be a table, such as { mode = "ask" })");
+}
+
+void check_secret_source(Table& table, Secret& secret) {
+  const size_t colon = secret.from.find(':');
+  const std::string kind = colon == std::string::npos ? "" : secret.from.substr(0, colon);
+  const std::string rest = secret.from.substr(colon + 1);
+  if (kind == "command") {
+    if (rest.find_first_of("\"'\\|;&<>$`") != std::string::npos ||
+        trim(rest).empty() == secret.command.empty()) {
+      return table.refuse("from",
+                          R"(runs no shell: write from = "command:" with command = ["program", "argument"])");
+    }
+    for (const auto word : split(rest, ' ')) {
+      if (!word.empty()) secret.command.emplace_back(word);
+    }
+    secret.from = "command:";
+  } else if (table.has("command")) {
+    table.refuse("command", R"(needs from = "command:")");
+  } else if (kind == "file") {
+    Text{path_complaint}.check(table, "from", rest);
+  } else if ((kind != "env" && kind != "store") || rest.empty() ||
+             (kind == "env" && !variable_complaint(rest).empty())) {
+    table.refuse(
+        "from",
+        R"(must be "env:NAME", "file:PATH", "store:NAME" or "command:", never the credential itself; )"
+        "`bulkhead secret set NAME` stores one");
+  }
+}
+
+void check_mode_rule(Table& table, ModeRule& /*rule*/) {
+  if (!table.has("mode")) table.refuse("", "needs a mode");
+}
+
+void check_flow(Table& table, const Flow& flow, const std::vector<Flow>& earlier) {
+  if (std::ranges::any_of(earlier, [&](const Flow& other) {
+        return other.from == flow.from && other.to == flow.to && other.rule == flow.rule &&
+               other.mode != flow.mode;
+      })) {
+    table.refuse("", "contradicts an earlier flow between the same servers; keep one");
+  }
+  if (flow.mode == Mode::deny && !flow.rule.empty())
+    table.refuse("rule", "contradicts mode = \"deny\", which holds for every rule; remove one");
+}
+
+void check_serve(Table& table, ServeSettings& serve) {
+  const auto normalise = [&](std::string_view key, std::string& url) {
+    if (const auto origin = plain_origin(url)) {
+      url = *origin;
+    } else {
+      table.refuse(key, "takes a scheme, a host and perhaps a port, as in \"https://mcp.example.com\"");
+    }
+  };
+  if (!serve.url.empty()) normalise("url", serve.url);
+  for (std::string& origin : serve.origins) normalise("origins", origin);
+  for (const std::string& host : serve.hosts) {
+    if (host.contains('*') || host.contains('/') || (host.contains(':') && !host.ends_with(']'))) {
+      table.refuse("hosts", "takes whole names, without a scheme, port or wildcard");
+    }
+  }
+}
+
+void check_auth(Table& table, AuthSettings& auth) {
+  if (!table.root().has("auth")) return;
+  const Strings supported = supported_algorithms();
+  constexpr std::string_view kUnsafe = "must be an https URL (http only on loopback)";
+  if (auth.issuer.empty()) table.refuse("", "needs an issuer, the URL of the authorization server");
+  if (!is_safe_key_source(auth.issuer)) table.refuse("issuer", kUnsafe);
+  if (!auth.jwks_url.empty() && !is_safe_key_source(auth.jwks_url)) table.refuse("jwks_url", kUnsafe);
+  const auto known = [&](const std::string& name) { return std::ranges::count(supported, name) > 0; };
+  if (auth.algorithms.empty() || !std::ranges::all_of(auth.algorithms, known)) {
+    table.refuse("algorithms", "must list some of " + join(supported, ", "));
+  }
+}
+
+void check_access_rule(Table& table, AccessRule& rule) {
+  if (rule.scopes.empty() && rule.groups.empty() && rule.subjects.empty()) {
+    table.refuse("", "needs scopes, groups or subjects, to say whom it is for");
+  }
+  if (rule.servers.empty()) table.refuse("", "needs servers, such as [\"files\"] or [\"*\"]");
+  if (!std::ranges::all_of(rule.scopes, is_scope_name)) {
+    table.refuse("scopes", "must be single scope names, without spaces or quotes");
+  }
+  if (!rule.tools && (table.has("resources") || table.has("prompts"))) {
+    table.refuse("", "gives the whole server unless it lists tools; add tools = [\"*\"] or tools = []");
+  }
+}
+
+}  // namespace bulkhead::policy
