@@ -7,10 +7,6 @@ bool is_legacy_version(std::string_view version) {
          version == "2024-11-05";
 }
 
-bool is_legacy_only_request(std::string_view method) {
-  return look_up_method(method).has(Trait::legacy_only);
-}
-
 std::optional<int> log_rank(json::Value level) {
   int rank = 0;
   for (const char* name : {"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}) {

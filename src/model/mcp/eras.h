@@ -54,7 +54,6 @@ inline constexpr auto kListKinds = std::to_array<ListKind>({
 });
 
 bool is_legacy_version(std::string_view version);
-bool is_legacy_only_request(std::string_view method);
 
 // From 0 for "debug" to 7 for "emergency".
 std::optional<int> log_rank(json::Value level);

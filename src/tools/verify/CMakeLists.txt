@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/http lib/json lib/net model/mcp lib::cjose)
+bulkhead_module(USES lib/base lib/http lib/json lib/net lib/sandbox model/mcp lib::cjose)

@@ -8,6 +8,7 @@
 #include "lib/http/http_server.h"
 #include "lib/http/listener.h"
 #include "lib/json/json.h"
+#include "lib/sandbox/spawn_confined.h"
 
 namespace bulkhead::verify {
 namespace {
@@ -63,9 +64,10 @@ Result<Issuer> Issuer::start(std::string_view authorization_endpoint) {
   issuer.origin_ = "http://" + listener.authority();
   Json key = TRY(public_half(issuer.key_.get()));
   const Documents documents = documents_of(issuer.origin_, authorization_endpoint, std::move(key));
-  const std::vector keep = {listener.socket.get()};
-  issuer.process_ =
-      TRY(fork_process(keep, [&] { return serve_documents(std::move(listener.socket), documents); }));
+  // Any local process can send it requests, so it is confined as bulkhead's other small web servers are.
+  issuer.process_ = TRY(sandbox::spawn_confined(
+      sandbox::Role::console, {.keep = {listener.socket.get()}},
+      {.run = [&] { return serve_documents(std::move(listener.socket), documents); }}));
   return issuer;
 }
 
