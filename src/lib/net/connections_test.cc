@@ -84,7 +84,10 @@ std::string read_without_blocking(bool closes_properly) {
   });
   for (std::string received;;) {
     const auto progress = ends.second.try_read(buffer);
-    if (!progress || progress->ended()) return received + (progress ? ", ended" : ", cut short");
+    if (!progress || progress->ended()) {
+      sending.wait();
+      return received + (progress ? ", ended" : ", cut short");
+    }
     received.append(buffer.data(), progress->count);
     if (progress->awaited != 0) must(wait_ready(ends.second.fd(), progress->awaited, in_good_time()));
   }
