@@ -4,6 +4,7 @@
 #include "host/monitor/admission.h"
 #include "host/oauth/login.h"
 #include "host/policy_file/load.h"
+#include "model/oauth/conceal.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -27,22 +28,25 @@ Result<policy::Entry> login_entry(const Arguments& arguments, const Caller& call
 }
 
 Result<int> login_run(const Arguments& arguments, const Caller& caller) {
+  // First, so that its children have no secret in their memory.
+  const auth::Spawner spawner = TRY(auth::Spawner::start());
   const policy::Entry entry = TRY(login_entry(arguments, caller));
   const secrets::Credentials credentials = TRY(secrets::resolve(entry, caller));
+
   const secrets::Values values = TRY(secrets::reveal(credentials));
-  const auth::Site site = TRY(auth::make_site(entry, values));
+  const auth::RemoteServer server = TRY(auth::make_remote_server(entry, values));
   net::Settings settings = TRY(net::read_settings(caller.environment));
-  const auth::Web web(site, caller.environment, std::move(settings));
+  const auth::OAuthHttp http(server, spawner, std::move(settings));
   const store::File file = auth::login_file(caller.folders, entry);
 
   if (arguments.has("logout")) {
-    const bool had_tokens = TRY(auth::log_out(web, file));
+    const bool had_tokens = TRY(auth::log_out(http, file));
     fmt::print("{} {}.\n", had_tokens ? "Signed out of" : "There was no login to", entry.name);
     return 0;
   }
   const auth::LoginOptions options{auth::parse_scopes(join(arguments.all("scope"), " ")),
                                    !arguments.has("no-browser")};
-  if (auto done = auth::log_in(web, file, options, caller.environment); !done) {
+  if (auto done = auth::log_in(http, file, options, caller.environment); !done) {
     // The url may hold a secret, and so may the addresses that discovery derives from it.
     for (const auto& [name, value] : values) auth::conceal(done.error().message, {value});
     return Failure(done.error());

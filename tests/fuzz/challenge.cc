@@ -1,24 +1,39 @@
-// What a remote server and its authorization server say during a login.
-#include "host/oauth/challenge.h"
-
+// What a remote server and its authorization server say during a login. Whatever the confined parsers make of
+// it must pass the privileged side's strict decoding, and no URL that is accepted may be unsafe for a
+// browser.
 #include <cstdint>
 #include <cstdlib>
+#include <tuple>
 
+#include "confined/fetcher/reply_parser.h"
+#include "confined/redirect/redirect_process.h"
 #include "host/oauth/discovery.h"
 #include "host/oauth/redirect.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;
+  if (size > auth::kLongestValue) return 0;
   const std::string_view text(reinterpret_cast<const char*>(data), size);
-  if (!parse_json(to_json(auth::challenge_to_json(auth::parse_challenge(text))))) std::abort();
-  std::ignore = auth::read_redirect(text, "s", {.issuer = "i"});
+  const auth::RemoteServer server{.name = "far", .url = *net::parse_url("https://mcp.example.com/mcp")};
 
-  const auth::Site site{.name = "far", .url = *net::parse_url("https://mcp.example.com/mcp")};
-  if (const auto url = auth::checked_url(site, "endpoint", text)) {
+  const auth::AuthorizationResponse response = auth::parse_pasted_address(text);
+  if (!response.within_bounds()) std::abort();
+  std::ignore = auth::check_response(response, "s", {.issuer = "i"});
+
+  http::Head head{.status = 200};
+  head.headers.add("WWW-Authenticate", text);
+  for (size_t kind = 0; kind < kSpellings<auth::DocumentKind>.size(); ++kind) {
+    const auto reply = auth::parse_reply(head, text, static_cast<auth::DocumentKind>(kind));
+    if (!reply) continue;
+    if (!ipc::decode<auth::FetchReply>(ipc::encode<auth::FetchReply>(*reply).bytes)) std::abort();
+    if (const auto metadata = reply->document_as<auth::IssuerMetadata>())
+      std::ignore = auth::check_issuer_metadata(server, "i", *metadata);
+  }
+
+  if (const auto url = auth::checked_url(server, "endpoint", text)) {
     const std::string shown = auth::browser_text(*url);
     if (!shown.starts_with("https://") || shown.find_first_of("$`'\"();|<> \\\n") != std::string::npos)
       std::abort();
   }
-  if (const auto json = parse_json(text)) std::ignore = auth::read_issuer_metadata(site, "i", *json);
   return 0;
 }

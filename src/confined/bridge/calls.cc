@@ -117,7 +117,7 @@ void Calls::fail(const Call& call, const SendError& failure) {
   outputs_.conceal(reason);
   const std::shared_ptr<Call> taken = take(mcp::id_key(call.message.id()), &call);
   if (!taken) return;
-  // The gate lists for itself too, and then shows nobody the answer's text.
+  // The gate also sends list requests of its own and shows their errors to nobody, so report this one.
   if (call.message.method().ends_with("/list"))
     outputs_.report(
         {EventKind::message, Verdict::refuse, std::string(call.message.method()), RuleId::url, reason});

@@ -22,7 +22,7 @@ struct Call {
 
   const mcp::Message message;
   const net::Deadline deadline;
-  bool own = false;  // The bridge's, so that the gate does not see the answer.
+  bool own = false;  // Made by the bridge itself, so the gate does not see the answer.
   bool repeated = false;
 
   http::Cancellation cancellation;
@@ -51,7 +51,7 @@ class Calls {
   void fail(const Call& call, const SendError& failure);
   void cancel(json::Value id);
 
-  // Subscriptions do not count.
+  // Until every request is finished, apart from subscriptions, which never are.
   void wait_until_idle(net::Deadline deadline);
 
   const ToolHeaders& tool_headers() const { return tool_headers_; }

@@ -11,25 +11,25 @@ class OldSse final : public Transport, public std::enable_shared_from_this<OldSs
   explicit OldSse(const Context& context) : context_(context) {}
 
   SendResult<> open(net::Deadline deadline) {
-    const auth::Site& site = context_.link.site();
-    http::Outgoing request{.url = site.url, .deadline = deadline, .cancellation = &closing_};
+    const BridgeTarget& server = context_.origin.server();
+    http::Outgoing request{.url = server.url, .deadline = deadline, .cancellation = &closing_};
     request.headers.add("Accept", http::kEventStreamType);
-    auto response = context_.link.send(std::move(request));
+    auto response = context_.origin.send(std::move(request));
     if (!response) return SendFailure(response.error());
     if (!is_event_stream(response->head())) {
-      return fail("{} offers no event stream (HTTP status {})", site.name, response->head().status);
+      return fail("{} offers no event stream (HTTP status {})", server.name, response->head().status);
     }
     reader_.emplace(*std::move(response), context_.message_limit);
     for (;;) {
       const std::optional<http::SseEvent> event = TRY(reader_->next(deadline));
-      if (!event) return fail("the event stream of {} names no endpoint", site.name);
+      if (!event) return fail("the event stream of {} names no endpoint", server.name);
       if (event->type != "endpoint") continue;
-      auto endpoint = net::resolve_url(site.url, trim(event->data));
-      if (!endpoint || endpoint->origin() != site.url.origin()) {
+      auto endpoint = net::resolve_url(server.url, trim(event->data));
+      if (!endpoint || endpoint->origin() != server.url.origin()) {
         return fail_because(SendError::Cause::foreign_origin,
                             fmt::format("Refused the endpoint \"{}\" that {} named: it is not at the "
                                         "server's own origin (rule: url).",
-                                        visible(event->data, 200), site.name));
+                                        visible(event->data, 200), server.name));
       }
       endpoint_ = *std::move(endpoint);
       TRY(start_thread([self = shared_from_this()] { self->read_until_lost(); }));
@@ -59,24 +59,24 @@ class OldSse final : public Transport, public std::enable_shared_from_this<OldSs
 
   SendResult<> post_and_wait(Call& call) {
     if (call.finished) return {};
-    auto response = post_message(context_.link, {.url = endpoint_}, call);
+    auto response = post_message(context_.origin, {.url = endpoint_}, call);
     if (!response) return SendFailure(response.error());
     const int status = response->head().status;
     const std::string body = read_error_body(*response);
     if (status >= 300)
-      return status_failure(context_.link, status, body,
+      return status_failure(context_.origin, status, body,
                             status == 404 ? SendError::Cause::session_lost : SendError::Cause::other);
     if (!call.message.is_request()) return {};
 
     for (;;) {
       const auto left = std::min<net::Deadline::duration>(call.deadline - std::chrono::steady_clock::now(),
                                                           std::chrono::hours(24));
-      if (left.count() <= 0) return lost_answer(context_.link, Error{"", ETIMEDOUT});
+      if (left.count() <= 0) return lost_answer(context_.origin, Error{"", ETIMEDOUT});
       if (!call.cancellation.sleep(std::chrono::ceil<std::chrono::milliseconds>(left))) break;
     }
     if (call.finished) return {};
     const std::scoped_lock lock(mutex_);
-    return lost_answer(context_.link, *lost_);
+    return lost_answer(context_.origin, *lost_);
   }
 
   void read_until_lost() {

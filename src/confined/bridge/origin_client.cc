@@ -1,9 +1,15 @@
 #include "confined/bridge/origin_client.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
+#include <tuple>
 
+#include "confined/fetcher/challenge_parser.h"
 #include "lib/ipc/packets.h"
+#include "lib/net/host_grant.h"
+#include "model/oauth/conceal.h"
 
 namespace bulkhead::remote {
 namespace {
@@ -13,25 +19,35 @@ constexpr size_t kMostRecentTokens = 4;
 
 }  // namespace
 
-bool Link::uses_tokens() const {
-  return !site_.headers.find("Authorization") &&
-         (site_.url.secure() || net::is_loopback_host(site_.url.host));
+bool OriginClient::uses_tokens() const {
+  return !server_.headers.find("Authorization") &&
+         (server_.url.secure() || net::is_loopback_host(server_.url.host));
 }
 
-SendResult<std::string> Link::token(const auth::TokenQuestion& question) {
+Result<Access> OriginClient::ask_keeper(const TokenQuestion& question) const {
+  TRY(keeper_.send<TokenQuestion>(question));
+  auto answer = keeper_.receive<Result<Access>>();
+  if (!answer && answer.error().code == EBADMSG) {
+    say_line(answer.error().message);
+    ::_exit(1);
+  }
+  return TRY(std::move(answer));
+}
+
+SendResult<std::string> OriginClient::token(const TokenQuestion& question) {
   if (!uses_tokens()) return "";
   const std::scoped_lock asking(asking_);
   const bool fresh = access_ && (access_->renew_at == 0 || unix_milliseconds() < access_->renew_at);
   const bool replaced = fresh && !access_->token.empty() && access_->token != question.refused;
   if (question.challenge ? replaced : fresh) return access_->token;
 
-  auto access = auth::ask_keeper(keeper_, question);
+  auto access = ask_keeper(question);
   if (!access) {
-    return refuse(
-        {.rule = RuleId::oauth,
-         .reason = fmt::format("No token for {} could be had: {}.", site_.name, access.error().message),
-         .fix = fix::Login{site_.name}},
-        SendError::Cause::login_needed);
+    return refuse({.rule = RuleId::oauth,
+                   .reason = fmt::format("No token for {} could be had: {}.", server_.name,
+                                         visible(access.error().message)),
+                   .fix = fix::Login{server_.name}},
+                  SendError::Cause::login_needed);
   }
   // A token that only lacks a scope is still good for other requests.
   if (access->token.empty() && fresh) return "";
@@ -42,19 +58,20 @@ SendResult<std::string> Link::token(const auth::TokenQuestion& question) {
   return access->token;
 }
 
-SendFailure Link::refuse(Event event, SendError::Cause cause) {
+SendFailure OriginClient::refuse(Event event, SendError::Cause cause) {
   conceal(event.reason);
   event.kind = EventKind::egress;
   event.verdict = Verdict::refuse;
-  event.subject = site_.url.authority();
+  event.subject = server_.url.authority();
   const std::scoped_lock lock(mutex_);
   if (event != std::exchange(last_event_, event))
     std::ignore = ipc::send_packet<Event>(events_, clipped(event));
   return fail_because(cause, describe(event));
 }
 
-SendFailure Link::not_authorized(const http::Head& head, const auth::Challenge& challenge, bool had_token) {
-  const std::string& name = site_.name;
+SendFailure OriginClient::not_authorized(const http::Head& head, const auth::Challenge& challenge,
+                                         bool had_token) {
+  const std::string& name = server_.name;
   if (!uses_tokens()) {
     return refuse(
         {.rule = RuleId::headers,
@@ -70,27 +87,27 @@ SendFailure Link::not_authorized(const http::Head& head, const auth::Challenge& 
   }
   const std::string scopes = visible(join(challenge.scopes, " "), 200);
   event.reason = fmt::format("{} needs a wider login for this, with the scopes \"{}\".", name, scopes);
-  if (!site_.oauth.scopes.empty()) {
+  if (server_.has_fixed_scopes) {
     event.rule = RuleId::oauth_scopes;
     event.fix = fix::Login{name, scopes};
   }
   return refuse(std::move(event), SendError::Cause::login_needed);
 }
 
-SendResult<net::Url> Link::redirect_target(const net::Url& from, const http::Head& head) {
+SendResult<net::Url> OriginClient::redirect_target(const net::Url& from, const http::Head& head) {
   auto target = net::resolve_url(from, head.headers.get("Location"));
-  if (target && target->origin() == site_.url.origin()) return *std::move(target);
+  if (target && target->origin() == server_.url.origin()) return *std::move(target);
   return refuse(
       {.rule = RuleId::url,
        .reason = fmt::format(
            "{} redirects to {}, which is not its own origin. If the server has moved, change its url.",
-           site_.name, target ? target->origin() : "a malformed address")},
+           server_.name, target ? target->origin() : "a malformed address")},
       SendError::Cause::foreign_origin);
 }
 
-SendResult<http::Incoming> Link::send(http::Outgoing request, bool* sent) {
+SendResult<http::Incoming> OriginClient::send(http::Outgoing request, bool* sent) {
   request.reach = net::Reach::private_too;
-  for (const http::Header& field : site_.headers.fields) {
+  for (const http::Header& field : server_.headers.fields) {
     if (!request.headers.find(field.name)) request.headers.add(field.name, field.value);
   }
   SendResult<std::string> bearer = token({});
@@ -100,21 +117,20 @@ SendResult<http::Incoming> Link::send(http::Outgoing request, bool* sent) {
     if (!bearer->empty()) request.headers.set("Authorization", "Bearer " + *bearer);
     http::Incoming response = TRY(client_.send(request, sent));
     const http::Head& head = response.head();
-    const auth::Challenge challenge = auth::parse_challenge(auth::challenges_of(head.headers));
+    const auth::Challenge challenge = auth::challenge_in(head.headers);
     const bool redirected = head.status == 307 || head.status == 308;
-    const bool challenged =
-        head.status == 401 || (head.status == 403 && challenge.error == "insufficient_scope");
+    const bool challenged = head.status == 401 || (head.status == 403 && challenge.lacks_scope());
     if (!redirected && !challenged) return response;
 
     if (sent != nullptr) *sent = false;
     if (redirected) {
-      auto target = redirect_target(request.url, head);
-      if (!target) return SendFailure(target.error());
-      request.url = *std::move(target);
+      auto next = redirect_target(request.url, head);
+      if (!next) return SendFailure(next.error());
+      request.url = *std::move(next);
       ++redirects;
       continue;
     }
-    const auth::TokenQuestion question{*bearer, challenge};
+    const TokenQuestion question{*bearer, challenge};
     if (!answered.insert(head.status).second) return not_authorized(head, challenge, true);
     bearer = token(question);
     if (!bearer) return SendFailure(bearer.error());
@@ -123,9 +139,9 @@ SendResult<http::Incoming> Link::send(http::Outgoing request, bool* sent) {
   return fail("the server redirects too often");
 }
 
-void Link::conceal(std::string& text) const {
+void OriginClient::conceal(std::string& text) const {
   const std::scoped_lock lock(mutex_);
-  auth::conceal(text, secrets_);
+  auth::conceal(text, server_.secrets);
   auth::conceal(text, recent_tokens_);
 }
 

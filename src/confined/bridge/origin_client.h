@@ -1,30 +1,30 @@
 #pragma once
 
-#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "confined/bridge/send_error.h"
-#include "host/oauth/keeper.h"
-#include "host/oauth/site.h"
 #include "lib/http/http_client.h"
 #include "lib/http/sse.h"
+#include "lib/ipc/channel.h"
 #include "model/events/event.h"
+#include "model/remote/keeper_messages.h"
 
 namespace bulkhead::remote {
 
 // HTTP to the entry's own origin, with its headers and its token. Any thread may use it.
-class Link {
+class OriginClient {
  public:
-  Link(auth::Site site, Strings secrets, net::Settings settings, ipc::Channel keeper, int events)
-      : site_(std::move(site)),
+  OriginClient(BridgeTarget server, net::Settings settings, ipc::Channel keeper, int events)
+      : server_(std::move(server)),
         client_(std::move(settings)),
         keeper_(std::move(keeper)),
-        events_(events),
-        secrets_(std::move(secrets)) {}
+        events_(events) {}
 
-  const auth::Site& site() const { return site_; }
+  const BridgeTarget& server() const { return server_; }
 
   // Sends again only what the server turned away unread: for a newer token, or to follow a 307 or 308.
   // `sent` tells whether a request that failed may have run.
@@ -34,22 +34,23 @@ class Link {
   void conceal(std::string& text) const;
 
  private:
-  SendResult<std::string> token(const auth::TokenQuestion& question);
+  SendResult<std::string> token(const TokenQuestion& question);
+  Result<Access> ask_keeper(const TokenQuestion& question) const;
   SendResult<net::Url> redirect_target(const net::Url& from, const http::Head& head);
   SendFailure not_authorized(const http::Head& head, const auth::Challenge& challenge, bool had_token);
   SendFailure refuse(Event event, SendError::Cause cause);
   bool uses_tokens() const;
 
-  const auth::Site site_;
+  const BridgeTarget server_;
   http::Client client_;
 
-  std::mutex asking_;
+  std::mutex asking_;  // Guards the next two.
   ipc::Channel keeper_;
-  std::optional<auth::Access> access_;
+  std::optional<Access> access_;
 
   int events_;
-  mutable std::mutex mutex_;
-  Strings secrets_;
+  mutable std::mutex mutex_;  // Guards the next two.
+
   Strings recent_tokens_;
   Event last_event_;
 };

@@ -1,5 +1,8 @@
 #include "confined/bridge/remote_session.h"
 
+#include <tuple>
+#include <utility>
+
 #include "model/mcp/eras.h"
 
 namespace bulkhead::remote {
@@ -9,7 +12,7 @@ using Cause = SendError::Cause;
 
 constexpr std::string_view kInitialized = "notifications/initialized";
 
-bool is_prompt(const mcp::Message& message) {
+bool expects_quick_answer(const mcp::Message& message) {
   const std::string& method = message.method();
   return !message.is_request() || method == "initialize" || method == "server/discover" || method == "ping" ||
          method == "logging/setLevel" || method.ends_with("/list") || method.ends_with("subscribe");
@@ -18,7 +21,8 @@ bool is_prompt(const mcp::Message& message) {
 }  // namespace
 
 std::shared_ptr<Call> Session::make_call(mcp::Message message) const {
-  const net::Deadline deadline = is_prompt(message) ? net::deadline_in(settings_.patience) : net::kNoDeadline;
+  const net::Deadline deadline =
+      expects_quick_answer(message) ? net::deadline_in(settings_.quick_answer_time) : net::kNoDeadline;
   return std::make_shared<Call>(std::move(message), deadline);
 }
 
@@ -46,7 +50,7 @@ void Session::notify(Call& call) {
   {
     // Without a handshake there is nobody to notify: closing a request's stream is what cancels it.
     const std::scoped_lock lock(mutex_);
-    if (greeting_.empty()) return;
+    if (initialize_params_.empty()) return;
   }
   const std::shared_ptr<Transport> transport = current();
   const SendResult<> sent = transport->send(call);
@@ -73,7 +77,7 @@ void Session::give_up(const Call& call, const SendError& failure) {
   if (failure.cause != Cause::not_streamable || (method != "initialize" && method != "server/discover")) {
     return context_.calls.fail(call, failure);
   }
-  // As a server of the other era would put it on stdio, so that the other opening is tried.
+  // Answer "unknown method", as a stdio server of the other era would, so that the other handshake is tried.
   context_.calls.deliver(mcp::make_error(call.message.id().raw(), mcp::error_code::kUnknownMethod,
                                          "bulkhead: " + failure.error.message),
                          &call);
@@ -82,9 +86,9 @@ void Session::give_up(const Call& call, const SendError& failure) {
 void Session::remember(const mcp::Message& request) {
   const std::string& method = request.method();
   const std::scoped_lock lock(mutex_);
-  if (method == "resources/unsubscribe") standing_.erase(request.params()["uri"].text());
+  if (method == "resources/unsubscribe") to_restore_.erase(request.params()["uri"].text());
   if (method == "resources/subscribe" || method == "logging/setLevel") {
-    standing_[request.params()["uri"].text()] = {method, std::string(request.params().raw())};
+    to_restore_[request.params()["uri"].text()] = {method, std::string(request.params().raw())};
   }
 }
 
@@ -108,7 +112,7 @@ SendResult<std::shared_ptr<Transport>> Session::handshake(Call& call) {
   }
   transport->close(false);
   if (!sent) return SendFailure(sent.error());
-  return fail("{} refused the handshake.", context_.link.site().name);
+  return fail("{} refused the handshake.", context_.origin.server().name);
 }
 
 void Session::initialize(Call& call) {
@@ -118,8 +122,8 @@ void Session::initialize(Call& call) {
   current()->close(true);
   const std::scoped_lock lock(mutex_);
   transport_ = *std::move(transport);
-  greeting_ = call.message.params() ? call.message.params().raw() : "{}";
-  standing_.clear();
+  initialize_params_ = call.message.params() ? call.message.params().raw() : "{}";
+  to_restore_.clear();
 }
 
 Result<std::shared_ptr<Call>> Session::open_own(std::string_view method, std::string_view params) {
@@ -135,13 +139,13 @@ SendResult<> Session::renew(const std::shared_ptr<Transport>& lost) {
   const std::scoped_lock renewing(renewing_);
   std::unique_lock lock(mutex_);
   if (transport_ != lost) return {};
-  const std::string greeting = greeting_;
-  const auto standing = standing_;
+  const std::string initialize_params = initialize_params_;
+  const auto to_restore = to_restore_;
   lock.unlock();
 
-  const std::shared_ptr<Call> hello = TRY(open_own("initialize", greeting));
-  const auto made = handshake(*hello);
-  context_.calls.cancel(hello->message.id());
+  const std::shared_ptr<Call> opening = TRY(open_own("initialize", initialize_params));
+  const auto made = handshake(*opening);
+  context_.calls.cancel(opening->message.id());
   if (!made) {
     return fail_because(made.error().cause == Cause::login_needed ? Cause::login_needed : Cause::other,
                         "The session was lost, and the request did not run. " + made.error().error.message);
@@ -152,7 +156,7 @@ SendResult<> Session::renew(const std::shared_ptr<Transport>& lost) {
   mcp::Message initialized = TRY(mcp::Message::parse(mcp::make_notification(kInitialized, "")));
   std::ignore = transport->send(*make_call(std::move(initialized)));
   transport->listen();
-  for (const auto& [uri, request] : standing) {
+  for (const auto& [uri, request] : to_restore) {
     const std::shared_ptr<Call> call = TRY(open_own(request.first, request.second));
     std::ignore = transport->send(*call);
     context_.calls.cancel(call->message.id());
@@ -162,9 +166,9 @@ SendResult<> Session::renew(const std::shared_ptr<Transport>& lost) {
   lock.lock();
   transport_ = transport;
   lock.unlock();
-  // It may be a new version of the server, so its definitions must meet their pins again.
+  // The server may have been upgraded, so the gate must list its definitions and check their pins again.
   for (const mcp::ListKind& kind : mcp::kListKinds) {
-    if (!hello->answer->result()["capabilities"][kind.capability]) continue;
+    if (!opening->answer->result()["capabilities"][kind.capability]) continue;
     context_.calls.deliver(mcp::make_notification(kind.notification, ""), nullptr);
   }
   return {};

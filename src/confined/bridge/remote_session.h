@@ -14,8 +14,9 @@ namespace bulkhead::remote {
 class Session {
  public:
   struct Settings {
-    std::string transport;          // "http", "sse", or empty to find out.
-    std::chrono::seconds patience;  // For whatever a server answers without doing work or asking the user.
+    std::string transport;  // "http", "sse", or empty to find out.
+    std::chrono::seconds
+        quick_answer_time;  // The deadline of requests that need no work or user, such as a listing.
   };
 
   Session(const Transport::Context& context, Settings settings)
@@ -46,8 +47,9 @@ class Session {
 
   std::mutex mutex_;
   std::shared_ptr<Transport> transport_;
-  std::string greeting_;  // The params of the `initialize` that succeeded.
-  std::map<std::string, std::pair<std::string, std::string>> standing_;  // What to ask of a new session.
+  std::string initialize_params_;  // The params of the `initialize` that succeeded.
+  // The subscriptions and the log level, as method and params, that a new session is sent again.
+  std::map<std::string, std::pair<std::string, std::string>> to_restore_;
 };
 
 }  // namespace bulkhead::remote

@@ -1,5 +1,7 @@
 // Streamable HTTP: with sessions and resumption up to revision 2025-11-25, and without from 2026-07-28.
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include "confined/bridge/transport.h"
 #include "model/mcp/eras.h"
@@ -11,8 +13,8 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kFirstPause{250};
 constexpr milliseconds kLongestPause{60'000};
-constexpr milliseconds kMoment{1000};
-constexpr int kMostFruitlessResumptions = 5;
+constexpr milliseconds kShortWait{1000};
+constexpr int kMostFailedResumptions = 5;
 
 // How far a stream has been read, and when to come back to it.
 struct Cursor {
@@ -20,17 +22,17 @@ struct Cursor {
     if (event.id && http::is_field_value(*event.id)) last_id = *event.id;
     if (event.retry_milliseconds)
       retry = milliseconds(std::min<int64_t>(*event.retry_milliseconds, 3'600'000));
-    fruitless = 0;
+    failed_attempts = 0;
   }
 
   milliseconds next_pause() {
-    const int doublings = std::min(fruitless++, 10);
+    const int doublings = std::min(failed_attempts++, 10);
     return std::max(retry, std::min(kFirstPause * (1 << doublings), kLongestPause));
   }
 
   std::string last_id;
   milliseconds retry{0};
-  int fruitless = 0;
+  int failed_attempts = 0;
 };
 
 // The specification asks for 404. Servers that follow the SDKs' examples answer 400.
@@ -42,7 +44,7 @@ bool says_session_is_lost(int status, json::Value error) {
 }
 
 // A server may refuse a revision that it lists, as while it is being upgraded. It ran nothing.
-bool invites_repeat(json::Value error, const mcp::Message& request) {
+bool may_be_repeated(json::Value error, const mcp::Message& request) {
   if (error["code"].integer() != mcp::error_code::kUnsupportedVersion) return false;
   for (const json::Value revision : error["data"]["supported"]) {
     if (revision.equals(stated_revision(request))) return true;
@@ -68,7 +70,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     if (!stated_revision(call.message).empty())
       context_.calls.tool_headers().add_to(request.headers, call.message);
     const bool in_session = request.headers.find("Mcp-Session-Id").has_value();
-    auto posted = post_message(context_.link, std::move(request), call);
+    auto posted = post_message(context_.origin, std::move(request), call);
     if (!posted) return SendFailure(posted.error());
     http::Incoming response = *std::move(posted);
     const http::Head& head = response.head();
@@ -78,13 +80,13 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
       session_ = head.headers.get("Mcp-Session-Id");
     }
     if (!call.message.is_request()) {
-      std::ignore = response.read_all(4096, net::deadline_in(kMoment));  // So that the connection is kept.
+      std::ignore = response.read_all(4096, net::deadline_in(kShortWait));  // So that the connection is kept.
       return {};
     }
     const Result<> read =
         is_event_stream(head) ? follow(call, std::move(response)) : read_json(call, response);
     if (call.finished) return {};
-    return lost_answer(context_.link, read ? Error{"its response ended without one"} : read.error());
+    return lost_answer(context_.origin, read ? Error{"its response ended without one"} : read.error());
   }
 
   void agree(std::string revision) override {
@@ -95,8 +97,9 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
   void listen() override {
     if (listening_.exchange(true)) return;
     if (!start_thread([self = shared_from_this()] { self->keep_listening(); })) return;
-    // What the server says before the stream is open is lost. Some hold the head back, hence the limit.
-    first_try_.sleep(kMoment);
+    // Wait for the stream to open, since notifications sent before then are lost. The wait is short because
+    // some servers send no response head until they have an event.
+    first_try_.sleep(kShortWait);
   }
 
   void close(bool tell_server) override {
@@ -104,14 +107,14 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     http::Outgoing request = session_request();
     if (!tell_server || !request.headers.find("Mcp-Session-Id")) return;
     request.method = "DELETE";
-    request.deadline = net::deadline_in(kMoment);
-    std::ignore = context_.link.send(std::move(request));  // The server's own time-out is the fallback.
+    request.deadline = net::deadline_in(kShortWait);
+    std::ignore = context_.origin.send(std::move(request));  // The server's own time-out is the fallback.
   }
 
  private:
   http::Outgoing session_request() {
     const std::scoped_lock lock(mutex_);
-    http::Outgoing request{.url = context_.link.site().url};
+    http::Outgoing request{.url = context_.origin.server().url};
     if (!session_.empty()) request.headers.add("Mcp-Session-Id", session_);
     if (!revision_.empty()) request.headers.add("MCP-Protocol-Version", revision_);
     return request;
@@ -123,8 +126,8 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     const auto document = json::Document::parse(body);
     const json::Value error = document ? document->root()["error"] : json::Value();
     if (in_session && says_session_is_lost(status, error))
-      return status_failure(context_.link, status, body, SendError::Cause::session_lost);
-    if (status == 400 && invites_repeat(error, call.message) && !std::exchange(call.repeated, true))
+      return status_failure(context_.origin, status, body, SendError::Cause::session_lost);
+    if (status == 400 && may_be_repeated(error, call.message) && !std::exchange(call.repeated, true))
       return send(call);
 
     const bool is_rpc = error["code"].integer() && error["message"].is_string();
@@ -139,7 +142,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
           &call);
       return {};
     }
-    return status_failure(context_.link, status, body,
+    return status_failure(context_.origin, status, body,
                           wrong_transport ? SendError::Cause::not_streamable : SendError::Cause::other);
   }
 
@@ -165,7 +168,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
       if (carries_message(*event)) context_.calls.deliver(std::move(event->data), call);
       if (call == nullptr || !call->finished) continue;
       if (call->message.method() == "initialize") return {};  // Other messages wait for this one.
-      deadline = std::min(deadline, net::deadline_in(kMoment));
+      deadline = std::min(deadline, net::deadline_in(kShortWait));
     }
   }
 
@@ -176,7 +179,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     if (!cursor.last_id.empty()) request.headers.add("Last-Event-ID", cursor.last_id);
     request.cancellation = &cancellation;
     request.deadline = deadline;
-    return context_.link.send(std::move(request));
+    return context_.origin.send(std::move(request));
   }
 
   // A broken stream is taken up again by GET. The request itself is never repeated.
@@ -185,7 +188,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     Result<> read = pump(std::move(response), cursor, &call);
     const auto may_resume = [&] {
       return !call.finished && !cursor.last_id.empty() && stated_revision(call.message).empty() &&
-             cursor.fruitless < kMostFruitlessResumptions && (read || read.error().code != EFBIG) &&
+             cursor.failed_attempts < kMostFailedResumptions && (read || read.error().code != EFBIG) &&
              net::deadline_in(cursor.retry) < call.deadline;
     };
     while (may_resume() && call.cancellation.sleep(cursor.next_pause())) {
@@ -219,7 +222,8 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
       }
       offered = true;
       const Result<> read = pump(*std::move(response), cursor, nullptr);
-      if (!read && read.error().code == EFBIG) cursor.last_id.clear();  // Or it would come again.
+      if (!read && read.error().code == EFBIG)
+        cursor.last_id.clear();  // A resumed stream would repeat the oversized event.
     } while (closing_.sleep(cursor.next_pause()));
   }
 

@@ -5,23 +5,23 @@
 
 namespace bulkhead::remote {
 
-SendResult<http::Incoming> post_message(Link& link, http::Outgoing request, const Call& call) {
+SendResult<http::Incoming> post_message(OriginClient& origin, http::Outgoing request, const Call& call) {
   request.method = "POST";
   request.headers.set("Content-Type", "application/json");
   request.headers.set("Accept", "application/json, text/event-stream");
   request.body = call.message.bytes();
   request.deadline = call.deadline;
   bool sent = false;
-  auto response = link.send(std::move(request), &sent);
+  auto response = origin.send(std::move(request), &sent);
   if (response || response.error().is_unauthorized()) return response;
-  if (sent) return lost_answer(link, response.error().error);
-  return fail("{} could not be reached, so the request did not run: {}", link.site().name,
+  if (sent) return lost_answer(origin, response.error().error);
+  return fail("{} could not be reached, so the request did not run: {}", origin.server().name,
               response.error().error.message);
 }
 
-Failure lost_answer(const Link& link, const Error& cause) {
+Failure lost_answer(const OriginClient& origin, const Error& cause) {
   return fail("{} gave no answer: {}{}. The request may have run, so it was not sent again.",
-              link.site().name, cause.code == ETIMEDOUT ? "it took too long" : cause.message,
+              origin.server().name, cause.code == ETIMEDOUT ? "it took too long" : cause.message,
               cause.code == EFBIG ? " (rule: limits.message)" : "");
 }
 
@@ -29,10 +29,11 @@ std::string read_error_body(http::Incoming& response) {
   return response.read_all(64 << 10, net::deadline_in(std::chrono::seconds(10))).value_or("");
 }
 
-SendFailure status_failure(const Link& link, int status, std::string_view body, SendError::Cause cause) {
+SendFailure status_failure(const OriginClient& origin, int status, std::string_view body,
+                           SendError::Cause cause) {
   std::string detail(trim(body).starts_with('<') ? "" : trim(body));
-  link.conceal(detail);  // Before it is cut short, which could leave part of a token.
-  return fail_because(cause, fmt::format("{} answered with HTTP status {}{}", link.site().name, status,
+  origin.conceal(detail);  // Before it is cut short, which could leave part of a token.
+  return fail_because(cause, fmt::format("{} answered with HTTP status {}{}", origin.server().name, status,
                                          detail.empty() ? "." : fmt::format(": {}", visible(detail, 300))));
 }
 

@@ -14,7 +14,7 @@ namespace bulkhead::remote {
 class Transport {
  public:
   struct Context {
-    Link& link;
+    OriginClient& origin;
     Calls& calls;
     size_t message_limit;
   };
@@ -34,14 +34,15 @@ SendResult<std::shared_ptr<Transport>> open_old_sse(const Transport::Context& co
                                                     net::Deadline deadline);
 
 // Posts the call's message. The error says whether it may have run.
-SendResult<http::Incoming> post_message(Link& link, http::Outgoing request, const Call& call);
+SendResult<http::Incoming> post_message(OriginClient& origin, http::Outgoing request, const Call& call);
 
 // For a request that reached the server and got no answer.
-Failure lost_answer(const Link& link, const Error& cause);
+Failure lost_answer(const OriginClient& origin, const Error& cause);
 
 // The start of an error response's body, which is the server's text.
 std::string read_error_body(http::Incoming& response);
-SendFailure status_failure(const Link& link, int status, std::string_view body, SendError::Cause cause);
+SendFailure status_failure(const OriginClient& origin, int status, std::string_view body,
+                           SendError::Cause cause);
 
 // Runs `body` on a thread that nobody joins.
 Result<> start_thread(std::function<void()> body);

@@ -1,5 +1,7 @@
 #include "confined/egress/egress_reporter.h"
 
+#include <tuple>
+
 #include "lib/ipc/packets.h"
 #include "lib/net/host_grant.h"
 

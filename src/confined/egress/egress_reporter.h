@@ -12,7 +12,8 @@
 
 namespace bulkhead::egress {
 
-// Words each decision, and sends it once. Any thread may use it. A port of zero is one not yet known.
+// Sends an Event for each distinct decision, once. Any thread may use it. A port of zero is one not yet
+// known.
 class Reporter {
  public:
   Reporter(int events, std::string server) : events_(events), server_(std::move(server)) {}

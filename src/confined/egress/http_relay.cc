@@ -10,8 +10,8 @@
 namespace bulkhead::egress {
 namespace {
 
-constexpr std::chrono::minutes kTimeToAsk{5};
-constexpr std::chrono::seconds kTimeToHangUp{2};
+constexpr std::chrono::minutes kRequestHeadTime{5};
+constexpr std::chrono::seconds kLingerTime{2};
 
 // Empty if the request names none; not normal if it names something else than a host.
 std::string host_of(const http::Head& request) {
@@ -32,7 +32,7 @@ std::string objection_to(const http::Head& request, const Route& route) {
 }
 
 // A host that disagreed with us on where a request ends could take the next, secret and all, for its body.
-void remove_framing_tricks(http::Headers& headers) {
+void remove_ambiguous_framing(http::Headers& headers) {
   std::erase_if(headers.fields, [](const http::Header& field) {
     return equal_ignoring_case(field.name, "Content_Length") ||
            equal_ignoring_case(field.name, "Transfer_Encoding");
@@ -50,14 +50,14 @@ void remove_framing_tricks(http::Headers& headers) {
 void refuse_request(net::Stream& client, int status, std::string_view why) {
   send_refusal(client, status, why);
   std::array<char, 16384> unwanted{};
-  for (const auto deadline = net::deadline_in(kTimeToHangUp); net::milliseconds_until(deadline) > 0;) {
+  for (const auto deadline = net::deadline_in(kLingerTime); net::milliseconds_until(deadline) > 0;) {
     if (client.read(unwanted, deadline).value_or(0) == 0) return;
   }
 }
 
 std::optional<http::Head> read_first_request(const Proxy& proxy, MessageReader& requests, net::Stream& client,
                                              const Route& route) {
-  const net::Deadline deadline = net::deadline_in(kTimeToAsk);
+  const net::Deadline deadline = net::deadline_in(kRequestHeadTime);
   const std::string_view start = requests.peek(deadline).value_or("");
   if (start.empty()) return std::nullopt;
   // Another protocol's greeting would leave the parser waiting for a blank line that never comes.
@@ -82,7 +82,7 @@ class Relay {
         requests_(requests),
         route_(route),
         upstream_(upstream),
-        credentials_(proxy.vault.credentials_for(route)),
+        credentials_(proxy.secrets.credentials_for(route)),
         replies_(upstream.stream, client, route, proxy.reporter) {}
 
   void run(http::Head first) {
@@ -138,7 +138,7 @@ class Relay {
       headers.remove("Upgrade");
     }
     headers.remove("Trailer");
-    remove_framing_tricks(headers);
+    remove_ambiguous_framing(headers);
     for (const Credential& credential : credentials_) add_credential(request, credential, exchange);
     if (upstream_.forward_proxy != nullptr) address_to_proxy(request, exchange);
     if (!exchange.echoes.empty()) {

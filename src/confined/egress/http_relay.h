@@ -10,7 +10,7 @@ namespace bulkhead::egress {
 // The first request's Host chooses among `routes`.
 void relay_plain_http(const Proxy& proxy, net::Stream& client, const std::vector<Route>& routes);
 
-// For a client whose TLS has been ended here.
+// For a client whose TLS was terminated by the proxy.
 void relay_http_over_tls(const Proxy& proxy, net::Stream& client, const Route& route);
 
 }  // namespace bulkhead::egress

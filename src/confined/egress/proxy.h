@@ -2,8 +2,8 @@
 
 #include "confined/egress/egress_reporter.h"
 #include "confined/egress/outbound.h"
+#include "confined/egress/proxy_secrets.h"
 #include "confined/egress/router.h"
-#include "confined/egress/vault.h"
 #include "model/egress/egress_rules.h"
 
 namespace bulkhead::egress {
@@ -14,7 +14,7 @@ struct Proxy {
   Reporter& reporter;
   Router& router;
   const Outbound& outbound;
-  Vault& vault;
+  ProxySecrets& secrets;
 };
 
 // Serves one connection from the sandbox, to its end.

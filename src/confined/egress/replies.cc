@@ -1,6 +1,7 @@
 #include "confined/egress/replies.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "confined/egress/pump.h"
 

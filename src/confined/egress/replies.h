@@ -14,7 +14,7 @@
 
 namespace bulkhead::egress {
 
-// What the reply's side must know of a request.
+// What the thread that passes on a reply must know about its request.
 struct Exchange {
   bool head_only = false;
   bool wants_upgrade = false;

@@ -7,8 +7,8 @@ namespace {
 
 constexpr size_t kMostRemembered = 16384;
 constexpr size_t kMostAddresses = 16;
-constexpr uint32_t kStandInNetwork = 0xc6120001;  // In 198.18.0.0/15, which the internet does not route.
-constexpr uint32_t kStandInCount = 0x1fffe;
+constexpr uint32_t kSyntheticNetwork = 0xc6120001;  // In 198.18.0.0/15, which the internet does not route.
+constexpr uint32_t kSyntheticCount = 0x1fffe;
 
 }  // namespace
 
@@ -61,34 +61,35 @@ bool Router::keep_reachable(Route& route) {
 }
 
 // Returns what to tell the sandbox: the real IPv4 addresses, since servers' own guards against request
-// forgery distrust any other, or a stand-in if there are none.
+// forgery distrust any other, or a synthetic address if there are none.
 Router::Addresses Router::remember(const std::string& host, const Addresses& checked) {
   Addresses shown;
   for (const net::Address& address : checked) {
     if (address.is_v4() && shown.size() < kMostAddresses) shown.push_back(address);
   }
   const std::lock_guard lock(mutex_);
-  if (told_count_ >= kMostRemembered) {
-    told_.clear();
-    stand_ins_.clear();
-    told_count_ = 0;
+  if (answer_count_ >= kMostRemembered) {
+    answers_.clear();
+    synthetic_addresses_.clear();
+    answer_count_ = 0;
   }
   if (shown.empty()) {
-    const auto [stand_in, is_new] = stand_ins_.try_emplace(host);
-    if (is_new) stand_in->second = net::Address::v4(kStandInNetwork + stand_ins_made_++ % kStandInCount);
-    shown.push_back(stand_in->second);
+    const auto [synthetic, is_new] = synthetic_addresses_.try_emplace(host);
+    if (is_new)
+      synthetic->second = net::Address::v4(kSyntheticNetwork + synthetic_count_++ % kSyntheticCount);
+    shown.push_back(synthetic->second);
   }
   for (const net::Address& address : shown)
-    told_count_ += told_[address].insert_or_assign(host, checked).second ? 1 : 0;
+    answer_count_ += answers_[address].insert_or_assign(host, checked).second ? 1 : 0;
   return shown;
 }
 
 // The names that the address was given for, then the address itself.
-std::vector<Route> Router::meanings_of(const net::Endpoint& dialled) {
+std::vector<Route> Router::candidate_routes(const net::Endpoint& dialled) {
   std::vector<Route> routes;
   const std::lock_guard lock(mutex_);
-  if (const auto told = told_.find(dialled.address); told != told_.end()) {
-    for (auto [host, addresses] : told->second) {
+  if (const auto answered = answers_.find(dialled.address); answered != answers_.end()) {
+    for (auto [host, addresses] : answered->second) {
       std::ranges::rotate(addresses, std::ranges::find(addresses, dialled.address));  // That one first.
       routes.push_back({host, dialled.port, std::move(addresses)});
     }
@@ -109,7 +110,7 @@ std::optional<Route> Router::localhost_route(const net::Endpoint& dialled) const
 }
 
 std::vector<Route> Router::routes_to(const net::Endpoint& dialled) {
-  std::vector<Route> routes = meanings_of(dialled);
+  std::vector<Route> routes = candidate_routes(dialled);
   const std::string likeliest = routes.front().host;
   const auto localhost = localhost_route(dialled);
   if (localhost) routes.pop_back();
@@ -152,7 +153,7 @@ std::optional<Route> Router::choose(const std::vector<Route>& routes, std::strin
 }
 
 void Router::note_closed_port(const net::Endpoint& dialled) {
-  const std::string host = meanings_of(dialled).front().host;
+  const std::string host = candidate_routes(dialled).front().host;
   if (!rules_.grants(host, dialled.port))
     reporter_.not_granted(is_localhost(host) ? "localhost" : host, dialled.port);
 }

@@ -56,7 +56,7 @@ class Router {
   bool is_proxied(std::string_view host) const;
   bool keep_reachable(Route& route);
   Addresses remember(const std::string& host, const Addresses& checked);
-  std::vector<Route> meanings_of(const net::Endpoint& dialled);
+  std::vector<Route> candidate_routes(const net::Endpoint& dialled);
   std::optional<Route> localhost_route(const net::Endpoint& dialled) const;
 
   const Rules& rules_;
@@ -65,10 +65,10 @@ class Router {
   Resolver resolver_;
 
   std::mutex mutex_;
-  std::map<net::Address, std::map<std::string, Addresses>> told_;  // What the sandbox was told, and of whom.
-  std::map<std::string, net::Address> stand_ins_;
-  size_t told_count_ = 0;
-  uint32_t stand_ins_made_ = 0;
+  std::map<net::Address, std::map<std::string, Addresses>> answers_;  // By address given out: its hosts.
+  std::map<std::string, net::Address> synthetic_addresses_;
+  size_t answer_count_ = 0;
+  uint32_t synthetic_count_ = 0;
 };
 
 }  // namespace bulkhead::egress

@@ -1,10 +1,9 @@
 #include "confined/egress/service.h"
 
-#include <poll.h>
-
 #include <array>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "confined/egress/closed_ports.h"
 
@@ -30,7 +29,7 @@ bool Workers::start(std::move_only_function<void()> task) {
       try {
         work();
       } catch (const std::system_error& error) {
-        say("dropped a connection of the server's: {}", error.what());  // It got no second thread.
+        say("dropped a connection of the server's: {}", error.what());  // Its second thread could not start.
       }
       --running_;
     }).detach();
@@ -41,6 +40,18 @@ bool Workers::start(std::move_only_function<void()> task) {
   return true;
 }
 
+Service::Service(EgressSettings settings, Router::Resolver resolver)
+    : rules_(std::move(settings.rules)),
+      sockets_(std::move(settings.sockets)),
+      dialer_(std::move(settings.network)),
+      reporter_(settings.events, std::move(settings.server)),
+      router_(rules_, dialer_.proxy(), reporter_, std::move(resolver)),
+      outbound_(dialer_, settings.reservations, reporter_),
+      secrets_(rules_, std::move(settings.secrets), std::move(settings.authority)),
+      watched_{{sockets_.dns, POLLIN, 0}, {sockets_.resets, POLLIN, 0}} {
+  for (const int listener : sockets_.listeners) watched_.push_back({listener, POLLIN, 0});
+}
+
 void Service::take_question() {
   std::array<char, 1500> packet{};
   net::SocketAddress asker;
@@ -49,11 +60,11 @@ void Service::take_question() {
   const auto question =
       size > 0 ? net::parse_dns_query({packet.data(), static_cast<size_t>(size)}) : std::nullopt;
   if (!question) return;
-  if (const auto answer = proxy_.router.answer_at_once(*question))
+  if (const auto answer = router_.answer_at_once(*question))
     return send_answer(sockets_.dns, asker, *question, *answer);
   // A question that finds no room is dropped, and the resolver asks again.
   look_ups_.start([this, asker, asked = *question] {
-    send_answer(sockets_.dns, asker, asked, proxy_.router.look_up(net::normal_host(asked.name).value_or("")));
+    send_answer(sockets_.dns, asker, asked, router_.look_up(net::normal_host(asked.name).value_or("")));
   });
 }
 
@@ -67,27 +78,21 @@ void Service::take_connection(int listener) {
   if (connections_.start(
           [this, accepted = std::move(socket)]() mutable { serve_connection(proxy_, std::move(accepted)); }))
     return;
-  proxy_.reporter.refused(dialled.address.text(), dialled.port, Rule::named("connections"),
-                          fmt::format("a server may hold at most {} connections at once", kMostConnections));
+  reporter_.refused(dialled.address.text(), dialled.port, Rule::named("connections"),
+                    fmt::format("a server may hold at most {} connections at once", kMostConnections));
 }
 
-void Service::run() {
-  std::vector<pollfd> watched{{sockets_.dns, POLLIN, 0}, {sockets_.resets, POLLIN, 0}};
-  for (const int listener : sockets_.listeners) watched.push_back({listener, POLLIN, 0});
-  for (;;) {
-    if (::poll(watched.data(), watched.size(), -1) < 0) {
-      std::this_thread::sleep_for(kPauseWhenExhausted);
-      continue;
-    }
-    for (const pollfd& ready : watched) {
-      if (ready.revents == 0) continue;
-      if (ready.fd == sockets_.dns) {
-        take_question();
-      } else if (ready.fd != sockets_.resets) {
-        take_connection(ready.fd);
-      } else if (const auto dialled = take_closed_port(ready.fd)) {
-        proxy_.router.note_closed_port(*dialled);
-      }
+void Service::serve_once() {
+  if (::poll(watched_.data(), watched_.size(), -1) < 0)
+    return std::this_thread::sleep_for(kPauseWhenExhausted);
+  for (const pollfd& ready : watched_) {
+    if (ready.revents == 0) continue;
+    if (ready.fd == sockets_.dns) {
+      take_question();
+    } else if (ready.fd != sockets_.resets) {
+      take_connection(ready.fd);
+    } else if (const auto dialled = take_closed_port(ready.fd)) {
+      router_.note_closed_port(*dialled);
     }
   }
 }

@@ -19,7 +19,7 @@ struct Swapped {
   std::vector<Substitution> echoes;  // Encodings of the value that only this request has.
 };
 
-// Puts the real value in the placeholder's stead: in the credential headers, and in the header and the query
+// Replaces the placeholder with the real value: in the credential headers, and in the header and the query
 // parameter that the rule names. Nowhere else, since an API might store it there and hand it back.
 Swapped swap_in(http::Head& request, const Credential& credential);
 

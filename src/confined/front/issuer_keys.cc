@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <mutex>
 #include <thread>
+#include <tuple>
 #include <utility>
 
-#include "host/oauth/discovery.h"
 #include "lib/http/http_client.h"
+#include "lib/json/json.h"
+#include "model/oauth/metadata_urls.h"
 
 namespace bulkhead::serve {
 namespace {

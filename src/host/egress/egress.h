@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "confined/egress/egress_process.h"
 #include "host/secrets/credentials.h"
 #include "lib/base/environment.h"
 #include "lib/base/process.h"
@@ -29,15 +30,8 @@ struct Prepared {
 Result<Prepared> prepare(const policy::Entry& entry, const secrets::Credentials& credentials,
                          const Caller& caller);
 
-// Borrowed, and bound inside the sandbox's network namespace, where every IPv4 address is local.
-struct Sockets {
-  std::vector<int> listeners;  // TCP, on the wildcard address.
-  int dns = -1;                // UDP, on the address that the sandbox's resolv.conf names.
-  int resets = -1;             // Optional: raw TCP, on which refused ports are seen.
-};
-
-// A self-confined fork that reports its decisions on `events` (model/events/event.h). It runs until it is
-// dropped.
+// Starts the confined egress, which sends Event packets on `events` and runs until it is dropped. It ignores
+// the terminal's signals, since the server may need its network to shut down.
 Result<Process> start(const Prepared& prepared, const Sockets& sockets, int events);
 
 }  // namespace bulkhead::egress

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "host/egress/egress.h"
 #include "host/egress/egress_setup.h"
@@ -56,10 +57,10 @@ Result<Rules> compile_rules(const policy::Entry& entry, const secrets::Credentia
   return rules;
 }
 
-Result<secrets::Parts> make_authority_parts() {
+// The certificate for the sandbox to trust, and the whole authority for the egress.
+Result<std::pair<std::string, net::Identity>> make_authority_parts() {
   const net::Identity authority = TRY(net::make_authority());
-  return secrets::Parts{Json(authority.certificate),
-                        JsonObject{{"certificate", authority.certificate}, {"key", authority.key}}};
+  return std::pair{authority.certificate, authority};
 }
 
 // A user's CA file may also hold a private key, which must stay outside.
@@ -106,10 +107,9 @@ Result<Prepared> prepare(const policy::Entry& entry, const secrets::Credentials&
   if (setup->rules.secrets.empty()) return prepared;
 
   setup->credentials.sealed = TRY(duplicate(credentials.sealed.get()));
-  secrets::Sealed authority = TRY(secrets::seal(make_authority_parts));
+  auto authority = TRY(secrets::seal<std::string, net::Identity>(make_authority_parts));
   setup->authority = std::move(authority.hidden);
-  add_trust(prepared, net::read_ca_settings(caller.environment), caller.environment,
-            authority.open.as_string().c_str());
+  add_trust(prepared, net::read_ca_settings(caller.environment), caller.environment, authority.open);
   return prepared;
 }
 

@@ -1,77 +1,78 @@
-#include <fcntl.h>
+#include <linux/filter.h>
+#include <netinet/ip.h>
+#include <netinet/tcp.h>
 #include <sys/resource.h>
-#include <unistd.h>
+#include <sys/socket.h>
 
-#include <csignal>
+#include <array>
+#include <utility>
 
-#include "confined/egress/closed_ports.h"
-#include "confined/egress/service.h"
 #include "host/egress/egress.h"
 #include "host/egress/egress_setup.h"
 #include "host/secrets/sealed.h"
-#include "lib/sandbox/confine_self.h"
+#include "lib/sandbox/spawn_confined.h"
 
 namespace bulkhead::egress {
 namespace {
 
-Result<net::Identity> unseal_authority(const Setup& setup) {
-  if (!setup.authority) return net::Identity{};
-  const Json hidden = TRY(secrets::unseal(setup.authority.get()));
-  return net::Identity{string_member(hidden, "certificate"), string_member(hidden, "key")};
+// Leaves the raw socket only the headers of the resets that answer a connection to a closed port. Those have
+// RST and ACK set, and the sequence number zero.
+Result<> see_only_resets(int raw_socket) {
+  std::array<sock_filter, 6> program{{
+      BPF_STMT(BPF_LD | BPF_B | BPF_ABS, sizeof(iphdr) + 13),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_RST | TH_ACK, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, sizeof(iphdr) + 4),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, sizeof(iphdr) + sizeof(tcphdr)),
+      BPF_STMT(BPF_RET | BPF_K, 0),
+  }};
+  const sock_fprog filter{program.size(), program.data()};
+  if (::setsockopt(raw_socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) != 0)
+    return fail_errno("watch for refused ports");
+  return {};
 }
 
-// Stdin and stdout are the client's connection to the gate.
-Result<> leave_the_caller() {
-  const Fd nothing = TRY(open_file("/dev/null", O_RDWR));
-  if (::dup2(nothing.get(), STDIN_FILENO) < 0 || ::dup2(nothing.get(), STDOUT_FILENO) < 0)
-    return fail_errno("close stdio");
-  // A key pressed at the terminal is for the server, which may need its network to shut down.
-  for (const int number : {SIGINT, SIGQUIT, SIGHUP, SIGTERM}) std::signal(number, SIG_IGN);
+// Each of the server's connections takes two descriptors.
+void raise_descriptor_limit() {
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
-  return {};
 }
 
-// Returns only if it could not start. Closes `report` once it is confined.
-Result<> run_proxy(const Setup& setup, const Sockets& sockets, int events, Fd& report) {
+// Runs in the egress before it is confined, and reads what the monitor must never hold.
+Result<EgressSettings> load_settings(const Setup& setup, const Sockets& sockets, int events) {
+  EgressSettings settings{.server = setup.server,
+                          .rules = setup.rules,
+                          .sockets = sockets,
+                          .reservations = setup.reservations.get(),
+                          .events = events};
   // A server with no grants dials nothing, so a proxy setting that cannot be used is no reason to stop it.
-  net::Settings settings =
-      TRY(sockets.listeners.empty() ? net::Settings{} : net::read_settings(setup.environment));
-  setup.environment.erase();
-  secrets::Values values = TRY(secrets::reveal(setup.credentials));
-  net::Identity authority = TRY(unseal_authority(setup));
-  TRY(leave_the_caller());
-  if (sockets.resets >= 0) TRY(see_only_resets(sockets.resets));
-  TRY(sandbox::confine_self(sandbox::Rights::listen, settings.ca.paths()));
-  report.close();
-
-  const net::Dialer dialer(std::move(settings));
-  Reporter reporter(events, setup.server);
-  Router router(setup.rules, dialer.proxy(), reporter, net::resolve);
-  const Outbound outbound(dialer, setup.reservations.get(), reporter);
-  Vault vault(setup.rules, std::move(values), std::move(authority));
-  const Proxy proxy{setup.rules, reporter, router, outbound, vault};
-  Service(proxy, sockets).run();
+  if (!sockets.listeners.empty()) settings.network = TRY(net::read_settings(setup.environment));
+  settings.secrets = TRY(secrets::reveal(setup.credentials));
+  if (setup.authority) settings.authority = TRY(secrets::unseal<net::Identity>(setup.authority.get()));
+  return settings;
 }
 
 }  // namespace
 
 Result<Process> start(const Prepared& prepared, const Sockets& sockets, int events) {
   const Setup& setup = *prepared.setup;
-  Pipe report = TRY(make_pipe());
-  std::vector<int> keep = sockets.listeners;
-  keep.insert(keep.end(), {sockets.dns, sockets.resets, events, report.write.get(),
-                           setup.credentials.sealed.get(), setup.authority.get(), setup.reservations.get()});
-  Process process = TRY(fork_process(keep, [&] {
-    const Result<> outcome = run_proxy(setup, sockets, events, report.write);
-    std::ignore = write_all(report.write.get(), outcome.error().message);
-    return 1;
-  }));
-  report.write.close();
-  const std::string trouble = TRY(read_all(report.read.get(), 65536));
-  if (!trouble.empty()) return fail_as(Fault::no_sandbox, {"cannot start the network filter: " + trouble});
+  sandbox::Descriptors descriptors{.keep = sockets.listeners};
+  descriptors.keep.insert(descriptors.keep.end(),
+                          {sockets.dns, sockets.resets, events, setup.credentials.sealed.get(),
+                           setup.authority.get(), setup.reservations.get()});
+  EgressSettings settings;
+  const auto load = [&]() -> Result<Strings> {
+    settings = TRY(load_settings(setup, sockets, events));
+    raise_descriptor_limit();
+    if (sockets.resets >= 0) TRY(see_only_resets(sockets.resets));
+    return settings.network.ca.paths();
+  };
+  const auto run = [&]() -> int { run_egress(std::move(settings)); };
+  auto process = sandbox::spawn_confined(sandbox::Role::egress, descriptors, {.prepare = load, .run = run});
+  if (!process)
+    return fail_as(Fault::no_sandbox, {"cannot start the network filter: " + process.error().message});
   return process;
 }
 

@@ -53,7 +53,7 @@ Result<Running> Compartment::start(sandbox::Streams streams, const policy::Narro
   return running;
 }
 
-// Puts in what stands for the entry's secrets, as variables and wherever ${secret:NAME} is written.
+// Gives the server its placeholders and plain secrets: as variables, and wherever ${secret:NAME} is written.
 Result<> Compartment::fill_in(const policy::Entry& entry, Strings& command,
                               std::map<std::string, std::string>& variables) const {
   const secrets::Values secrets = delivered_to(entry, credentials_.delivered);
@@ -108,8 +108,8 @@ Result<> Compartment::start_container(Running& running, const policy::Entry& nar
                                       sandbox::Streams streams) const {
   if (!order_.command.empty())
     return fail_usage("{} runs in a container: use the engine's own exec", narrowed.name);
-  TRY(egress::prepare(narrowed, credentials_,
-                      order_.caller));  // For its refusal of what an engine cannot enforce.
+  // Called only to refuse hosts and swapped secrets, which a container engine cannot enforce.
+  TRY(egress::prepare(narrowed, credentials_, order_.caller));
   policy::Entry entry = narrowed;
   Strings command = TRY(expand_command(order_));
   std::map<std::string, std::string> variables;

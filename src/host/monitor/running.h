@@ -18,9 +18,10 @@ struct Running {
   std::unique_ptr<learn::Recorder> recorder;  // Where the sandbox is observed.
   std::optional<remote::Remote> remote;
   std::optional<container::Running> container;
-  Fd events;  // See model/events/event.h.
+  Fd events;  // Event packets from the egress or the bridge.
 
-  // Must follow the start. `loop` must outlive this.
+  // Has `loop` watch the sandbox's network and observer. Call it right after the start; `loop` must outlive
+  // this.
   void attend(EventLoop& loop) const;
 
   int fd();  // Readable once it has ended.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "host/egress/egress.h"
 #include "lib/base/event_loop.h"
@@ -16,6 +17,7 @@ class SandboxNetwork {
                                                         sandbox::NetworkSockets sockets, int events,
                                                         bool on_demand);
 
+  // If the egress has not been started, starts it on the sandbox's first DNS question or refused port.
   void attend(EventLoop& loop);
   bool started_late() const { return started_late_; }
 

@@ -2,10 +2,9 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "host/oauth/challenge.h"
-#include "host/oauth/web.h"
+#include "host/oauth/oauth_http.h"
+#include "model/oauth/oauth_records.h"
 
 namespace bulkhead::auth {
 
@@ -19,7 +18,7 @@ struct Provider {
   std::optional<net::Url> authorization_endpoint;
   std::optional<net::Url> registration_endpoint;
   std::optional<net::Url> revocation_endpoint;
-  Strings client_methods;
+  ClientMethods client_methods;
   bool has_pkce = false;
   bool sends_issuer = false;  // RFC 9207
   bool takes_metadata_documents = false;
@@ -27,13 +26,10 @@ struct Provider {
 };
 
 // RFC 9728, then RFC 8414 or OpenID discovery. `challenge` is empty if the server has asked for no token.
-Result<Provider> discover(const Web& web, const std::optional<Challenge>& challenge);
+Result<Provider> discover(const OAuthHttp& http, const std::optional<Challenge>& challenge);
 
-// Where the metadata may be, in the order in which to look.
-std::vector<net::Url> resource_metadata_urls(const net::Url& server);
-std::vector<net::Url> issuer_metadata_urls(const net::Url& issuer);
-
-// Refuses a document that names another issuer, or any endpoint that the site may not lead to.
-Result<Provider> read_issuer_metadata(const Site& site, const std::string& issuer, const Json& metadata);
+// Refuses a document that names another issuer, or any endpoint that checked_url refuses.
+Result<Provider> check_issuer_metadata(const RemoteServer& server, const std::string& issuer,
+                                       const IssuerMetadata& metadata);
 
 }  // namespace bulkhead::auth

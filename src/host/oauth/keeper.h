@@ -1,34 +1,20 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-
-#include "host/oauth/stored_login.h"
-#include "host/oauth/web.h"
+#include "host/oauth/oauth_http.h"
 #include "lib/ipc/channel.h"
+#include "lib/store/stored.h"
+#include "model/remote/keeper_messages.h"
 
 // The keeper holds an entry's stored login. The confined bridge asks it for access tokens, and never sees
 // the refresh token or the client's secret.
 namespace bulkhead::auth {
 
-struct TokenQuestion {
-  std::string refused;                 // The token that the server turned down, if any.
-  std::optional<Challenge> challenge;  // What the server said then.
-};
-
-struct Access {
-  std::string token;     // Empty if only `bulkhead login` can get one.
-  int64_t renew_at = 0;  // When to ask again, in Unix milliseconds. Zero is never.
-};
-
-// Renews the token where it must, holding the file's lock, so that of many gates only one spends a refresh
+// Renews the token where it must, holding the file's lock, so that of many keepers only one spends a refresh
 // token and the others use what it got.
-Result<Access> obtain_access(const Web& web, const store::File& file, const TokenQuestion& question);
+Result<remote::Access> obtain_access(const OAuthHttp& http, const store::File& file,
+                                     const remote::TokenQuestion& question);
 
-// Answers until the other end closes.
-void answer_token_questions(const ipc::Channel& channel, const Web& web, const store::File& file);
-
-Result<Access> ask_keeper(const ipc::Channel& channel, const TokenQuestion& question);
+// Answers until the bridge has gone or sends something malformed (EBADMSG), and returns that error.
+Result<> answer_token_questions(const ipc::Channel& bridge, const OAuthHttp& http, const store::File& file);
 
 }  // namespace bulkhead::auth

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "host/oauth/oauth_http.h"
 #include "host/oauth/stored_login.h"
-#include "host/oauth/web.h"
 
 namespace bulkhead::auth {
 
@@ -11,10 +11,10 @@ struct LoginOptions {
 };
 
 // Talks to the user on stdin and stderr. The stored login is replaced only once the new one is complete.
-Result<> log_in(const Web& web, const store::File& file, const LoginOptions& options,
+Result<> log_in(const OAuthHttp& http, const store::File& file, const LoginOptions& options,
                 const Environment& environment);
 
 // Forgets the tokens, and has them revoked where the server can. False if there were none.
-Result<bool> log_out(const Web& web, const store::File& file);
+Result<bool> log_out(const OAuthHttp& http, const store::File& file);
 
 }  // namespace bulkhead::auth

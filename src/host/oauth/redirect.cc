@@ -3,33 +3,39 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
+#include <chrono>
 #include <csignal>
-#include <map>
+#include <tuple>
+#include <utility>
 
+#include "confined/redirect/redirect_process.h"
+#include "lib/base/event_loop.h"
 #include "lib/base/hash.h"
 #include "lib/base/process.h"
-#include "lib/http/http_server.h"
+#include "lib/sandbox/spawn_confined.h"
+#include "model/oauth/fetch_messages.h"
 
 namespace bulkhead::auth {
 namespace {
 
 constexpr std::chrono::minutes kLoginTime{10};
-constexpr size_t kLongestPaste = 64 << 10;
+constexpr std::chrono::seconds kLastPageTime{2};
 
 class RedirectWait {
  public:
-  RedirectWait(EventLoop& loop, Fd listener, int input, std::string_view state, const Provider& provider)
+  RedirectWait(EventLoop& loop, ipc::Channel listener, int input, std::string_view state,
+               const Provider& provider)
       : loop_(loop),
         state_(state),
         provider_(provider),
         input_(input),
-        server_(
-            loop, std::move(listener), {.connections = 32},
-            [this](const http::Request& request, const http::Reply& reply) { on_request(request, reply); }),
+        listener_(std::move(listener)),
+        listener_watch_(loop, listener_.fd(), Watch::kRead, [this](uint32_t) { on_listener(); }),
         paste_watch_(loop, input, Watch::kRead, [this](uint32_t) { on_input(); }),
-        timer_(loop, kLoginTime, [&loop] { loop.stop(); }) {}
+        timer_(loop, kLoginTime, [&loop] { loop.stop(); }) {
+    listener_.set_deadline(std::chrono::steady_clock::now() + kLoginTime);
+  }
 
   Result<std::string> outcome() const {
     if (outcome_) return *outcome_;
@@ -37,20 +43,28 @@ class RedirectWait {
   }
 
  private:
-  bool take(std::string_view query) {
-    const auto code = read_redirect(query, state_, provider_);
-    if (outcome_ || (code && !*code)) return false;
-    outcome_ = code ? Result<std::string>(**code) : Failure(code.error());
+  void finish(Result<std::string> outcome) {
+    if (!outcome_) outcome_ = std::move(outcome);
     loop_.stop();
-    return true;
   }
 
-  void on_request(const http::Request& request, const http::Reply& reply) {
-    if (request.head.path() != kRedirectPath || !take(request.head.query())) {
-      return reply.send(http::text_response(404, "This is not the answer that bulkhead is waiting for."));
-    }
-    reply.send(*outcome_ ? http::text_response(200, "bulkhead has the answer. You can close this page.")
-                         : http::text_response(400, "The login failed. The terminal says why."));
+  RedirectVerdict judge(const AuthorizationResponse& response) {
+    const auto code = check_response(response, state_, provider_);
+    if (outcome_ || (code && !*code)) return RedirectVerdict::not_this_login;
+    finish(code ? Result<std::string>(**code) : Failure(code.error()));
+    return code ? RedirectVerdict::accepted : RedirectVerdict::failed;
+  }
+
+  void on_listener() {
+    const auto response = listener_.receive<AuthorizationResponse>();
+    if (!response) return finish(Failure(response.error()));
+    const RedirectVerdict verdict = judge(*response);
+    if (const auto sent = listener_.send<RedirectVerdict>(verdict); !sent)
+      return finish(Failure(sent.error()));
+    if (verdict == RedirectVerdict::not_this_login) return;
+    // The listener closes the channel once the browser has its last page.
+    listener_.set_deadline(std::chrono::steady_clock::now() + kLastPageTime);
+    std::ignore = listener_.receive<AuthorizationResponse>();
   }
 
   void on_input() {
@@ -59,13 +73,17 @@ class RedirectWait {
     if (count <= 0) paste_watch_.cancel();
     for (const char c : count > 0 ? std::string_view(buffer.data(), count) : "\n") {
       if (c == '\n') take_pasted(std::exchange(pasted_, {}));
-      if (c != '\n' && pasted_.size() < kLongestPaste) pasted_ += c;
+      if (c != '\n' && pasted_.size() < kLongestValue) pasted_ += c;
     }
   }
 
   void take_pasted(std::string_view line) {
-    line = trim(line.substr(0, line.find('#')));
-    if (line.empty() || outcome_ || take(line.substr(line.find('?') + 1))) return;
+    if (outcome_ || trim(line.substr(0, line.find('#'))).empty()) return;
+    // A parser has no network, so unlike the listener it may be a fork of this process.
+    const auto response = sandbox::run_confined<AuthorizationResponse>(
+        sandbox::Role::parser, [&] { return parse_pasted_address(line); });
+    if (!response) return finish(Failure(response.error()));
+    if (judge(*response) != RedirectVerdict::not_this_login) return;
     say("that is not the answer to this login: paste the whole address of the page that the browser ended "
         "on");
   }
@@ -76,7 +94,8 @@ class RedirectWait {
   int input_;
   std::string pasted_;
   std::optional<Result<std::string>> outcome_;
-  http::Server server_;
+  ipc::Channel listener_;
+  Watch listener_watch_;
   Watch paste_watch_;
   Timer timer_;
 };
@@ -109,39 +128,37 @@ int become_browser(const std::string& program, Strings words, const Environment&
 
 }  // namespace
 
-Result<std::optional<std::string>> read_redirect(std::string_view query, std::string_view state,
-                                                 const Provider& provider) {
-  const net::Parameters parameters = net::decode_parameters(query);
-  std::map<std::string, std::string> fields(parameters.begin(), parameters.end());
-  const bool repeats = fields.size() != parameters.size();
-  if (!equal_in_constant_time(fields["state"], state)) return std::nullopt;
-  if (repeats) return fail("refused the answer to the login: it repeats a parameter");
+Result<std::optional<std::string>> check_response(const AuthorizationResponse& response,
+                                                  std::string_view state, const Provider& provider) {
+  if (!equal_in_constant_time(response.state, state)) return std::nullopt;
+  if (response.repeats_parameter) return fail("refused the answer to the login: it repeats a parameter");
 
-  // Before anything else is believed, the error included.
-  const auto issuer = fields.find("iss");
-  if (issuer == fields.end() && provider.sends_issuer) {
+  // The issuer is checked first, so that not even an error from another issuer is shown.
+  if (!response.issuer && provider.sends_issuer) {
     return fail("refused the answer to the login: it names no issuer, though {} promises to (RFC 9207)",
                 provider.issuer);
   }
-  if (issuer != fields.end() && issuer->second != provider.issuer) {
+  if (response.issuer && *response.issuer != provider.issuer) {
     return fail("refused the answer to the login: it comes from \"{}\", not from {} (RFC 9207)",
-                visible(issuer->second, 200), provider.issuer);
+                visible(*response.issuer, 200), provider.issuer);
   }
-  if (fields.contains("error") || fields["code"].empty()) {
-    return fail("{} did not allow the login: {} {}", provider.issuer, visible(fields["error"], 100),
-                visible(fields["error_description"], 200));
+  if (response.error || response.code.empty()) {
+    return fail("{} did not allow the login: {} {}", provider.issuer,
+                visible(response.error.value_or(""), 100), visible(response.error_description, 200));
   }
-  return fields["code"];
+  return response.code;
 }
 
-Result<std::string> await_code(http::Listener listener, int input, std::string_view state,
+Result<std::string> await_code(const Spawner& spawner, Fd listener, int input, std::string_view state,
                                const Provider& provider) {
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGTTIN,
-              SIG_IGN);  // In the background, reading the terminal then fails instead of stopping us.
+  // In the background, reading the terminal then fails instead of stopping this process.
+  std::signal(SIGTTIN, SIG_IGN);
   const std::unique_ptr<EventLoop> loop = TRY(EventLoop::create());
-  RedirectWait wait(*loop, std::move(listener.socket), input, state, provider);
+  ipc::Channel channel = TRY(spawner.start_redirect_listener(std::move(listener)));
+  RedirectWait wait(*loop, std::move(channel), input, state, provider);
   loop->run();
+  spawner.stop();
   return wait.outcome();
 }
 

@@ -3,6 +3,20 @@
 #include "lib/base/hash.h"
 
 namespace bulkhead::auth {
+namespace {
+
+Json challenge_to_json(const Challenge& challenge) {
+  return JsonObject{{"error", challenge.error},
+                    {"resource_metadata", challenge.resource_metadata},
+                    {"scope", join(challenge.scopes, " ")}};
+}
+
+Challenge challenge_from_json(const Json& json) {
+  return {string_member(json, "error"), string_member(json, "resource_metadata"),
+          parse_scopes(string_member(json, "scope"))};
+}
+
+}  // namespace
 
 store::File login_file(const Folders& folders, const policy::Entry& entry) {
   const policy::OAuthClient& oauth = entry.remote()->oauth;

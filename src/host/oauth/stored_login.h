@@ -4,19 +4,12 @@
 #include <optional>
 #include <string>
 
-#include "host/oauth/challenge.h"
 #include "lib/base/environment.h"
 #include "lib/store/stored.h"
+#include "model/oauth/oauth_records.h"
 #include "model/policy/policy.h"
 
 namespace bulkhead::auth {
-
-// How bulkhead is known to one authorization server.
-struct ClientIdentity {
-  std::string id;
-  std::string secret;  // Only one from dynamic registration: the policy's own is never stored.
-  std::string method;  // "none", "client_secret_basic", "client_secret_post" or "private_key_jwt"
-};
 
 // All that is kept of one entry's login. The issuer, the client and the tokens only ever change together.
 struct Login {

@@ -1,78 +1,84 @@
 #include "host/remote/remote.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
+#include <chrono>
 #include <csignal>
+#include <tuple>
 
-#include "confined/bridge/bridge.h"
+#include "confined/bridge/bridge_process.h"
 #include "host/oauth/keeper.h"
-#include "lib/sandbox/confine_self.h"
+#include "host/oauth/stored_login.h"
+#include "lib/sandbox/spawn_confined.h"
 
 namespace bulkhead::remote {
 namespace {
 
 constexpr std::chrono::seconds kRefreshTime{35};
 
-Json letter_of(const Error& error) {
-  return JsonObject{{"error", visible(error.message)}, {"fault", static_cast<int>(error.fault)}};
+// Made without the OAuth client's secret and key, so that neither can reach the bridge through a header.
+Result<BridgeTarget> target_for_bridge(policy::Entry entry, secrets::Values values) {
+  policy::OAuthClient& oauth = entry.remote()->oauth;
+  values.erase(std::exchange(oauth.client_secret, {}));
+  values.erase(std::exchange(oauth.private_key, {}));
+  const auth::RemoteServer server = TRY(auth::make_remote_server(entry, values));
+  BridgeTarget target{server.name, server.url, server.headers, !oauth.scopes.empty()};
+  for (const auto& [name, value] : values) target.secrets.push_back(value);
+  const std::string_view authorization = server.headers.get("Authorization");
+  target.secrets.emplace_back(authorization.substr(authorization.rfind(' ') + 1));
+  return target;
 }
 
-// A child's first letter says whether it could start.
-Result<Json> first_letter(const ipc::Channel& channel) {
-  ipc::Channel::Letter letter = TRY(channel.receive_json());
-  const std::string error = string_member(letter.body, "error");
-  if (error.empty()) return std::move(letter.body);
-  return fail_as(static_cast<Fault>(integer_member(letter.body, "fault")), Error{error});
-}
-
-Result<> keep_login(const policy::Entry& entry, const Caller& caller, const secrets::Credentials& credentials,
+// Fails only before it has sent the bridge its target.
+Result<> run_keeper(const policy::Entry& entry, const Caller& caller, const secrets::Credentials& credentials,
                     const net::Settings& network, const ipc::Channel& bridge) {
-  // It ends when the bridge does. Killed in mid-refresh, it would lose the only copy of the new refresh
-  // token.
+  // The keeper ends when the bridge does, and not by a signal: killed during a refresh, it would lose the
+  // only copy of the new refresh token.
   ::prctl(PR_SET_PDEATHSIG, 0);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) std::signal(number, SIG_IGN);
   ::prctl(PR_SET_DUMPABLE, 0);
   ::prctl(PR_SET_NAME, "bulkhead-keeper");
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) std::signal(number, SIG_IGN);
+  const BridgeHello hello = TRY(bridge.receive<BridgeHello>());
   TRY(adopt_streams(-1, -1, -1));
-  const secrets::Values values = TRY(secrets::reveal(credentials));
-  const auth::Site site = TRY(auth::make_site(entry, values));
 
-  JsonObject shared;
-  for (const auto& [name, value] : values) {
-    if (name != entry.remote()->oauth.client_secret && name != entry.remote()->oauth.private_key)
-      shared[name] = value;
-  }
-  const JsonObject letter{{"secrets", std::move(shared)}};
-  TRY(bridge.send_json(letter));
-  auth::answer_token_questions(bridge, auth::Web(site, caller.environment, network),
-                               auth::login_file(caller.folders, entry));
+  const auth::Spawner spawner = TRY(auth::Spawner::start());
+  const secrets::Values values = TRY(secrets::reveal(credentials));
+  const auth::RemoteServer server = TRY(auth::make_remote_server(entry, values));
+  const BridgeTarget target = TRY(target_for_bridge(entry, values));
+  TRY(bridge.send<Result<BridgeTarget>>(target));
+
+  const Result<> ended = auth::answer_token_questions(bridge, auth::OAuthHttp(server, spawner, network),
+                                                      auth::login_file(caller.folders, entry));
+  if (!ended && ended.error().code == EBADMSG)
+    ::syscall(SYS_pidfd_send_signal, hello.process.get(), SIGKILL, nullptr, 0);
   return {};
 }
 
-Result<BridgeSettings> prepare_bridge(policy::Entry entry, const sandbox::Streams& streams,
-                                      const ipc::Channel& keeper, net::Settings network) {
-  TRY(adopt_streams(streams.input, streams.output, streams.errors));
-  if (auto confined = sandbox::confine_self(sandbox::Rights::dial, network.ca.paths()); !confined) {
-    return fail_as(Fault::no_sandbox, confined.error());
-  }
-  const Json letter = TRY(first_letter(keeper));
-  BridgeSettings settings{
-      .network = std::move(network), .transport = entry.remote()->transport, .limits = entry.limits};
-  secrets::Values values;
-  for (const auto& secret : object_member(letter, "secrets")) {
-    const std::string value(secret.value().as_string());
-    values.emplace(secret.key(), value);
-    settings.secrets.push_back(value);
-  }
-  entry.remote()->oauth.client_secret.clear();
-  entry.remote()->oauth.private_key.clear();
-  settings.site = TRY(auth::make_site(entry, values));
-  const std::string_view authorization = settings.site.headers.get("Authorization");
-  settings.secrets.emplace_back(authorization.substr(authorization.rfind(' ') + 1));
-  return settings;
+// Runs in the bridge, before it is confined.
+Result<BridgeTarget> greet_keeper(const ipc::Channel& keeper) {
+  const BridgeHello hello{Fd(static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)))};
+  if (!hello.process) return fail_errno("follow a new process");
+  TRY(keeper.send<BridgeHello>(hello));
+  return TRY(keeper.receive<Result<BridgeTarget>>(ipc::Channel::kLargestMessage));
+}
+
+Result<Process> start_bridge(BridgeSettings settings, ipc::Channel keeper, sandbox::Streams streams,
+                             int events) {
+  const auto prepare = [&]() -> Result<Strings> {
+    // The bridge stands in for a server's process, which the monitor stops with these signals.
+    for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGQUIT}) std::signal(number, SIG_DFL);
+    settings.target = TRY(greet_keeper(keeper));
+    return settings.network.ca.paths();
+  };
+  const auto run = [&]() -> int { run_bridge(std::move(settings), std::move(keeper), events); };
+  return sandbox::spawn_confined(sandbox::Role::bridge,
+                                 {.keep = {events, keeper.fd()},
+                                  .input = streams.input,
+                                  .output = streams.output,
+                                  .errors = streams.errors},
+                                 {.prepare = prepare, .run = run});
 }
 
 }  // namespace
@@ -85,27 +91,16 @@ Remote::~Remote() {
 Result<Remote> start(const policy::Entry& entry, const Caller& caller,
                      const secrets::Credentials& credentials, sandbox::Streams streams, int events) {
   const net::Settings network = TRY(net::read_settings(caller.environment));
-  auto tokens = TRY(ipc::Channel::make_pair());
-  Process keeper = TRY(fork_process({tokens.first.fd(), credentials.sealed.get()}, [&] {
-    const Result<> kept = keep_login(entry, caller, credentials, network, tokens.first);
-    if (!kept) std::ignore = tokens.first.send_json(letter_of(kept.error()));
+  auto ends = TRY(ipc::Channel::make_pair());
+  Process keeper = TRY(fork_process({ends.first.fd(), credentials.sealed.get()}, [&] {
+    const Result<> kept = run_keeper(entry, caller, credentials, network, ends.first);
+    if (!kept) std::ignore = ends.first.send<Result<BridgeTarget>>(Failure(kept.error()));
     return kept ? 0 : 1;
   }));
-  tokens.first.close();
+  ends.first.close();
 
-  auto report = TRY(ipc::Channel::make_pair());
-  const std::vector<int> kept = {streams.input, streams.output,     streams.errors,
-                                 events,        tokens.second.fd(), report.second.fd()};
-  Process bridge = TRY(fork_process(kept, [&] {
-    ::prctl(PR_SET_NAME, "bulkhead-bridge");
-    caller.environment.erase();
-    auto settings = prepare_bridge(entry, streams, tokens.second, network);
-    if (!report.second.send_json(settings ? Json() : letter_of(settings.error())) || !settings) return 1;
-    report.second.close();
-    run_bridge(*std::move(settings), std::move(tokens.second), events);
-  }));
-  report.second.close();
-  TRY(first_letter(report.first));
+  BridgeSettings settings{.network = network, .transport = entry.remote()->transport, .limits = entry.limits};
+  Process bridge = TRY(start_bridge(std::move(settings), std::move(ends.second), streams, events));
   return Remote(std::move(keeper), std::move(bridge));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "host/secrets/credentials.h"
 #include "lib/base/environment.h"
 #include "lib/base/process.h"
@@ -8,8 +10,8 @@
 
 namespace bulkhead::remote {
 
-// A `url` entry, made to look like a server on stdio. It is two children of the calling process: the bridge,
-// which confines itself and talks to the server, and the keeper of its login (host/oauth/keeper.h).
+// A `url` entry, made to look like a server on stdio. It is two children of the calling process: the
+// confined bridge, which talks to the server, and the keeper of its login (host/oauth/keeper.h).
 // Dropping it ends both, though not in the middle of storing a refreshed token.
 class Remote {
  public:
@@ -25,7 +27,7 @@ class Remote {
   Process bridge_;
 };
 
-// Call it while the process has one thread. It waits for no network. `events` is as in model/events/event.h.
+// Call it while the process has one thread. It waits for no network. `events` takes Event packets.
 Result<Remote> start(const policy::Entry& entry, const Caller& caller,
                      const secrets::Credentials& credentials, sandbox::Streams streams, int events);
 

@@ -1,5 +1,7 @@
 #include "host/secrets/credentials.h"
 
+#include <utility>
+
 #include "host/secrets/placeholder.h"
 #include "host/secrets/sealed.h"
 #include "host/secrets/sources.h"
@@ -7,16 +9,10 @@
 namespace bulkhead::secrets {
 namespace {
 
-Values values_of(const Json& json) {
-  Values values;
-  if (!json.is_object()) return values;
-  for (const auto& item : json.get_object()) values.emplace(item.key(), string_member(json, item.key()));
-  return values;
-}
-
-Result<Parts> read_secrets(const policy::Entry& entry, const Caller& caller) {
-  JsonObject delivered;
-  JsonObject real;
+// What the server is given, and the real values.
+Result<std::pair<Values, Values>> read_secrets(const policy::Entry& entry, const Caller& caller) {
+  Values delivered;
+  Values real;
   for (const auto& secret : entry.secrets) {
     const auto value = read_source(secret, caller);
     if (!value)
@@ -34,21 +30,20 @@ Result<Parts> read_secrets(const policy::Entry& entry, const Caller& caller) {
     }
     delivered[secret.name] = *given;
   }
-  return Parts{std::move(delivered), std::move(real)};
+  return std::pair{std::move(delivered), std::move(real)};
 }
 
 }  // namespace
 
 Result<Credentials> resolve(const policy::Entry& entry, const Caller& caller) {
   if (entry.secrets.empty()) return Credentials{};
-  Sealed sealed = TRY(seal([&] { return read_secrets(entry, caller); }));
-  return Credentials{values_of(sealed.open), std::move(sealed.hidden)};
+  Sealed<Values> sealed = TRY(seal<Values, Values>([&] { return read_secrets(entry, caller); }));
+  return Credentials{std::move(sealed.open), std::move(sealed.hidden)};
 }
 
 Result<Values> reveal(const Credentials& credentials) {
   if (!credentials.sealed) return Values{};
-  const Json real = TRY(unseal(credentials.sealed.get()));
-  return values_of(real);
+  return unseal<Values>(credentials.sealed.get());
 }
 
 Result<std::string> expand(std::string_view text, const Values& values) {

@@ -35,7 +35,8 @@ Result<std::string> read_stored(std::string_view name, const Caller& caller) {
   return *std::move(value);
 }
 
-// Not to the pipe's end: an agent that the helper starts keeps it open.
+// Stops when the helper exits, not at the pipe's end: a daemon that it starts, such as gpg-agent, may keep
+// the pipe open.
 Result<std::string> read_until_exit(int output, const Process& helper) {
   std::string value;
   for (std::array<char, 4096> buffer{};;) {
@@ -44,7 +45,7 @@ Result<std::string> read_until_exit(int output, const Process& helper) {
       if (errno == EINTR) continue;
       return fail_errno("wait for its command");
     }
-    // What it wrote just before its exit may have come between the two looks.
+    // The helper has exited. Poll once more, since its last write may have come after poll checked the pipe.
     if (watched[0].revents == 0 && ::poll(watched.data(), 1, 0) <= 0) return value;
     const ssize_t count = ::read(output, buffer.data(), buffer.size());
     if (count < 0) return fail_errno("read from its command");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <set>
 
 namespace bulkhead::egress {
@@ -37,7 +38,7 @@ std::vector<uint16_t> Rules::ports() const {
 }
 
 net::Reach Rules::reach(std::string_view host, uint16_t port) const {
-  // A star matches neither of these unless it is public, so the user wrote it out.
+  // "*" matches no loopback name and no private address, so such a host was granted by name.
   const bool explicit_address = net::is_loopback_host(host) || net::parse_address(host);
   const bool listed = std::ranges::any_of(private_hosts, [&](const net::HostGrant& grant) {
     return grant.matches_host(host) && (port == 0 || grant.port == 0 || grant.port == port);

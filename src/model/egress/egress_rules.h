@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +12,8 @@
 
 // What an entry allows on the network. Pure; every host is normal (lib/net/host_grant.h).
 namespace bulkhead::egress {
+
+using SecretValues = std::map<std::string, std::string, std::less<>>;  // By the secret's name.
 
 struct SecretRule {
   std::string name;
@@ -30,12 +34,12 @@ struct Rules {
   bool grants(std::string_view host, uint16_t port) const;
   std::vector<uint16_t> ports() const;
 
-  // Where a granted host may lead on that port, or with zero on any.
+  // Whether a granted host may resolve to a private address. Port zero stands for any port.
   net::Reach reach(std::string_view host, uint16_t port) const;
 
   bool has_secrets(std::string_view host, uint16_t port) const;
 
-  // Whether the client speaks first there, and must name a granted host when it does.
+  // Whether the proxy reads the start of a connection, and requires a granted host in its SNI or Host header.
   bool checks_name(std::string_view host, uint16_t port) const;
 };
 

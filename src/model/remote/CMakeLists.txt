@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/json model/mcp)
+bulkhead_module(USES lib/base lib/http lib/json lib/net model/mcp model/oauth)

@@ -12,8 +12,9 @@
 
 namespace bulkhead::auth {
 
-// A `url` entry, and where it may lead. Nothing here touches the network.
-struct Site {
+// A `url` entry with its secrets filled in, and the rules for the URLs that its login may use. Nothing here
+// touches the network.
+struct RemoteServer {
   std::string name;
   net::Url url;
   net::HostGrants private_hosts;
@@ -25,23 +26,20 @@ struct Site {
   bool uses_client_credentials() const { return oauth.grant == "client_credentials"; }
 };
 
-Result<Site> make_site(const policy::Entry& entry, const secrets::Values& values);
+Result<RemoteServer> make_remote_server(const policy::Entry& entry, const secrets::Values& values);
 
 // The user wrote the entry's own URL, so it may be private. Any other is the server's text: it must be
 // HTTPS and public, unless the entry itself is on loopback or `private_hosts` lists the host.
-Result<net::Reach> reach_of(const Site& site, const net::Url& url);
+Result<net::Reach> reach_of(const RemoteServer& server, const net::Url& url);
 
-// The command that lets the site reach a private address.
-std::string private_host_fix(const Site& site, const net::Url& url);
+// The command that lets the server reach a private address.
+std::string private_host_fix(const RemoteServer& server, const net::Url& url);
 
 // parse_url and reach_of, for the field `what` of a metadata document.
-Result<net::Url> checked_url(const Site& site, std::string_view what, std::string_view text);
+Result<net::Url> checked_url(const RemoteServer& server, std::string_view what, std::string_view text);
 
 // Whether a resource identifier (RFC 9728) is the server's URL or a parent of it.
 bool resource_covers(const net::Url& resource, const net::Url& server);
-
-// Replaces each of the credentials in `text` with "[redacted]".
-void conceal(std::string& text, const Strings& credentials);
 
 // The URL with no character left in it that a shell gives a meaning to, but for "?" and "&". We start no
 // shell, but the programs that open a browser are often scripts.

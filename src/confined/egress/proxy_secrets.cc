@@ -1,4 +1,4 @@
-#include "confined/egress/vault.h"
+#include "confined/egress/proxy_secrets.h"
 
 namespace bulkhead::egress {
 namespace {
@@ -7,7 +7,7 @@ constexpr size_t kMostCertificates = 64;
 
 }  // namespace
 
-std::vector<Credential> Vault::credentials_for(const Route& route) const {
+std::vector<Credential> ProxySecrets::credentials_for(const Route& route) const {
   std::vector<Credential> credentials;
   for (const SecretRule& rule : rules_.secrets) {
     if (rule.applies_to(route.host, route.port)) credentials.push_back({&rule, values_.at(rule.name)});
@@ -15,7 +15,7 @@ std::vector<Credential> Vault::credentials_for(const Route& route) const {
   return credentials;
 }
 
-Result<net::TlsServer> Vault::server_for(const std::string& host) {
+Result<net::TlsServer> ProxySecrets::server_for(const std::string& host) {
   const std::lock_guard lock(mutex_);
   if (const auto made = servers_.find(host); made != servers_.end()) return made->second;
   const net::Identity identity = TRY(net::issue_certificate(authority_, host));

@@ -1,12 +1,9 @@
-#include "host/oauth/challenge.h"
+#include "confined/fetcher/challenge_parser.h"
 
 #include <algorithm>
 
 namespace bulkhead::auth {
 namespace {
-
-constexpr size_t kMostScopes = 200;
-constexpr size_t kLongestScope = 512;
 
 void skip_any_of(std::string_view& text, std::string_view characters) {
   text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
@@ -30,11 +27,6 @@ std::string take_parameter_value(std::string_view& text) {
   return value;
 }
 
-bool is_scope(std::string_view word) {
-  const auto allowed = [](char c) { return c > ' ' && c <= '~' && c != '"' && c != '\\'; };
-  return !word.empty() && word.size() <= kLongestScope && std::ranges::all_of(word, allowed);
-}
-
 }  // namespace
 
 Challenge parse_challenge(std::string_view header) {
@@ -51,36 +43,19 @@ Challenge parse_challenge(std::string_view header) {
     skip_any_of(header, " \t");
     const std::string value = take_parameter_value(header);
     if (!in_bearer) continue;
-    if (name == "error") challenge.error = value;
-    if (name == "resource_metadata") challenge.resource_metadata = value;
+    if (name == "error") challenge.error = visible(value, Challenge::kLongestError);
+    if (name == "resource_metadata") challenge.resource_metadata = visible(value, Challenge::kLongestUrl);
     if (name == "scope") challenge.scopes = parse_scopes(value);
   }
   return challenge;
 }
 
-Strings parse_scopes(std::string_view text) {
-  Strings scopes;
-  for (const std::string_view word : split(text, ' ')) {
-    if (scopes.size() == kMostScopes) break;
-    if (is_scope(word) && std::ranges::find(scopes, word) == scopes.end()) scopes.emplace_back(word);
+Challenge challenge_in(const http::Headers& headers) {
+  Strings values;
+  for (const http::Header& field : headers.fields) {
+    if (equal_ignoring_case(field.name, "WWW-Authenticate")) values.push_back(field.value);
   }
-  return scopes;
-}
-
-Strings merge_scopes(const Strings& first, const Strings& second) {
-  return parse_scopes(join(first, " ") + " " + join(second, " "));
-}
-
-Json challenge_to_json(const Challenge& challenge) {
-  // visible() leaves a sound value as it is, and makes any other valid JSON text.
-  return JsonObject{{"error", visible(challenge.error, 100)},
-                    {"resource_metadata", visible(challenge.resource_metadata, 4096)},
-                    {"scope", join(challenge.scopes, " ")}};
-}
-
-Challenge challenge_from_json(const Json& json) {
-  return {string_member(json, "error"), string_member(json, "resource_metadata"),
-          parse_scopes(string_member(json, "scope"))};
+  return parse_challenge(join(values, ", "));
 }
 
 }  // namespace bulkhead::auth

@@ -1,6 +1,7 @@
-#include "host/oauth/site.h"
+#include "host/oauth/remote_server.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace bulkhead::auth {
 namespace {
@@ -28,42 +29,42 @@ Result<http::Headers> entry_headers(const policy::Entry& entry, const secrets::V
 
 }  // namespace
 
-std::string private_host_fix(const Site& site, const net::Url& url) {
-  return fmt::format("bulkhead allow {} --private-host {}", shell_quote(site.name),
+std::string private_host_fix(const RemoteServer& server, const net::Url& url) {
+  return fmt::format("bulkhead allow {} --private-host {}", shell_quote(server.name),
                      shell_quote(net::format_host_port(url.host, url.port)));
 }
 
-Result<Site> make_site(const policy::Entry& entry, const secrets::Values& values) {
+Result<RemoteServer> make_remote_server(const policy::Entry& entry, const secrets::Values& values) {
   const std::string text = TRY(secrets::expand(entry.remote()->url, values));
   auto url = net::parse_url(text);
   if (!url) return fail_usage("the url of {} cannot be used: {}", entry.name, url.error().message);
 
-  Site site{.name = entry.name, .url = *std::move(url), .oauth = entry.remote()->oauth};
-  site.private_hosts = TRY(net::parse_host_grants(entry.private_hosts));
-  site.headers = TRY(entry_headers(entry, values));
-  site.client_secret = TRY(named_secret(values, "client_secret", entry.remote()->oauth.client_secret));
-  site.private_key = TRY(named_secret(values, "private_key", entry.remote()->oauth.private_key));
-  if (!site.url.userinfo.empty())
+  RemoteServer server{.name = entry.name, .url = *std::move(url), .oauth = entry.remote()->oauth};
+  server.private_hosts = TRY(net::parse_host_grants(entry.private_hosts));
+  server.headers = TRY(entry_headers(entry, values));
+  server.client_secret = TRY(named_secret(values, "client_secret", entry.remote()->oauth.client_secret));
+  server.private_key = TRY(named_secret(values, "private_key", entry.remote()->oauth.private_key));
+  if (!server.url.userinfo.empty())
     return fail_usage("the url of {} holds a user name: use `headers`", entry.name);
-  site.url.fragment.clear();
+  server.url.fragment.clear();
 
-  if (!site.url.secure() && !net::is_loopback_host(site.url.host) &&
-      !net::grants(site.private_hosts, site.url.host, site.url.port)) {
+  if (!server.url.secure() && !net::is_loopback_host(server.url.host) &&
+      !net::grants(server.private_hosts, server.url.host, server.url.port)) {
     return fail_usage(
         "{} would be reached without encryption (rule: private_hosts). Use https://, or run: {}",
-        site.url.origin(), private_host_fix(site, site.url));
+        server.url.origin(), private_host_fix(server, server.url));
   }
-  return site;
+  return server;
 }
 
-Result<net::Reach> reach_of(const Site& site, const net::Url& url) {
+Result<net::Reach> reach_of(const RemoteServer& server, const net::Url& url) {
   if (!url.userinfo.empty() || !url.fragment.empty()) return fail("it holds a user name or a fragment");
   const bool loopback = net::is_loopback_host(url.host);
   if (!url.secure() && !loopback) return fail("{} is not HTTPS", url.origin());
 
-  const bool trusted = url.origin() == site.url.origin() ||
-                       net::grants(site.private_hosts, url.host, url.port) ||
-                       (loopback && net::is_loopback_host(site.url.host));
+  const bool trusted = url.origin() == server.url.origin() ||
+                       net::grants(server.private_hosts, url.host, url.port) ||
+                       (loopback && net::is_loopback_host(server.url.host));
   const auto address = net::parse_address(url.host);
   if (address && !net::within_reach(*address, net::Reach::private_too)) {
     return fail("{} is a {} address, which is never dialled", url.host,
@@ -72,18 +73,19 @@ Result<net::Reach> reach_of(const Site& site, const net::Url& url) {
   if (trusted) return net::Reach::private_too;
   if (loopback || (address && !net::within_reach(*address, net::Reach::public_only))) {
     return fail("{} is not public (rule: private_hosts). To allow it, run: {}", url.host,
-                private_host_fix(site, url));
+                private_host_fix(server, url));
   }
   return net::Reach::public_only;
 }
 
-Result<net::Url> checked_url(const Site& site, std::string_view what, std::string_view text) {
+Result<net::Url> checked_url(const RemoteServer& server, std::string_view what, std::string_view text) {
   const auto refusal = [&](const Error& error) {
-    return fail("refused the {} \"{}\" that {} gave: {}", what, visible(text, 200), site.name, error.message);
+    return fail("refused the {} \"{}\" that {} gave: {}", what, visible(text, 200), server.name,
+                error.message);
   };
   auto url = net::parse_url(text);
   if (!url) return refusal(url.error());
-  if (const auto reach = reach_of(site, *url); !reach) return refusal(reach.error());
+  if (const auto reach = reach_of(server, *url); !reach) return refusal(reach.error());
   return url;
 }
 
@@ -95,14 +97,6 @@ bool resource_covers(const net::Url& resource, const net::Url& server) {
   return resource.origin() == server.origin() && resource.userinfo.empty() && resource.fragment.empty() &&
          std::ranges::all_of(net::decode_parameters(resource.query), is_ours) &&
          as_folder(server.path).starts_with(as_folder(resource.path));
-}
-
-void conceal(std::string& text, const Strings& credentials) {
-  constexpr size_t kShortestConcealed = 8;  // Anything shorter would match honest text.
-  for (const std::string& value : credentials) {
-    if (value.size() >= kShortestConcealed && text.contains(value))
-      text = replace_all(text, value, "[redacted]");
-  }
 }
 
 std::string browser_text(const net::Url& url) {

@@ -1,9 +1,11 @@
-#include "confined/bridge/bridge.h"
+#include "confined/bridge/bridge_process.h"
 
 #include <unistd.h>
 
 #include <array>
 #include <deque>
+#include <tuple>
+#include <utility>
 
 #include "confined/bridge/remote_session.h"
 #include "lib/ipc/packets.h"
@@ -15,8 +17,8 @@ namespace {
 
 using std::chrono::seconds;
 
-constexpr seconds kPatience{60};
-constexpr seconds kLastAnswers{1};
+constexpr seconds kQuickAnswerTime{60};
+constexpr seconds kShutdownTime{1};
 constexpr seconds kTick{5};
 constexpr size_t kLongQueue = 256;
 
@@ -25,7 +27,8 @@ class SendQueue {
  public:
   void push(std::string text) {
     const std::scoped_lock lock(mutex_);
-    // The gate is held back long before. Only a server that floods us with requests gets this far.
+    // wait_for_room() stops the gate's messages long before this limit. Only our answers to a server that
+    // floods us with requests can reach it.
     if (queue_.size() < 16 * kLongQueue) queue_.push_back(std::move(text));
     changed_.notify_all();
   }
@@ -94,13 +97,13 @@ class GateSide {
     era_ = era;
     eras_.emplace(era, mcp::BridgeSinks{[this](std::string text) { queue_.push(std::move(text)); }, write});
     if (era != mcp::Era::modern) return;
-    if (const Result<> started = start_thread([this] { keep_time(); }); !started)
+    if (const Result<> started = start_thread([this] { advance_clock(); }); !started)
       say("{}", started.error().message);
   }
 
-  // Lets questions that a modern client never comes back for expire. Over HTTP, silence tells nothing of the
-  // server's era, so the probe is left to its own deadline.
-  void keep_time() {
+  // Advances the translator's clock, so that a request for input expires if the client never answers it. The
+  // clock stands still until the server's first answer, because over HTTP silence says nothing about its era.
+  void advance_clock() {
     for (;;) {
       ::sleep(kTick.count());
       const std::scoped_lock lock(mutex_);
@@ -135,17 +138,16 @@ void read_from_gate(GateSide& gate, SendQueue& queue) {
 }  // namespace
 
 void run_bridge(BridgeSettings settings, ipc::Channel keeper, int events) {
-  Link link(std::move(settings.site), std::move(settings.secrets), std::move(settings.network),
-            std::move(keeper), events);
+  OriginClient origin(std::move(settings.target), std::move(settings.network), std::move(keeper), events);
   SendQueue queue;
   GateSide gate(queue);
   Calls calls(
       {.to_gate = [&](std::string text) { gate.to_gate(std::move(text)); },
        .report = [&](const Event& event) { std::ignore = ipc::send_packet<Event>(events, clipped(event)); },
-       .conceal = [&](std::string& text) { link.conceal(text); }});
+       .conceal = [&](std::string& text) { origin.conceal(text); }});
   const seconds call_limit(settings.limits.call_seconds);
-  Session session({link, calls, settings.limits.message},
-                  {settings.transport, call_limit == seconds(0) ? kPatience : call_limit});
+  Session session({origin, calls, settings.limits.message},
+                  {settings.transport, call_limit == seconds(0) ? kQuickAnswerTime : call_limit});
 
   const Result<> started = start_thread([&] {
     for (;;) {
@@ -158,7 +160,7 @@ void run_bridge(BridgeSettings settings, ipc::Channel keeper, int events) {
   }
   read_from_gate(gate, queue);
 
-  const net::Deadline deadline = net::deadline_in(kLastAnswers);
+  const net::Deadline deadline = net::deadline_in(kShutdownTime);
   queue.wait_until_sent(deadline);
   calls.wait_until_idle(deadline);
   session.close();

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lib/net/authority.h"
+#include "lib/net/network_settings.h"
+#include "model/egress/egress_rules.h"
+
+namespace bulkhead::egress {
+
+// Borrowed, and bound inside the sandbox's network namespace, where every IPv4 address is local.
+struct Sockets {
+  std::vector<int> listeners;  // TCP, on the wildcard address.
+  int dns = -1;                // UDP, on the address that the sandbox's resolv.conf names.
+  int resets = -1;             // Optional: raw TCP, on which refused ports are seen.
+};
+
+struct EgressSettings {
+  std::string server;  // Empty for an entry that is not in the policy.
+  Rules rules;
+  SecretValues secrets;     // The real value for each of rules.secrets.
+  net::Identity authority;  // Signs the certificates of the hosts that secrets are sent to.
+  net::Settings network;
+  Sockets sockets;
+  int reservations = -1;  // lib/net/reserved_ports.h
+  int events = -1;        // Takes an Event packet for each decision.
+};
+
+// The body of a Role::egress process: the DNS server and the transparent proxy of one sandbox.
+[[noreturn]] void run_egress(EgressSettings settings);
+
+}  // namespace bulkhead::egress
