@@ -72,7 +72,7 @@ class GateSide {
     if (!message)
       return write(mcp::make_error("null", mcp::error_code::kInvalidRequest, message.error().message));
     // A client that speaks both eras may fall back to `initialize`.
-    if (message->method() == "initialize" && era_ != mcp::Era::legacy) begin(mcp::Era::legacy);
+    if (message->is(mcp::Method::initialize) && era_ != mcp::Era::legacy) begin(mcp::Era::legacy);
     if (!era_ && !stated_revision(*message).empty()) begin(mcp::Era::modern);
     if (!eras_) return queue_.push(std::string(message->bytes()));
     eras_->from_client(*message);

@@ -10,13 +10,18 @@ namespace {
 
 constexpr size_t kMostCalls = 512;  // Each has a thread and a connection.
 
-bool is_subscription(const Call& call) { return call.message.method() == "subscriptions/listen"; }
+bool is_subscription(const Call& call) { return call.message.is(mcp::Method::subscriptions_listen); }
+
+bool is_listing(const mcp::Message& request) {
+  return request.is(mcp::Method::tasks_list) ||
+         (request.has(mcp::Trait::describes_peer) && !request.has(mcp::Trait::opens_session));
+}
 
 // A failed tool call is a result, so that the model can relay it to the user.
 std::string failure_answer(const mcp::Message& request, std::string_view reason,
                            SendError::Cause cause = SendError::Cause::other) {
   const std::string text = fmt::format("bulkhead: {}", reason);
-  if (request.method() != "tools/call" || request.params()["task"]) {
+  if (!request.is(mcp::Method::tools_call) || request.params()["task"]) {
     if (cause == SendError::Cause::login_needed) return make_login_error(request.id().raw(), text);
     return mcp::make_error(request.id().raw(), mcp::error_code::kRefused, text);
   }
@@ -73,13 +78,13 @@ void Calls::deliver_one(mcp::Message message, const Call* stream) {
   const std::shared_ptr<Call> call = take(mcp::id_key(message.id()));
   if (!call) return;
   std::string answer = without_login_mark(message);
-  if (message.kind() == mcp::Message::Kind::result && call->message.method() == "tools/list" &&
+  if (message.kind() == mcp::Message::Kind::result && call->message.is(mcp::Method::tools_list) &&
       !stated_revision(call->message).empty()) {
     ToolHeaders::Listing listing = tool_headers_.learn(message);
     for (const Event& event : listing.dropped) outputs_.report(event);
     answer = std::move(listing.answer);
   }
-  if (call->message.method() == "initialize") call->answer = std::move(message);
+  if (call->message.is(mcp::Method::initialize)) call->answer = std::move(message);
   finish(*call, std::move(answer), stream);
 }
 
@@ -118,7 +123,7 @@ void Calls::fail(const Call& call, const SendError& failure) {
   const std::shared_ptr<Call> taken = take(mcp::id_key(call.message.id()), &call);
   if (!taken) return;
   // The gate also sends list requests of its own and shows their errors to nobody, so report this one.
-  if (call.message.method().ends_with("/list"))
+  if (is_listing(call.message))
     outputs_.report(
         {EventKind::message, Verdict::refuse, std::string(call.message.method()), RuleId::url, reason});
   finish(*taken, failure_answer(call.message, reason, failure.cause), &call);

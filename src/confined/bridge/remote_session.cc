@@ -4,18 +4,15 @@
 #include <utility>
 
 #include "model/mcp/eras.h"
+#include "model/mcp/handshake.h"
 
 namespace bulkhead::remote {
 namespace {
 
 using Cause = SendError::Cause;
 
-constexpr std::string_view kInitialized = "notifications/initialized";
-
 bool expects_quick_answer(const mcp::Message& message) {
-  const std::string& method = message.method();
-  return !message.is_request() || method == "initialize" || method == "server/discover" || method == "ping" ||
-         method == "logging/setLevel" || method.ends_with("/list") || method.ends_with("subscribe");
+  return !message.is_request() || message.has(mcp::Trait::answered_promptly);
 }
 
 }  // namespace
@@ -35,7 +32,7 @@ void Session::send(mcp::Message message) {
   const std::shared_ptr<Call> call = make_call(std::move(message));
   if (!call->message.is_request()) return notify(*call);
   if (!context_.calls.open(call)) return;
-  if (call->message.method() == "initialize") return initialize(*call);
+  if (call->message.is(mcp::Method::initialize)) return initialize(*call);
   remember(call->message);
   if (const Result<> started = start_thread([this, call] { run(*call); }); !started) {
     context_.calls.fail(*call, started.error());
@@ -45,8 +42,7 @@ void Session::send(mcp::Message message) {
 void Session::close() { current()->close(true); }
 
 void Session::notify(Call& call) {
-  const std::string& method = call.message.method();
-  if (method == "notifications/cancelled") context_.calls.cancel(call.message.params()["requestId"]);
+  if (call.message.is(mcp::Method::cancelled)) context_.calls.cancel(call.message.params()["requestId"]);
   {
     // Without a handshake there is nobody to notify: closing a request's stream is what cancels it.
     const std::scoped_lock lock(mutex_);
@@ -55,12 +51,12 @@ void Session::notify(Call& call) {
   const std::shared_ptr<Transport> transport = current();
   const SendResult<> sent = transport->send(call);
   if (!sent && sent.error().cause != Cause::session_lost) say("{}", visible(sent.error().error.message));
-  if (method == kInitialized) transport->listen();
+  if (call.message.is(mcp::Method::initialized)) transport->listen();
 }
 
 void Session::run(Call& call) {
   // HTTP+SSE predates every revision that states itself in a request.
-  if (settings_.transport == "sse" && call.message.method() == "server/discover") {
+  if (settings_.transport == "sse" && call.message.is(mcp::Method::server_discover)) {
     return give_up(call, {Error{"the server speaks HTTP+SSE"}, Cause::not_streamable});
   }
   const std::shared_ptr<Transport> transport = current();
@@ -73,8 +69,7 @@ void Session::run(Call& call) {
 }
 
 void Session::give_up(const Call& call, const SendError& failure) {
-  const std::string& method = call.message.method();
-  if (failure.cause != Cause::not_streamable || (method != "initialize" && method != "server/discover")) {
+  if (failure.cause != Cause::not_streamable || !call.message.has(mcp::Trait::opens_session)) {
     return context_.calls.fail(call, failure);
   }
   // Answer "unknown method", as a stdio server of the other era would, so that the other handshake is tried.
@@ -84,11 +79,11 @@ void Session::give_up(const Call& call, const SendError& failure) {
 }
 
 void Session::remember(const mcp::Message& request) {
-  const std::string& method = request.method();
   const std::scoped_lock lock(mutex_);
-  if (method == "resources/unsubscribe") to_restore_.erase(request.params()["uri"].text());
-  if (method == "resources/subscribe" || method == "logging/setLevel") {
-    to_restore_[request.params()["uri"].text()] = {method, std::string(request.params().raw())};
+  if (request.is(mcp::Method::resources_unsubscribe)) to_restore_.erase(request.params()["uri"].text());
+  if (request.is(mcp::Method::resources_subscribe) || request.is(mcp::Method::logging_set_level)) {
+    to_restore_[request.params()["uri"].text()] = {request.method_info().id,
+                                                   std::string(request.params().raw())};
   }
 }
 
@@ -126,7 +121,7 @@ void Session::initialize(Call& call) {
   to_restore_.clear();
 }
 
-Result<std::shared_ptr<Call>> Session::open_own(std::string_view method, std::string_view params) {
+Result<std::shared_ptr<Call>> Session::open_own(mcp::Method method, std::string_view params) {
   const std::string id = json_quote(fmt::format("bulkhead-remote-{}", ++own_requests_));
   mcp::Message message = TRY(mcp::Message::parse(mcp::make_request(id, method, params)));
   std::shared_ptr<Call> call = make_call(std::move(message));
@@ -143,7 +138,7 @@ SendResult<> Session::renew(const std::shared_ptr<Transport>& lost) {
   const auto to_restore = to_restore_;
   lock.unlock();
 
-  const std::shared_ptr<Call> opening = TRY(open_own("initialize", initialize_params));
+  const std::shared_ptr<Call> opening = TRY(open_own(mcp::Method::initialize, initialize_params));
   const auto made = handshake(*opening);
   context_.calls.cancel(opening->message.id());
   if (!made) {
@@ -153,7 +148,7 @@ SendResult<> Session::renew(const std::shared_ptr<Transport>& lost) {
   const std::shared_ptr<Transport>& transport = *made;
 
   // If one of these fails, so will the request that follows, and that reports why.
-  mcp::Message initialized = TRY(mcp::Message::parse(mcp::make_notification(kInitialized, "")));
+  mcp::Message initialized = TRY(mcp::Message::parse(mcp::make_initialized()));
   std::ignore = transport->send(*make_call(std::move(initialized)));
   transport->listen();
   for (const auto& [uri, request] : to_restore) {

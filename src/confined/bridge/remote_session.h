@@ -14,9 +14,8 @@ namespace bulkhead::remote {
 class Session {
  public:
   struct Settings {
-    std::string transport;  // "http", "sse", or empty to find out.
-    std::chrono::seconds
-        quick_answer_time;  // The deadline of requests that need no work or user, such as a listing.
+    std::string transport;                   // "http", "sse", or empty to find out.
+    std::chrono::seconds quick_answer_time;  // For requests that are mcp::Trait::answered_promptly.
   };
 
   Session(const Transport::Context& context, Settings settings)
@@ -37,7 +36,7 @@ class Session {
 
   SendResult<std::shared_ptr<Transport>> handshake(Call& call);
   SendResult<> renew(const std::shared_ptr<Transport>& lost);
-  Result<std::shared_ptr<Call>> open_own(std::string_view method, std::string_view params);
+  Result<std::shared_ptr<Call>> open_own(mcp::Method method, std::string_view params);
 
   const Transport::Context context_;
   Settings settings_;
@@ -49,7 +48,7 @@ class Session {
   std::shared_ptr<Transport> transport_;
   std::string initialize_params_;  // The params of the `initialize` that succeeded.
   // The subscriptions and the log level, as method and params, that a new session is sent again.
-  std::map<std::string, std::pair<std::string, std::string>> to_restore_;
+  std::map<std::string, std::pair<mcp::Method, std::string>> to_restore_;
 };
 
 }  // namespace bulkhead::remote

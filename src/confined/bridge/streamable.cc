@@ -75,7 +75,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     http::Incoming response = *std::move(posted);
     const http::Head& head = response.head();
     if (head.status >= 300) return take_rejection(call, response, in_session);
-    if (call.message.method() == "initialize") {
+    if (call.message.is(mcp::Method::initialize)) {
       const std::scoped_lock lock(mutex_);
       session_ = head.headers.get("Mcp-Session-Id");
     }
@@ -134,7 +134,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     const bool names_call = is_rpc && document->root()["id"].raw() == call.message.id().raw();
     const bool wrong_transport = !in_session && (status == 400 || status == 404 || status == 405);
     const bool may_be_old =
-        wrong_transport && call.message.method() == "initialize" && !is_modern_error(error);
+        wrong_transport && call.message.is(mcp::Method::initialize) && !is_modern_error(error);
     if (is_rpc && call.message.is_request() && (names_call || (status < 429 && !may_be_old))) {
       // Often sent with a null id, which would leave the client waiting.
       context_.calls.deliver(
@@ -167,7 +167,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
       cursor.note(*event);
       if (carries_message(*event)) context_.calls.deliver(std::move(event->data), call);
       if (call == nullptr || !call->finished) continue;
-      if (call->message.method() == "initialize") return {};  // Other messages wait for this one.
+      if (call->message.is(mcp::Method::initialize)) return {};  // Other messages wait for this one.
       deadline = std::min(deadline, net::deadline_in(kShortWait));
     }
   }

@@ -34,7 +34,7 @@ void ToolHeaders::add_to(http::Headers& headers, const mcp::Message& message) co
   headers.set("Mcp-Method", message.method());
   const json::Value name = mcp::mirrored_name(message);
   if (name.is_string()) headers.set("Mcp-Name", mcp::encode_header_value(name.text()));
-  if (message.method() != "tools/call") return;
+  if (!message.is(mcp::Method::tools_call)) return;
 
   const std::scoped_lock lock(mutex_);
   const auto tool = by_tool_.find(name.text());

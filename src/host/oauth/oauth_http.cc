@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "model/mcp/handshake.h"
+
 namespace bulkhead::auth {
 namespace {
 
@@ -64,18 +66,15 @@ Result<FetchReply> OAuthHttp::post(const net::Url& url, const http::Headers& hea
 }
 
 Result<std::optional<Challenge>> OAuthHttp::request_challenge() const {
-  constexpr const char* kDiscover =
-      R"({"jsonrpc":"2.0","id":0,"method":"server/discover","params":{"_meta":{)"
-      R"("io.modelcontextprotocol/protocolVersion":"2026-07-28",)"
-      R"("io.modelcontextprotocol/clientCapabilities":{}}}})";
   FetchRequest listen{.method = "GET", .url = server_.url, .headers = server_.headers};
   listen.headers.set("Accept", "application/json, text/event-stream");
   http::Headers headers = listen.headers;
   headers.set("Content-Type", "application/json");
-  headers.set("MCP-Protocol-Version", "2026-07-28");
-  headers.set("Mcp-Method", "server/discover");
+  headers.set("MCP-Protocol-Version", mcp::kModernVersion);
+  headers.set("Mcp-Method", mcp::name_of(mcp::Method::server_discover));
 
-  FetchReply reply = TRY(post(server_.url, headers, kDiscover, DocumentKind::none));
+  FetchReply reply =
+      TRY(post(server_.url, headers, mcp::make_discover("0", mcp::discover_params({})), DocumentKind::none));
   // An HTTP+SSE server takes only GET at its URL.
   if (reply.status == 404 || reply.status == 405) reply = TRY(send(std::move(listen)));
   if (reply.status != 401) return std::nullopt;
