@@ -8,8 +8,11 @@
 
 #include <sys/socket.h>
 
+#include <array>
 #include <atomic>
 #include <future>
+#include <map>
+#include <set>
 #include <thread>
 
 #include "lib/ipc/packets.h"
@@ -24,17 +27,47 @@ using testing::hang_limit;
 using testing::must;
 
 constexpr int kClients = 8;
-constexpr int kRounds = 6;
+constexpr int kRounds = 3;
 constexpr std::string_view kPlaceholder = "decoy-placeholder";
 constexpr std::string_view kRealValue = "decoy-real-secret";
 
 net::Address upstream_address() { return net::Address::v4(0x7f000001); }
 net::Address proxy_address() { return net::Address::v4(0x7f000002); }
 
-// A name with only an IPv6 address gets a synthetic one. No test connects to such a name.
-Result<std::vector<net::Address>> resolve_to_loopback(std::string_view host) {
-  return std::vector{host.starts_with("v6-") ? net::parse_address("::1").value() : upstream_address()};
-}
+// Holds threads inside the Service, and lets them go together. ThreadSanitizer takes socket calls for
+// synchronisation, so threads that merely run at about the same time seldom look concurrent to it. It takes
+// nothing from relaxed atomics, so after this only the Service's own locks order the threads.
+class HoldingResolver {
+ public:
+  Result<std::vector<net::Address>> resolve(std::string_view host) {
+    if (host.starts_with("dns-")) {
+      const int turn = look_ups_.fetch_add(1, std::memory_order_relaxed) + 1;
+      wait_for(released_, turn);
+    } else {
+      // Every client makes the same connections in the same order, so they arrive in groups.
+      const int turn = connections_.fetch_add(1, std::memory_order_relaxed);
+      wait_for(connections_, (turn / kClients + 1) * kClients);
+    }
+    if (host.starts_with("missing-")) return system_failure(ENOENT, "resolve the name");
+    // A name with only an IPv6 address gets a synthetic one. No client connects to such a name.
+    return std::vector{host.starts_with("dns-v6-") ? net::parse_address("::1").value() : upstream_address()};
+  }
+
+  void wait_for_look_ups(int total) const { wait_for(look_ups_, total); }
+  void release_look_ups(int total) { released_.store(total, std::memory_order_relaxed); }
+
+ private:
+  static void wait_for(const std::atomic<int>& counter, int value) {
+    for (const net::Deadline limit = hang_limit(); counter.load(std::memory_order_relaxed) < value;) {
+      if (net::milliseconds_until(limit) == 0) FAIL() << "a thread never arrived";
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+
+  std::atomic<int> look_ups_ = 0;
+  std::atomic<int> released_ = 0;
+  std::atomic<int> connections_ = 0;
+};
 
 // Answers each request with the Authorization that it saw. A second copy is reversed, which the proxy does
 // not recognise and so leaves alone.
@@ -138,11 +171,8 @@ class BusyService : public ::testing::Test {
   }
 
   // Makes four connections to the upstream.
-  void play_round(const std::string& label) const {
+  void play_client(const std::string& label) const {
     using ::testing::EndsWith;
-    EXPECT_THAT(ask_dns(label + ".open.test"), EndsWith(std::string("\x7f\x00\x00\x01", 4)));
-    const std::string synthetic = ask_dns("v6-" + label + ".open.test");
-    EXPECT_EQ(synthetic.substr(synthetic.size() - 4, 2), "\xc6\x12");
     EXPECT_EQ(ask_dns(label + ".refused.test").at(3) & 0xf, static_cast<int>(net::DnsStatus::no_such_name));
 
     // Each client trusts one authority, so its success shows who ended the TLS.
@@ -152,6 +182,35 @@ class BusyService : public ::testing::Test {
     EXPECT_THAT(get(label + ".secret.test", nullptr), EndsWith(echo_of(kPlaceholder)));
     EXPECT_EQ(get("tls-" + label + ".refused.test", &trusts_upstream_), "no TLS");
     EXPECT_THAT(get("http-" + label + ".refused.test", nullptr), ::testing::StartsWith("HTTP/1.1 403"));
+    EXPECT_EQ(get("missing-" + label + ".open.test", &trusts_upstream_), "no TLS");
+  }
+
+  // The look-ups start before the connections, and write to the router's tables after those have read them.
+  void play_round(int round) {
+    const auto label = [&](int client) { return fmt::format("c{}r{}", client, round); };
+    const auto ask = [&](const std::string& name) {
+      return std::async(std::launch::async, [this, name] { return ask_dns(name); });
+    };
+    std::array<std::future<std::string>, kClients> real;
+    std::array<std::future<std::string>, kClients> synthetic;
+    std::array<std::future<void>, kClients> clients;
+    for (int client = 0; client < kClients; ++client) {
+      real.at(client) = ask("dns-" + label(client) + ".open.test");
+      synthetic.at(client) = ask("dns-v6-" + label(client) + ".open.test");
+    }
+    const int look_ups = 2 * kClients * (round + 1);
+    resolver_.wait_for_look_ups(look_ups);
+    for (int client = 0; client < kClients; ++client)
+      clients.at(client) = std::async(std::launch::async, [&, client] { play_client(label(client)); });
+    for (auto& client : clients) EXPECT_NO_THROW(client.get());
+    resolver_.release_look_ups(look_ups);
+
+    const auto address_in = [](const std::string& answer) { return answer.substr(answer.size() - 4); };
+    for (auto& answer : real) EXPECT_EQ(address_in(answer.get()), std::string("\x7f\x00\x00\x01", 4));
+    std::set<std::string> distinct;
+    for (auto& answer : synthetic) distinct.insert(address_in(answer.get()));
+    EXPECT_THAT(distinct, ::testing::AllOf(::testing::SizeIs(kClients),
+                                           ::testing::Each(::testing::StartsWith("\xc6\x12"))));
   }
 
   // Until the sending end is closed.
@@ -164,6 +223,7 @@ class BusyService : public ::testing::Test {
     }
   }
 
+  HoldingResolver resolver_;
   const testing::Scratch scratch_;
   EchoUpstream upstream_;
   const uint16_t port_ = upstream_.port();
@@ -178,20 +238,14 @@ class BusyService : public ::testing::Test {
 };
 
 TEST_F(BusyService, ServesManyClientsAtOnce) {
-  Service service(settings(), resolve_to_loopback);
+  Service service(settings(), [this](std::string_view host) { return resolver_.resolve(host); });
   auto collected = std::async(std::launch::async, [&] { return collect_events(); });
   std::atomic<bool> stopping = false;
   std::thread serving([&] {
     while (!stopping) service.serve_once();
   });
 
-  std::vector<std::future<void>> clients(kClients);
-  for (int client = 0; client < kClients; ++client) {
-    clients[client] = std::async(std::launch::async, [this, client] {
-      for (int round = 0; round < kRounds; ++round) play_round(fmt::format("c{}r{}", client, round));
-    });
-  }
-  for (auto& client : clients) EXPECT_NO_THROW(client.get());
+  for (int round = 0; round < kRounds; ++round) EXPECT_NO_THROW(play_round(round));
 
   stopping = true;
   ::shutdown(listener_.get(), SHUT_RDWR);  // Wakes serve_once().
@@ -212,7 +266,7 @@ TEST_F(BusyService, ServesManyClientsAtOnce) {
   EXPECT_EQ(verdicts[Verdict::allow], 3 * kLabels + 2);
   // For each label: three names refused, and the secret withheld from plain HTTP.
   EXPECT_EQ(verdicts[Verdict::refuse], 4 * kLabels);
-  EXPECT_EQ(verdicts[Verdict::warn], 0);
+  EXPECT_EQ(verdicts[Verdict::warn], kLabels);  // The missing names.
 }
 
 }  // namespace
