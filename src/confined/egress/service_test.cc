@@ -41,12 +41,17 @@ class HoldingResolver {
  public:
   Result<std::vector<net::Address>> resolve(std::string_view host) {
     if (host.starts_with("dns-")) {
+      // Held until a group of connections has read the router's tables, which this thread then writes.
       const int turn = look_ups_.fetch_add(1, std::memory_order_relaxed) + 1;
       wait_for(released_, turn);
     } else {
       // Every client makes the same connections in the same order, so they arrive in groups.
       const int turn = connections_.fetch_add(1, std::memory_order_relaxed);
       wait_for(connections_, (turn / kClients + 1) * kClients);
+      // The readers stay alive for the writes: ThreadSanitizer soon forgets what a finished thread did.
+      const int look_ups = look_ups_.load(std::memory_order_relaxed);
+      released_.store(look_ups, std::memory_order_relaxed);
+      wait_for(answered_, look_ups);
     }
     if (host.starts_with("missing-")) return system_failure(ENOENT, "resolve the name");
     // A name with only an IPv6 address gets a synthetic one. No client connects to such a name.
@@ -54,7 +59,7 @@ class HoldingResolver {
   }
 
   void wait_for_look_ups(int total) const { wait_for(look_ups_, total); }
-  void release_look_ups(int total) { released_.store(total, std::memory_order_relaxed); }
+  void note_answer() { answered_.fetch_add(1, std::memory_order_relaxed); }
 
  private:
   static void wait_for(const std::atomic<int>& counter, int value) {
@@ -66,6 +71,7 @@ class HoldingResolver {
 
   std::atomic<int> look_ups_ = 0;
   std::atomic<int> released_ = 0;
+  std::atomic<int> answered_ = 0;
   std::atomic<int> connections_ = 0;
 };
 
@@ -185,11 +191,15 @@ class BusyService : public ::testing::Test {
     EXPECT_EQ(get("missing-" + label + ".open.test", &trusts_upstream_), "no TLS");
   }
 
-  // The look-ups start before the connections, and write to the router's tables after those have read them.
+  // Two look-ups for each client, then all of the clients at once.
   void play_round(int round) {
     const auto label = [&](int client) { return fmt::format("c{}r{}", client, round); };
     const auto ask = [&](const std::string& name) {
-      return std::async(std::launch::async, [this, name] { return ask_dns(name); });
+      return std::async(std::launch::async, [this, name] {
+        std::string answer = ask_dns(name);
+        resolver_.note_answer();
+        return answer;
+      });
     };
     std::array<std::future<std::string>, kClients> real;
     std::array<std::future<std::string>, kClients> synthetic;
@@ -198,12 +208,10 @@ class BusyService : public ::testing::Test {
       real.at(client) = ask("dns-" + label(client) + ".open.test");
       synthetic.at(client) = ask("dns-v6-" + label(client) + ".open.test");
     }
-    const int look_ups = 2 * kClients * (round + 1);
-    resolver_.wait_for_look_ups(look_ups);
+    resolver_.wait_for_look_ups(2 * kClients * (round + 1));
     for (int client = 0; client < kClients; ++client)
       clients.at(client) = std::async(std::launch::async, [&, client] { play_client(label(client)); });
     for (auto& client : clients) EXPECT_NO_THROW(client.get());
-    resolver_.release_look_ups(look_ups);
 
     const auto address_in = [](const std::string& answer) { return answer.substr(answer.size() - 4); };
     for (auto& answer : real) EXPECT_EQ(address_in(answer.get()), std::string("\x7f\x00\x00\x01", 4));

@@ -36,18 +36,6 @@ Result<Sealed<Open>> seal(const std::function<Result<std::pair<Open, Hidden>>()>
   return Sealed<Open>{std::move(open), std::move(sealed.hidden)};
 }
 
-// For a caller whose records are JSON.
-struct Parts {
-  Json open;
-  Json hidden;
-};
-inline Result<Sealed<Json>> seal(const std::function<Result<Parts>()>& make) {
-  return seal<Json, Json>([&]() -> Result<std::pair<Json, Json>> {
-    Parts parts = TRY(make());
-    return std::pair<Json, Json>(std::move(parts.open), std::move(parts.hidden));
-  });
-}
-
 // For the process that needs the secret. Works when confined.
 template <typename Hidden>
 Result<Hidden> unseal(int hidden) {
