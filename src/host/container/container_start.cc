@@ -21,22 +21,23 @@ Strings engine_variables(const policy::Entry& entry, const Caller& caller,
   return all;
 }
 
-// The remover must outlive us and whoever kills our process group, so it is an orphan in a session of its
-// own. It holds none of our streams, or the client would wait for them to close.
+// The remover runs `rm --force` when the returned pipe closes. It must outlive us and whoever kills our
+// process group, so it is an orphan in a session of its own. It holds none of our streams, or the client
+// would wait for them to close.
 Result<Fd> start_remover(const Program& removal, const Environment& environment) {
-  Pipe leash = TRY(make_pipe());
-  Process parent = TRY(fork_process({leash.read.get()}, [&] {
+  Pipe removal_pipe = TRY(make_pipe());
+  Process parent = TRY(fork_process({removal_pipe.read.get()}, [&] {
     const int nowhere = ::open("/dev/null", O_RDWR | O_CLOEXEC);
     if (nowhere < 0 || ::setsid() < 0) return 1;
     for (int stream = 0; stream < 3; ++stream) ::dup2(nowhere, stream);
     if (const pid_t pid = ::fork(); pid != 0) return pid < 0 ? 1 : 0;
 
-    std::ignore = read_all(leash.read.get(), 1);
+    std::ignore = read_all(removal_pipe.read.get(), 1);
     if (auto engine = start_program(removal, environment)) engine->wait_for(std::chrono::minutes(1));
     return 0;
   }));
   if (parent.wait().shell_code() != 0) return fail("cannot start the process that removes the container");
-  return std::move(leash.write);
+  return std::move(removal_pipe.write);
 }
 
 }  // namespace
@@ -49,7 +50,7 @@ Result<Running> start(const policy::Entry& entry, const Caller& caller,
   Program removal{.arguments = line.engine, .variables = engine_variables(entry, caller, {})};
   removal.arguments.insert(removal.arguments.end(), {"rm", "--force", name});
   Running running;
-  running.leash = TRY(start_remover(removal, caller.environment));
+  running.removal_pipe = TRY(start_remover(removal, caller.environment));
 
   streams.arguments = line.words();
   streams.variables = engine_variables(entry, caller, variables);

@@ -11,7 +11,7 @@ namespace bulkhead::container {
 struct Running {
   // When this closes, also by the death of this process, the container is removed: killing the engine's
   // command alone would leave it running.
-  Fd leash;
+  Fd removal_pipe;
   Process process;  // The engine's command, which passes SIGTERM on and exits as the server does.
 };
 

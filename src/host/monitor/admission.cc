@@ -4,8 +4,8 @@
 
 #include "host/monitor/compartment.h"
 #include "host/monitor/foreground.h"
-#include "host/plan/interpreters.h"
 #include "lib/base/hash.h"
+#include "model/launcher/launched_code.h"
 #include "model/launcher/package_request.h"
 #include "model/policy/command_line_grants.h"
 
@@ -14,14 +14,14 @@ namespace {
 
 // Behind `env`, npx or uvx would fetch whatever the registry has that day.
 Result<> refuse_package_behind_env(const Strings& command, const policy::Entry& entry) {
-  if (command.empty()) return {};
-  for (plan::Launcher env = plan::read_launcher(command); env.kind == plan::Launcher::Kind::env;
-       env = plan::read_launcher(env.command)) {
-    if (!packages::is_package_command(env.command)) continue;
+  for (auto env = launcher::find_inner_command(command);
+       env && env->launcher == launcher::InnerCommand::Launcher::env;
+       env = launcher::find_inner_command(env->command)) {
+    if (!packages::is_package_command(env->command)) continue;
     return fail_usage(
         "{} starts {} through env, so its package cannot be pinned. Take env out of the command, "
         "and set the variables with {}",
-        entry.name, visible(env.command[0]), entry.ad_hoc ? "--env" : "`env` in the policy");
+        entry.name, visible(env->command[0]), entry.ad_hoc ? "--env" : "`env` in the policy");
   }
   return {};
 }
@@ -83,8 +83,9 @@ Strings name_runner(const Strings& command, plan::Launch& launch) {
   const auto request = packages::parse_request(command).value_or(std::nullopt);
   if (!request) return {};
   Strings words = request->arguments;
-  words.insert(words.begin(), request->program.empty() ? packages::package_name(command) : request->program);
-  if (plan::find_code_arguments(words).script == 0) return {};
+  words.insert(words.begin(),
+               request->program.empty() ? packages::name_in_spec(request->specs.front()) : request->program);
+  if (launcher::find_code_arguments(words).script == 0) return {};
   launch.runner = words[0];
   launch.runner_arguments = request->arguments.size();
   return words;

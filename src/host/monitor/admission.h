@@ -5,17 +5,17 @@
 #include "host/plan/compile.h"
 #include "host/trust/admit.h"
 
-// Checkpoint one: from an entry to what may be started for it.
+// The check before a launch: compares an entry and its code with the lock, and installs its package.
 namespace bulkhead::monitor {
 
-// What the entry comes to on this machine, for comparing with the lock. Changes nothing.
+// The entry's resolved grants and code on this machine, for comparing with the lock. Changes nothing.
 Result<trust::Facts> find_facts(const Order& order);
 
 // The entry's command with "~", ${workspace} and ${env:NAME} filled in. Secrets stay as written.
 Result<Strings> expand_command(const Order& order);
 Result<std::string> expand_variables(std::string_view text, const Order& order);
 
-// What every plan of this order starts from.
+// The part of a Launch that is the same for every sandbox of this order.
 plan::Launch launch_of(const Order& order);
 
 // If the command gives a local script to a package's program, as "npx tsx server.ts" does, tells the plan.

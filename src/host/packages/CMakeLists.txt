@@ -1,1 +1,2 @@
-bulkhead_module(USES lib/base lib/json lib/net lib/sandbox lib/store model/launcher model/policy)
+bulkhead_module(USES host/manifests lib/base lib/ipc lib/json lib/net lib/sandbox lib/store model/launcher
+  model/packages model/policy)

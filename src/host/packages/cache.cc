@@ -20,29 +20,30 @@ namespace {
 constexpr int kSealVersion = 1;
 constexpr time_t kUnusedSeconds = time_t{90} * 86400;
 
-struct Measure {
+struct TreeDigests {
   Fingerprint fingerprint;
   std::string contents;
 };
 
-// In this order, any change that the contents miss gives another fingerprint.
-Result<Measure> measure_tree(const std::string& path) {
-  Measure measure;
-  measure.fingerprint = TRY(take_fingerprint(path));
-  std::this_thread::sleep_for(measure.fingerprint.settles_in);
-  measure.contents = TRY(digest_contents(path));
-  return measure;
+// The fingerprint comes first. A file that changes after it was read for the contents then no longer matches
+// the fingerprint, and is read again at the next launch.
+Result<TreeDigests> digest_tree(const std::string& path) {
+  TreeDigests digests;
+  digests.fingerprint = TRY(take_fingerprint(path));
+  std::this_thread::sleep_for(digests.fingerprint.settles_in);
+  digests.contents = TRY(digest_contents(path));
+  return digests;
 }
 
-Result<> write_seal(const std::string& path, const Measure& measure, const Json& facts) {
+Result<> write_seal(const std::string& path, const TreeDigests& digests, const Json& facts) {
   TRY(make_folders(parent_path(path)));
   return replace_file(path, to_pretty_json(JsonObject{{"version", kSealVersion},
-                                                      {"contents", measure.contents},
-                                                      {"fingerprint", measure.fingerprint.digest},
+                                                      {"contents", digests.contents},
+                                                      {"fingerprint", digests.fingerprint.digest},
                                                       {"facts", facts}}));
 }
 
-Result<Fd> hold_tree(const std::string& path) {
+Result<Fd> lock_tree(const std::string& path) {
   Fd folder = TRY(open_file(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
   if (::flock(folder.get(), LOCK_SH) != 0) return fail_errno("lock {}", path);
   return folder;
@@ -55,10 +56,10 @@ Failure tampered(const std::string& path, std::string_view detail) {
       detail, shell_quote(path));
 }
 
-// Removes `doomed` unless somebody holds `lock`.
-bool remove_if_free(const std::string& lock, const std::string& doomed) {
+// Removes `path` unless somebody holds `lock`.
+bool remove_if_free(const std::string& lock, const std::string& path) {
   const auto held = open_file(lock, O_RDONLY);
-  return held && ::flock(held->get(), LOCK_EX | LOCK_NB) == 0 && remove_tree(doomed);
+  return held && ::flock(held->get(), LOCK_EX | LOCK_NB) == 0 && remove_tree(path);
 }
 
 }  // namespace
@@ -73,7 +74,7 @@ std::string Cache::staging(const std::string& name) const { return join_path(sta
 
 Result<std::optional<Tree>> Cache::open(const std::string& id) const {
   const std::string path = join_path(trees_, id);
-  auto held = hold_tree(path);
+  auto held = lock_tree(path);
   if (!held && held.error().code == ENOENT) return std::nullopt;
   if (!held) return tampered(path, held.error().message);
   const Json seal = TRY(store::read({seal_path(id), kSealVersion}));
@@ -84,25 +85,25 @@ Result<std::optional<Tree>> Cache::open(const std::string& id) const {
     ::utimensat(AT_FDCWD, seal_path(id).c_str(), nullptr, 0);
   } else {
     // A restored backup has new inodes and times, and the same contents.
-    const auto measure = measure_tree(path);
-    if (!measure) return tampered(path, measure.error().message);
-    if (measure->contents != string_member(seal, "contents")) {
-      return tampered(path, "the latest change is to " + visible(measure->fingerprint.newest_file, 200));
+    const auto digests = digest_tree(path);
+    if (!digests) return tampered(path, digests.error().message);
+    if (digests->contents != string_member(seal, "contents")) {
+      return tampered(path, "the latest change is to " + visible(digests->fingerprint.newest_file, 200));
     }
-    TRY(write_seal(seal_path(id), *measure, member(seal, "facts")));
+    TRY(write_seal(seal_path(id), *digests, member(seal, "facts")));
   }
   return Tree{path, member(seal, "facts"), std::move(*held)};
 }
 
 Result<Tree> Cache::publish(const std::string& id, const std::string& finished, const Json& facts) const {
   const std::string path = join_path(trees_, id);
-  const Measure measure = TRY(measure_tree(finished));
-  Fd held = TRY(hold_tree(finished));
+  const TreeDigests digests = TRY(digest_tree(finished));
+  Fd held = TRY(lock_tree(finished));
   if (::syncfs(held.get()) != 0) return fail_errno("write {}", finished);
   TRY(make_folders(trees_));
   TRY(remove_tree(seal_path(id)));
   TRY(remove_tree(path));
-  TRY(write_seal(seal_path(id), measure, facts));
+  TRY(write_seal(seal_path(id), digests, facts));
   if (::rename(finished.c_str(), path.c_str()) != 0) return fail_errno("move the package to {}", path);
   return Tree{path, facts, std::move(held)};
 }

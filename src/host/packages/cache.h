@@ -13,10 +13,11 @@ namespace bulkhead::packages {
 struct Tree {
   std::string path;
   Json facts;  // What its installer noted.
-  Fd in_use;
+  Fd in_use;   // A shared lock, which keeps sweep() from removing the tree.
 };
 
-// The trees lie in the cache folder. What vouches for each, its seal, lies apart in the state folder.
+// The installed trees, in the cache folder. Each has a seal: a file of its digests, by which a change is
+// noticed. Seals are kept apart, in the state folder.
 class Cache {
  public:
   explicit Cache(const Folders& folders);

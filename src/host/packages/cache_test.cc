@@ -6,7 +6,9 @@
 
 #include <array>
 
-#include "host/packages/data.h"
+#include "host/packages/package_data.h"
+#include "host/packages/package_tree.h"
+#include "support/sample_tree.h"
 #include "support/scratch.h"
 
 namespace bulkhead::packages {
@@ -74,6 +76,12 @@ TEST_F(SealedTree, OnlyALongUnusedTreeIsSweptAway) {
   running.reset();
   cache.sweep();
   EXPECT_FALSE(path_exists(tree));
+}
+
+TEST(TreeDigest, IsTheOneThatTheFirstReleaseMade) {
+  const testing::Scratch scratch;
+  EXPECT_EQ(must(digest_contents(testing::write_sample_tree(scratch))),
+            "sha256:d08d1f32ba58025d967836e0178beec5c3f334098710834063712af83333a4f0");
 }
 
 TEST(ShadowingNames, AreThoseThatNodeTriesFirst) {

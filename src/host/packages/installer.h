@@ -6,7 +6,7 @@
 
 #include "host/packages/cache.h"
 #include "host/packages/registry_settings.h"
-#include "host/packages/workshop.h"
+#include "host/packages/staging_area.h"
 
 namespace bulkhead::packages {
 
@@ -22,18 +22,18 @@ class Installer {
   virtual ~Installer() = default;
 
   // The steps of an install, in order. `pinned` is a resolution, or null.
-  virtual Result<> set_up(Workshop& workshop, const Json& pinned) = 0;
-  virtual Result<Json> resolve(Workshop& workshop) = 0;
-  virtual Result<Unpacked> unpack(Workshop& workshop, const Json& resolution) = 0;
-  virtual Result<JsonObject> finish(Workshop& workshop,
+  virtual Result<> set_up(StagingArea& staging, const Json& pinned) = 0;
+  virtual Result<Json> resolve(StagingArea& staging) = 0;
+  virtual Result<Unpacked> unpack(StagingArea& staging, const Json& resolution) = 0;
+  virtual Result<JsonObject> finish(StagingArea& staging,
                                     const Json& resolution) = 0;  // Returns facts to keep.
 
   // What else on this machine a tree is built for. Each value gets a tree of its own.
   virtual std::string runtime(const Json& resolution) const = 0;
   virtual bool can_still_run(const Tree& tree) const = 0;
 
-  // `prepared` comes with the tree's mount, at `place`.
-  virtual Result<> compose(const Tree& tree, const std::string& place, Prepared& prepared) const = 0;
+  // Fills in the command that runs the server. `prepared` already mounts the tree at `place`.
+  virtual Result<> add_command(const Tree& tree, const std::string& place, Prepared& prepared) const = 0;
 };
 
 std::unique_ptr<Installer> make_npm_installer(const Invocation& invocation);

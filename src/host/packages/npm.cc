@@ -2,16 +2,22 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
-#include "host/packages/data.h"
+#include "host/manifests/manifest_reader.h"
 #include "host/packages/installer.h"
 #include "host/packages/npm_program.h"
+#include "host/packages/package_data.h"
 #include "host/packages/package_tree.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/launcher/program_header.h"
 
 namespace bulkhead::packages {
 namespace {
+
+using manifests::Format;
+using manifests::Reader;
 
 bool has_install_scripts(const Json& resolution) {
   return std::ranges::any_of(object_member(resolution, "packages"), [](const auto& package) {
@@ -19,94 +25,69 @@ bool has_install_scripts(const Json& resolution) {
   });
 }
 
-// npm's own lock, less what says nothing about the code.
-Result<Json> resolution_from_lock(const Json& lock) {
-  JsonObject packages = object_member(lock, "packages");
-  for (auto& package : packages) {
-    if (!package.value().is_object()) return fail("npm wrote a lock file that bulkhead cannot read");
-    if (!member(package.value(), "resolved").is_null()) {
-      return fail(
-          "{} does not come from a registry (or npm is older than version 9), so it cannot be pinned. "
-          "Install the server yourself and name its program in `command`",
-          visible(package.key(), 200));
-    }
-    for (const char* key : {"license", "funding", "deprecated"}) package.value().get_object().erase(key);
-  }
-  return JsonObject{{"packages", std::move(packages)}};
-}
-
-// The words after "node" in a script's first line. Empty if it is not a Node script.
-std::optional<Strings> node_flags(std::string_view script) {
-  if (!script.starts_with("#!")) return std::nullopt;
-  std::optional<Strings> flags;
-  for (const std::string_view word : split(trim(script.substr(2, script.find('\n') - 2)), ' ')) {
-    if (flags && !word.empty()) flags->emplace_back(word);
-    if (!flags && file_name(word) == "node") flags.emplace();
-  }
-  return flags;
-}
-
 class NpmInstaller : public Installer {
  public:
   explicit NpmInstaller(const Invocation& invocation) : invocation_(invocation) {}
 
-  Result<> set_up(Workshop& workshop, const Json& /*pinned*/) override {
-    TRY(workshop.configure([&] { return configure_npm(invocation_, workshop); }));
-    const std::string settings = TRY(read_beneath(workshop.settings.outside, "npmrc"));
+  Result<> set_up(StagingArea& staging, const Json& /*pinned*/) override {
+    TRY(staging.configure([&] { return configure_npm(invocation_, staging); }));
+    const std::string settings = TRY(read_beneath(staging.settings.outside, "npmrc"));
     if (settings.contains("\nregistry=")) return {};
-    const std::string url =
-        TRY(workshop.output_of(npm(workshop, {"config", "get", "registry"}), "find npm's registry"));
-    return workshop.grant_registry(std::string(trim(url)));
+    Fd url = TRY(staging.output_of(npm(staging, {"config", "get", "registry"}), "find npm's registry"));
+    const auto registry = TRY(Reader().parse<manifests::Registry>(Format::npm_registry, std::move(url)));
+    staging.access.hosts.push_back(registry.host);
+    return {};
   }
 
-  Result<Json> resolve(Workshop& workshop) override {
-    TRY(replace_file(join_path(workshop.package.outside, "package.json"), "{}"));
-    Strings command = npm(workshop, {"install", "--package-lock-only", "--ignore-scripts", "--"});
+  Result<Json> resolve(StagingArea& staging) override {
+    TRY(replace_file(join_path(staging.package.outside, "package.json"), "{}"));
+    Strings command = npm(staging, {"install", "--package-lock-only", "--ignore-scripts", "--"});
     command.insert(command.end(), specs().begin(), specs().end());
-    TRY(workshop.run(command, "resolve " + specs().front()));
-    const std::string lock = TRY(read_beneath(workshop.package.outside, "package-lock.json"));
-    return resolution_from_lock(TRY(parse_json(lock)));
+    TRY(staging.run(command, "resolve " + specs().front()));
+    Fd file = TRY(open_beneath(staging.package.outside, "package-lock.json"));
+    auto lock = TRY(Reader().parse<manifests::NpmLock>(Format::npm_lock, std::move(file)));
+    return JsonObject{{"packages", std::move(lock.packages)}};
   }
 
-  Result<Unpacked> unpack(Workshop& workshop, const Json& resolution) override {
-    const std::string& tree = workshop.package.outside;
+  Result<Unpacked> unpack(StagingArea& staging, const Json& resolution) override {
+    const std::string& tree = staging.package.outside;
     const Json& packages = member(resolution, "packages");
     TRY(replace_file(join_path(tree, "package.json"), to_pretty_json(member(packages, ""))));
     TRY(replace_file(
         join_path(tree, "package-lock.json"),
         to_pretty_json(JsonObject{{"lockfileVersion", 3}, {"requires", true}, {"packages", packages}})));
     const auto download = [&] {
-      return workshop.run(npm(workshop, {"ci", "--ignore-scripts"}), "download " + specs().front());
+      return staging.run(npm(staging, {"ci", "--ignore-scripts"}), "download " + specs().front());
     };
     auto downloaded = download();
-    if (!downloaded && workshop.was_refused() &&
-        workshop.discover_hosts(npm(workshop, {"cache", "add", "--", specs().front()}))) {
+    if (!downloaded && staging.was_refused() &&
+        staging.discover_hosts(npm(staging, {"cache", "add", "--", specs().front()}))) {
       downloaded = download();
     }
     TRY(std::move(downloaded));
 
     // npm installs an optional package only where it fits the machine. Its hash in the lock still binds it.
-    std::set<std::string, std::less<>> local{"package.json", "package-lock.json",
-                                             "node_modules/.package-lock.json"};
+    std::set<std::string, std::less<>> undigested{"package.json", "package-lock.json",
+                                                  "node_modules/.package-lock.json"};
     for (const auto& package : object_member(resolution, "packages")) {
-      if (bool_member(package.value(), "optional")) local.emplace(package.key());
+      if (bool_member(package.value(), "optional")) undigested.emplace(package.key());
     }
     std::string digest = TRY(digest_contents(tree, [&](std::string_view path) {
-      return local.contains(path) || path.ends_with("node_modules/.bin");
+      return undigested.contains(path) || path.ends_with("node_modules/.bin");
     }));
     return Unpacked{"any", std::move(digest)};
   }
 
-  // The first time that any package's code runs, so the credentials go before it.
-  Result<JsonObject> finish(Workshop& workshop, const Json& resolution) override {
+  // Install scripts are the first of a package's code to run, so the credentials are removed before them.
+  Result<JsonObject> finish(StagingArea& staging, const Json& resolution) override {
     if (!has_install_scripts(resolution)) return JsonObject();
-    TRY(remove_tree(join_path(workshop.settings.outside, "login")));
+    TRY(remove_tree(join_path(staging.settings.outside, "login")));
     logged_in_ = false;
     const std::string prefix = parent_path(parent_path(invocation_.find_tool("node")));
     if (path_exists(prefix + "/include/node/node.h"))
-      workshop.access.variables["npm_package_config_node_gyp_nodedir"] = prefix;
+      staging.access.variables["npm_package_config_node_gyp_nodedir"] = prefix;
     const auto ran =
-        workshop.run(npm(workshop, {"ci", "--offline"}), "run the install scripts of " + specs().front());
+        staging.run(npm(staging, {"ci", "--offline"}), "run the install scripts of " + specs().front());
     if (!ran)
       return fail("{}. If the server works without them, add --ignore-scripts after npx",
                   ran.error().message);
@@ -124,7 +105,7 @@ class NpmInstaller : public Installer {
 
   bool can_still_run(const Tree& /*tree*/) const override { return true; }
 
-  Result<> compose(const Tree& tree, const std::string& place, Prepared& prepared) const override {
+  Result<> add_command(const Tree& tree, const std::string& place, Prepared& prepared) const override {
     prepared.path_prefix = join_path(place, "node_modules/.bin");
     if (const std::string options = invocation_.source("node-options"); !options.empty()) {
       prepared.variables["NODE_OPTIONS"] = options;
@@ -136,7 +117,7 @@ class NpmInstaller : public Installer {
     }
     // Naming Node outright lets `exec = []` work, and spares starting env.
     const std::string script = TRY(read_beneath(tree.path, program->script, 256));
-    if (const auto flags = node_flags(script)) {
+    if (const auto flags = launcher::node_flags(script)) {
       prepared.command = {invocation_.tool("node")};
       prepared.command.insert(prepared.command.end(), flags->begin(), flags->end());
     }
@@ -152,10 +133,10 @@ class NpmInstaller : public Installer {
  private:
   const Strings& specs() const { return invocation_.request.specs; }
 
-  Strings npm(const Workshop& workshop, const Strings& arguments) const {
+  Strings npm(const StagingArea& staging, const Strings& arguments) const {
     Strings command{
-        invocation_.tool("npm"), "--prefix=" + workshop.package.inside,
-        "--userconfig=" + join_path(workshop.settings.inside, logged_in_ ? "login/npmrc" : "npmrc")};
+        invocation_.tool("npm"), "--prefix=" + staging.package.inside,
+        "--userconfig=" + join_path(staging.settings.inside, logged_in_ ? "login/npmrc" : "npmrc")};
     command.insert(command.end(), arguments.begin(), arguments.end());
     return command;
   }

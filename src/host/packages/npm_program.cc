@@ -1,28 +1,23 @@
 #include "host/packages/npm_program.h"
 
-#include <algorithm>
+#include <utility>
 
+#include "host/manifests/manifest_reader.h"
 #include "host/packages/package_tree.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
-#include "lib/json/json.h"
 
 namespace bulkhead::packages {
 namespace {
 
-// npm's rule: the only program, or else the one named after the package.
 Result<std::string> default_program(const std::string& tree, const std::string& package) {
-  const std::string text = TRY(read_beneath(tree, fmt::format("node_modules/{}/package.json", package)));
-  const Json manifest = TRY(parse_json(text.starts_with("\ufeff") ? text.substr(3) : text));
-  std::string own_name(file_name(string_member(manifest, "name")));
-  const JsonObject& programs = object_member(manifest, "bin");
-  if (member(manifest, "bin").is_string() || programs.contains(own_name)) return own_name;
-  const auto is_first = [&](const auto& program) { return program.value() == programs.begin()->value(); };
-  if (!programs.empty() && std::ranges::all_of(programs, is_first))
-    return std::string(file_name(programs.begin()->key()));
-  if (programs.empty()) return fail_usage("the package {} has no program to run", package);
+  Fd manifest = TRY(open_beneath(tree, fmt::format("node_modules/{}/package.json", package)));
+  const auto programs = TRY(manifests::Reader().parse<manifests::NpmPrograms>(manifests::Format::npm_programs,
+                                                                              std::move(manifest)));
+  if (programs.has_default) return programs.default_name;
+  if (programs.all.empty()) return fail_usage("the package {} has no program to run", package);
   Strings names;
-  for (const auto& program : programs) names.push_back(visible(program.key(), 60));
+  for (const std::string& name : programs.all) names.push_back(visible(name, 60));
   return fail_usage("the package {0} has several programs ({1}). Name one: npx -y -p {0} PROGRAM", package,
                     join(names, ", "));
 }
@@ -34,6 +29,7 @@ Result<std::optional<NpmProgram>> find_npm_program(const std::string& tree, cons
   if (name.empty()) name = TRY(default_program(tree, name_in_spec(request.specs.front())));
   const std::string modules = join_path(TRY(real_path(tree)), "node_modules");
   const auto script = real_path(fmt::format("{}/.bin/{}", modules, name));
+  // The package chose the name and the link, so the script must be seen to lie within a package.
   if (!script || !is_within(parent_path(*script), modules) || parent_path(*script) == modules) {
     if (!request.program.empty()) return std::nullopt;
     return fail("the package {} lacks the file of its program {}", request.specs.front(), visible(name, 60));

@@ -10,8 +10,6 @@
 namespace bulkhead::packages {
 namespace {
 
-using Variables = std::map<std::string, std::string>;
-
 // Those that mean the same in a sandbox. Paths, proxies and script shells do not.
 constexpr auto kKeptNpmSettings = std::to_array<std::string_view>(
     {"strict-ssl", "ca", "ca[]", "ignore-scripts", "legacy-peer-deps", "before", "min-release-age", "tag",
@@ -22,52 +20,9 @@ constexpr std::string_view kOurNpmSettings =
     "audit=false\nfund=false\nupdate-notifier=false\nlogs-max=0\nsave-exact=true\nlockfile-version=3\n"
     "omit-lockfile-registry-resolved=true\nfetch-retry-mintimeout=1000\nfetch-retry-maxtimeout=4000\n";
 
-std::string ini_value(std::string_view text) {
-  text = trim(text);
-  if (text.size() >= 2 && text.front() == '\'' && text.back() == '\'')
-    return std::string(text.substr(1, text.size() - 2));
-  if (text.starts_with('"')) {
-    if (const auto quoted = parse_json(text); quoted && quoted->is_string())
-      return std::string(quoted->get_string());
-  }
-  std::string value;
-  for (size_t i = 0; i < text.size() && text[i] != ';' && text[i] != '#'; ++i) {
-    if (text[i] == '\\' && text.substr(i + 1).find_first_of("\\;#") == 0) ++i;
-    value += text[i];
-  }
-  return std::string(trim(value));
-}
-
-// As npm does: ${NAME} stays as it is when NAME is unset, and ${NAME?} becomes empty.
-std::string with_variables(std::string text, const Variables& variables) {
-  for (size_t start = 0; (start = text.find("${", start)) != std::string::npos;) {
-    const size_t end = text.find('}', start);
-    if (end == std::string::npos) break;
-    const bool optional = text[end - 1] == '?';
-    const auto found = variables.find(text.substr(start + 2, end - start - (optional ? 3 : 2)));
-    const std::string written = text.substr(start, end + 1 - start);
-    const std::string value = found != variables.end() ? found->second : optional ? "" : written;
-    text.replace(start, written.size(), value);
-    start += value.size();
-  }
-  return text;
-}
-
-// Settings that are there already win. The values of "key[]" are joined by NUL.
+// Settings that are there already win.
 Result<> add_npmrc(NpmSettings& settings, const std::string& path, const Variables& variables) {
-  NpmSettings own;
-  const std::string text = replace_all(TRY(read_settings_file(path)), "\r", "\n");
-  for (const std::string_view line : split(text, '\n')) {
-    if (trim(line).starts_with('[')) break;
-    const size_t equals = line.find('=');
-    const std::string key = with_variables(ini_value(line.substr(0, equals)), variables);
-    if (key.empty()) continue;
-    const std::string value = equals == std::string_view::npos
-                                  ? "true"
-                                  : with_variables(ini_value(line.substr(equals + 1)), variables);
-    own[key] = key.ends_with("[]") && own.contains(key) ? own[key] + '\0' + value : value;
-  }
-  settings.merge(own);
+  settings.merge(parse_npmrc(TRY(read_settings_file(path)), variables));
   return {};
 }
 
@@ -84,13 +39,13 @@ std::string npmrc_line(const std::string& key, std::string_view values) {
 }
 
 struct NpmFiles {
-  std::string open{kOurNpmSettings};
-  std::string login;
+  std::string common{kOurNpmSettings};  // Settings that install scripts may read.
+  std::string login;                    // Credentials, which are removed before any script runs.
 };
 
 // The file is out of the sandbox's sight, so the setting names a copy.
 Result<std::string> copy_named_file(const std::string& key, const std::string& path, std::string_view folder,
-                                    const Workshop::Place& settings) {
+                                    const StagingArea::Folder& settings) {
   const std::string name = fmt::format("{}{}.pem", folder, to_hex(sha256(key).substr(0, 8)));
   const std::string bytes = TRY(read_file(path));
   TRY(replace_file(join_path(settings.outside, name), bytes));
@@ -101,7 +56,7 @@ Result<> add_registry(const std::string& key, const std::string& value, NpmFiles
   const auto url = net::parse_url(value);
   if (!url) return fail("the npm setting {} is not an http or https URL", visible(key));
   access.hosts.push_back(TRY(host_of(value)));
-  files.open += npmrc_line(key, url->text());
+  files.common += npmrc_line(key, url->text());
   if (!url->userinfo.empty()) {
     const std::string path = url->path.ends_with('/') ? url->path : url->path + '/';
     files.login += npmrc_line(fmt::format("//{}{}:_auth", url->authority(), path), to_base64(url->userinfo));
@@ -130,10 +85,10 @@ Result<NpmSettings> read_npm_settings(const Invocation& invocation) {
   return settings;
 }
 
-Result<Access> configure_npm(const Invocation& invocation, const Workshop& workshop) {
+Result<Access> configure_npm(const Invocation& invocation, const StagingArea& staging) {
   const NpmSettings settings = TRY(read_npm_settings(invocation));
   const std::string& home = invocation.caller.folders.home;
-  const Workshop::Place& place = workshop.settings;
+  const StagingArea::Folder& place = staging.settings;
   TRY(make_folders(join_path(place.outside, "login")));
   Access access;
   NpmFiles files;
@@ -145,16 +100,16 @@ Result<Access> configure_npm(const Invocation& invocation, const Workshop& works
     } else if (key.starts_with("//") || key == "cert" || key == "key") {
       files.login += npmrc_line(key, value);
     } else if (key == "cafile" && path_exists(expand_home(value, home))) {
-      files.open += TRY(copy_named_file(key, expand_home(value, home), "", place));
+      files.common += TRY(copy_named_file(key, expand_home(value, home), "", place));
     } else if (std::ranges::find(kKeptNpmSettings, key) != kKeptNpmSettings.end()) {
-      files.open += npmrc_line(key, value);
+      files.common += npmrc_line(key, value);
     }
   }
-  TRY(replace_file(join_path(place.outside, "npmrc"), files.open));
-  TRY(replace_file(join_path(place.outside, "login/npmrc"), files.open + files.login));
+  TRY(replace_file(join_path(place.outside, "npmrc"), files.common));
+  TRY(replace_file(join_path(place.outside, "login/npmrc"), files.common + files.login));
   // The user's global file is in these already, and may hold credentials.
   access.variables["npm_config_globalconfig"] = join_path(place.inside, "none");
-  access.variables["npm_config_cache"] = join_path(workshop.work.inside, "cache");
+  access.variables["npm_config_cache"] = join_path(staging.work.inside, "cache");
   return access;
 }
 

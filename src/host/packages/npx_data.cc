@@ -10,8 +10,11 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <optional>
+#include <utility>
+#include <vector>
 
-#include "host/packages/data.h"
+#include "host/packages/package_data.h"
 #include "host/packages/package_tree.h"
 #include "host/packages/registry_settings.h"
 #include "lib/base/files.h"
@@ -48,17 +51,11 @@ Result<std::string> npx_folder(const Invocation& invocation) {
 }
 
 // Empty if it is no file that can be read.
-std::string fingerprint_file(const std::string& folder, const std::string& path) {
+std::string digest_of_file(const std::string& folder, const std::string& path) {
   const auto status = status_of(join_path(folder, path));
   if (!status || !S_ISREG(status->st_mode)) return {};
   const auto file = open_beneath(folder, path);
-  if (!file) return {};
-  Sha256 digest;
-  std::string block(size_t{1} << 20, '\0');
-  ssize_t count = 0;
-  while ((count = ::read(file->get(), block.data(), block.size())) > 0)
-    digest.update({block.data(), static_cast<size_t>(count)});
-  return count < 0 ? "" : to_hex(digest.finish());
+  return file ? to_hex(sha256_of_file(file->get(), path).value_or("")) : "";
 }
 
 // Copies data between npx's installation of a package and bulkhead's folders for it.
@@ -75,7 +72,7 @@ class Transfer {
     if (finished) installed_ = std::min(installed_, modified(*finished));
   }
 
-  Result<> adopt(const std::vector<DataFolder>& folders) {
+  Result<> copy_from_npx(const std::vector<DataFolder>& folders) {
     for (const auto& folder : folders) {
       const std::string nested =
           folder.code == folders.back().code ? "" : join_path(tree_, folders.back().code);
@@ -84,12 +81,21 @@ class Transfer {
     return {};
   }
 
-  Result<> give_back(const std::vector<DataFolder>& folders) {
+  Result<> copy_to_npx(const std::vector<DataFolder>& folders) {
     to_npx_ = true;
     for (const auto& folder : folders) {
       if (is_folder(folder.data)) TRY(copy_folder(folder.data, join_path(tree_, folder.code), "", ""));
     }
     return {};
+  }
+
+  // Adds the files on which both sides now agree to the ledger.
+  Result<> save_ledger() const {
+    if (agreed_.empty()) return {};
+    return store::update(ledger_, [&](JsonObject& root) -> Result<> {
+      for (const auto& [key, digest] : agreed_) store::object_at(root, "files")[key] = digest;
+      return {};
+    });
   }
 
   Strings written;
@@ -123,14 +129,15 @@ class Transfer {
     return target ? !(to_npx_ && came_with_package(*target)) : source.st_size > 0;
   }
 
-  // Where both sides have been written to, the protected server keeps its own, and npx gets the later.
+  // If both copies changed since they last agreed, a copy from npx is skipped, and a copy to npx is made only
+  // if it is the newer.
   Result<> reconcile(const std::string& from, const std::string& to, const std::string& path,
                      const struct stat& source, const std::optional<struct stat>& target) {
     const std::string key = join_path(to_npx_ ? from : to, path).substr(kept_.size() + 1);
-    const Json ledger = TRY(store::read(ledger_));
-    const std::string common = string_member(member(ledger, "files"), key);
-    const std::string offered = fingerprint_file(from, path);
-    const std::string present = fingerprint_file(to, path);
+    if (recorded_.is_null()) recorded_ = TRY(store::read(ledger_));
+    const std::string common = string_member(member(recorded_, "files"), key);
+    const std::string offered = digest_of_file(from, path);
+    const std::string present = digest_of_file(to, path);
     if (offered.empty()) return fail("cannot read {}", visible(join_path(from, path)));
     if (target && offered == common) return {};
     if (offered != present) {
@@ -142,18 +149,16 @@ class Transfer {
       }
       TRY(copy_file(from, path, join_path(to, path), source));
     }
-    return store::update(ledger_, [&](JsonObject& root) -> Result<> {
-      store::object_at(root, "files")[key] = offered;
-      return {};
-    });
+    agreed_.emplace_back(key, offered);
+    return {};
   }
 
   Result<> copy_file(const std::string& from, const std::string& path, const std::string& target,
                      const struct stat& status) {
     const Fd source = TRY(open_beneath(from, path));
     TRY(make_folders(parent_path(target)));
-    const std::string draft = fmt::format("{}/.draft-{}", parent_path(target), to_hex(random_bytes(6)));
-    const Fd copy = TRY(open_file(draft, O_WRONLY | O_CREAT | O_EXCL));
+    const std::string temporary = fmt::format("{}/.draft-{}", parent_path(target), to_hex(random_bytes(6)));
+    const Fd copy = TRY(open_file(temporary, O_WRONLY | O_CREAT | O_EXCL));
     ssize_t count = 0;
     while ((count = ::sendfile(copy.get(), source.get(), nullptr, size_t{1} << 30)) > 0) {
     }
@@ -161,14 +166,14 @@ class Transfer {
     Result<> done;
     if (count < 0 || ::futimens(copy.get(), times.data()) != 0 || ::fsync(copy.get()) != 0)
       done = fail_errno("write {}", target);
-    if (done && status_of(target)) done = make_way(target);
-    if (done && ::rename(draft.c_str(), target.c_str()) != 0) done = fail_errno("write {}", target);
+    if (done && status_of(target)) done = move_aside(target);
+    if (done && ::rename(temporary.c_str(), target.c_str()) != 0) done = fail_errno("write {}", target);
     if (done) written.push_back(target);
-    ::unlink(draft.c_str());
+    ::unlink(temporary.c_str());
     return done;
   }
 
-  Result<> make_way(const std::string& target) const {
+  Result<> move_aside(const std::string& target) const {
     const std::string aside = TRY(set_aside(target));
     say("{} now has its data in {}; the different copy that was there is kept as {}", server_,
         visible(target), visible(aside));
@@ -179,6 +184,8 @@ class Transfer {
   std::string server_;
   std::string kept_;
   store::File ledger_;  // What each file held when both sides last had the same.
+  Json recorded_;       // The ledger as it was; null until a file needs it.
+  std::vector<std::pair<std::string, std::string>> agreed_;
   nanoseconds installed_{};
   bool to_npx_ = false;
 };
@@ -207,7 +214,10 @@ Result<Strings> transfer_data(const policy::Entry& entry, const Caller& caller, 
   }
   const auto folders = data_folders(caller.folders, policy::storage_key(entry), *program);
   Transfer transfer(tree, *program, entry.name, parent_path(folders.front().data));
-  TRY(to_npx ? transfer.give_back(folders) : transfer.adopt(folders));
+  const Result<> copied = to_npx ? transfer.copy_to_npx(folders) : transfer.copy_from_npx(folders);
+  const Result<> saved = transfer.save_ledger();  // Also for the files that were copied before a failure.
+  TRY(copied);
+  TRY(saved);
   return std::move(transfer.written);
 }
 

@@ -1,6 +1,5 @@
 #include "host/packages/package_tree.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
@@ -10,83 +9,46 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <utility>
 
 #include "lib/base/files.h"
 #include "lib/base/hash.h"
 #include "lib/base/text.h"
+#include "lib/base/tree_walk.h"
 
 namespace bulkhead::packages {
 namespace {
 
 constexpr size_t kDeepestFolder = 128;
 
-struct TreeEntry {
-  int folder;
-  const std::string& name;
-  const std::string& path;
-  const struct stat& status;
-};
-
-class Walk {
- public:
-  Walk(const Exclusion& excluded, std::function<Result<>(const TreeEntry&)> visit)
-      : excluded_(excluded), visit_(std::move(visit)) {}
-
-  // In sorted order, each folder before what it holds.
-  Result<> folder(int parent, const std::string& name, const std::string& prefix, size_t depth) {
-    const Fd fd(::openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    if (!fd) return fail_errno("open {}", visible(prefix.empty() ? name : prefix));
-    if (depth > kDeepestFolder) return fail("{} is nested too deeply", visible(prefix, 200));
-    const Strings children = TRY(names_in(fd.get()));
-    for (const auto& child : children) {
-      const std::string path = prefix + child;
-      if (excluded_ && excluded_(path)) continue;
-      struct stat status{};
-      if (::fstatat(fd.get(), child.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return fail_errno("read {}", visible(path));
-      TRY(visit_({fd.get(), child, path, status}));
-      if (S_ISDIR(status.st_mode)) TRY(folder(fd.get(), child, path + '/', depth + 1));
-    }
-    return {};
-  }
-
- private:
-  Result<Strings> names_in(int fd) {
-    Strings names;
-    for (ssize_t size = 0; (size = ::getdents64(fd, buffer_.data(), buffer_.size())) != 0;) {
-      if (size < 0) return fail_errno("list a package's folder");
-      for (const char* at = buffer_.data(); at < buffer_.data() + size;) {
-        const auto* entry = reinterpret_cast<const dirent64*>(at);
-        const std::string_view name = entry->d_name;
-        if (name != "." && name != "..") names.emplace_back(name);
-        at += entry->d_reclen;
-      }
-    }
-    std::ranges::sort(names);
-    return names;
-  }
-
-  const Exclusion& excluded_;
-  std::function<Result<>(const TreeEntry&)> visit_;
-  alignas(dirent64) std::array<char, 32768> buffer_{};
-};
+// Visits each entry that is not excluded, a folder before what it holds.
+Result<> visit_tree(const std::string& tree, const Exclusion& excluded,
+                    const std::function<Result<>(const TreeEntry&, const struct stat&)>& visit) {
+  return walk_tree(tree, UnreadableFolders::fail, [&](const TreeEntry& entry) -> Result<bool> {
+    if (excluded && excluded(entry.path)) return false;
+    struct stat status{};
+    if (::fstatat(entry.folder, entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0)
+      return fail_errno("read {}", visible(entry.path));
+    TRY(visit(entry, status));
+    if (!S_ISDIR(status.st_mode)) return false;
+    if (entry.depth >= kDeepestFolder) return fail("{} is nested too deeply", visible(entry.path + '/', 200));
+    return true;
+  });
+}
 
 void add_name(Sha256& digest, const std::string& path) { digest.update({path.c_str(), path.size() + 1}); }
 
-Result<std::string> hash_entry(const TreeEntry& entry, std::string& buffer) {
-  if (S_ISLNK(entry.status.st_mode)) {
-    const ssize_t size = ::readlinkat(entry.folder, entry.name.c_str(), buffer.data(), buffer.size());
+Result<std::string> hash_entry(const TreeEntry& entry, mode_t mode) {
+  if (S_ISLNK(mode)) {
+    std::array<char, PATH_MAX> text{};
+    const ssize_t size = ::readlinkat(entry.folder, entry.name.c_str(), text.data(), text.size());
     if (size < 0) return fail_errno("read {}", visible(entry.path));
-    return "l" + sha256({buffer.data(), static_cast<size_t>(size)});
+    return "l" + sha256({text.data(), static_cast<size_t>(size)});
   }
-  if (!S_ISREG(entry.status.st_mode)) return fail("{} is neither a file nor a symlink", visible(entry.path));
+  if (!S_ISREG(mode)) return fail("{} is neither a file nor a symlink", visible(entry.path));
   const Fd file(::openat(entry.folder, entry.name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  Sha256 digest;
-  for (ssize_t size = 0; !file || (size = ::read(file.get(), buffer.data(), buffer.size())) != 0;) {
-    if (!file || size < 0) return fail_errno("read {}", visible(entry.path));
-    digest.update({buffer.data(), static_cast<size_t>(size)});
-  }
-  return "f" + digest.finish();
+  if (!file) return fail_errno("read {}", visible(entry.path));
+  return "f" + TRY(sha256_of_file(file.get(), entry.path));
 }
 
 // The kernel stamps files from a clock that ticks every few milliseconds; some file systems keep seconds.
@@ -102,8 +64,7 @@ Result<Fingerprint> take_fingerprint(const std::string& tree) {
   Sha256 digest;
   Fingerprint fingerprint;
   timespec newest{};
-  const auto visit = [&](const TreeEntry& entry) -> Result<> {
-    const struct stat& status = entry.status;
+  const auto visit = [&](const TreeEntry& entry, const struct stat& status) -> Result<> {
     const timespec& changed = status.st_ctim;
     const std::array<int64_t, 5> facts{static_cast<int64_t>(status.st_ino), status.st_mode, status.st_size,
                                        changed.tv_sec, changed.tv_nsec};
@@ -115,8 +76,7 @@ Result<Fingerprint> take_fingerprint(const std::string& tree) {
     }
     return {};
   };
-  const Exclusion nothing;
-  TRY(Walk(nothing, visit).folder(AT_FDCWD, tree, "", 0));
+  TRY(visit_tree(tree, {}, visit));
   fingerprint.digest = to_hex(digest.finish());
   fingerprint.settles_in = time_to_settle(newest);
   return fingerprint;
@@ -124,15 +84,14 @@ Result<Fingerprint> take_fingerprint(const std::string& tree) {
 
 Result<std::string> digest_contents(const std::string& tree, const Exclusion& excluded) {
   Sha256 digest;
-  std::string buffer(size_t{1} << 16, '\0');
-  const auto visit = [&](const TreeEntry& entry) -> Result<> {
-    if (S_ISDIR(entry.status.st_mode)) return {};
-    const std::string hash = TRY(hash_entry(entry, buffer));
+  const auto visit = [&](const TreeEntry& entry, const struct stat& status) -> Result<> {
+    if (S_ISDIR(status.st_mode)) return {};
+    const std::string hash = TRY(hash_entry(entry, status.st_mode));
     add_name(digest, entry.path);
     digest.update(hash);
     return {};
   };
-  TRY(Walk(excluded, visit).folder(AT_FDCWD, tree, "", 0));
+  TRY(visit_tree(tree, excluded, visit));
   return "sha256:" + to_hex(digest.finish());
 }
 

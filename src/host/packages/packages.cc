@@ -50,7 +50,7 @@ class Provider {
     Json record = JsonObject{{"version", kRecordVersion},
                              {"manager", is_npm_ ? "npm" : "uv"},
                              {"request", to_json_array(invocation_.request.identity())}};
-    const std::string staging = cache_.staging(label(record, ""));
+    const std::string folder = cache_.staging(label(record, ""));
     if (!pinned.is_null() &&
         (!member(pinned, "resolution").is_object() || strings_member(pinned, "request").empty())) {
       return fail(
@@ -64,18 +64,19 @@ class Provider {
     }
     if (auto found = TRY(find_installed(record))) return std::move(*found);
 
-    const auto workshop = TRY(Workshop::open(staging, invocation_.entry, run));
-    if (auto found = TRY(find_installed(record))) return std::move(*found);  // By whoever we waited for.
+    const auto staging = TRY(StagingArea::open(folder, invocation_.entry, run));
+    if (auto found = TRY(find_installed(record)))
+      return std::move(*found);  // Another launch installed it while we waited.
     say("installing {} for {}, in a sandbox that reaches only the registry",
         visible(join(invocation_.request.specs, " ")), name());
     cache_.sweep();
-    TRY(installer_->set_up(*workshop, member(record, "resolution")));
+    TRY(installer_->set_up(*staging, member(record, "resolution")));
     if (member(record, "resolution").is_null()) {
-      Json resolution = TRY(installer_->resolve(*workshop));
+      Json resolution = TRY(installer_->resolve(*staging));
       record.get_object()["resolution"] = std::move(resolution);
       if (auto found = TRY(find_installed(record))) return std::move(*found);
     }
-    return install(*workshop, std::move(record));
+    return install(*staging, std::move(record));
   }
 
  private:
@@ -94,8 +95,8 @@ class Provider {
     return label(record, installer_->runtime(member(record, "resolution")));
   }
 
-  // The first machine of each kind adds its digest to the record, and the others are held to it.
-  Result<> hold_to_digest(Json& record, const Unpacked& unpacked) const {
+  // The first machine of each platform adds its digest to the record. Later ones must arrive at the same.
+  Result<> check_or_add_digest(Json& record, const Unpacked& unpacked) const {
     const Json& pinned = member(member(record, "digests"), unpacked.platform);
     if (!pinned.is_null() && pinned != Json(unpacked.digest)) {
       return fail(
@@ -114,18 +115,18 @@ class Provider {
     auto tree = TRY(cache_.open(tree_id(record)));
     if (!tree || !installer_->can_still_run(*tree)) return std::nullopt;
     const Unpacked unpacked{string_member(tree->facts, "platform"), string_member(tree->facts, "digest")};
-    TRY(hold_to_digest(record, unpacked));
+    TRY(check_or_add_digest(record, unpacked));
     return Installed{std::move(*tree), std::move(record)};
   }
 
-  Result<Installed> install(Workshop& workshop, Json record) {
+  Result<Installed> install(StagingArea& staging, Json record) {
     const Json resolution = member(record, "resolution");
-    const Unpacked unpacked = TRY(installer_->unpack(workshop, resolution));
-    TRY(hold_to_digest(record, unpacked));
-    JsonObject facts = TRY(installer_->finish(workshop, resolution));
+    const Unpacked unpacked = TRY(installer_->unpack(staging, resolution));
+    TRY(check_or_add_digest(record, unpacked));
+    JsonObject facts = TRY(installer_->finish(staging, resolution));
     facts["platform"] = unpacked.platform;
     facts["digest"] = unpacked.digest;
-    Tree tree = TRY(cache_.publish(tree_id(record), workshop.package.outside, facts));
+    Tree tree = TRY(cache_.publish(tree_id(record), staging.package.outside, facts));
     say("installed {}", summarize(record));
     return Installed{std::move(tree), std::move(record)};
   }
@@ -145,16 +146,6 @@ Result<Request> request_of(const policy::Entry& entry) {
 
 }  // namespace
 
-bool is_package_command(const Strings& command) {
-  const auto request = parse_request(command);
-  return !request || request->has_value();  // prepare() explains a command that it cannot follow.
-}
-
-std::string package_name(const Strings& command) {
-  const auto request = parse_request(command).value_or(std::nullopt);
-  return request ? name_in_spec(request->specs.front()) : "";
-}
-
 Result<Prepared> prepare(const policy::Entry& entry, const Caller& caller, const Json& pinned,
                          const RunStep& run, const std::string& data_key) {
   const Request request = TRY(request_of(entry));
@@ -162,10 +153,10 @@ Result<Prepared> prepare(const policy::Entry& entry, const Caller& caller, const
   Installed installed = TRY(provider.provide(pinned, run));
   Tree& tree = installed.tree;
   tree.path = TRY(real_path(tree.path));
-  const std::string place = entry.has_namespaces() ? std::string(kTreePlace) : tree.path;
+  const std::string place = entry.has_namespaces() ? std::string(kPackageMountPoint) : tree.path;
   Prepared prepared{.mounts = {{sandbox::Mount::Kind::read, tree.path, place}},
                     .record = std::move(installed.record)};
-  TRY(provider.installer().compose(tree, place, prepared));
+  TRY(provider.installer().add_command(tree, place, prepared));
   prepared.command.insert(prepared.command.end(), request.arguments.begin(), request.arguments.end());
   prepared.in_use = std::move(tree.in_use);
   return prepared;

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +9,8 @@
 #include "lib/base/process.h"
 #include "lib/json/json.h"
 #include "lib/sandbox/plan.h"
+#include "model/launcher/package_request.h"
+#include "model/packages/package_changes.h"
 #include "model/policy/policy.h"
 
 // `npx` and `uvx` in two steps: install in a sandbox that reaches only the registry, then run the tree.
@@ -41,12 +42,6 @@ struct Prepared {
   Fd in_use;    // Hold it while the server runs, so that the tree is not cleared away.
 };
 
-// Whether this is npx, `npm exec`, uvx or `uv tool run` of something that has to be installed.
-bool is_package_command(const Strings& command);
-
-// "@scope/name" or "name", without a version. Empty if this is no package command that we understand.
-std::string package_name(const Strings& command);
-
 // `pinned` is the lock's record, or null. With a record for the same request it installs exactly that, or
 // on a warm start only checks the tree and never calls `run`. Call it only for an admitted entry.
 // `data_key` names the data kept beside the code, as a private home's key does; with none, nothing is kept.
@@ -55,11 +50,5 @@ Result<Prepared> prepare(const policy::Entry& entry, const Caller& caller, const
 
 // Resolves the request anew and installs it. Nothing changes for the server until the record is pinned.
 Result<Json> upgrade(const policy::Entry& entry, const Caller& caller, const RunStep& run);
-
-// Lines such as "~ zod 3.1.0 -> 3.2.0", safe to show. Empty when both records mean the same code.
-Strings describe_changes(const Json& before, const Json& after);
-
-// "name 1.2.3 and 97 dependencies"
-std::string summarize(const Json& record);
 
 }  // namespace bulkhead::packages

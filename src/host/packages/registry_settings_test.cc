@@ -10,7 +10,7 @@ using ::testing::HasSubstr;
 using testing::must;
 using ::testing::Not;
 
-// A workshop whose steps only take note of what they were granted.
+// A staging area whose steps only take note of what they were granted.
 class Configured : public ::testing::Test {
  protected:
   void configure(const Strings& command, Strings variables) {
@@ -20,8 +20,8 @@ class Configured : public ::testing::Test {
     const Caller caller{Environment(pointers.data()), {.home = home.path()}};
     const Request request = must(parse_request(command)).value();
     const auto read = request.ecosystem == Ecosystem::npm ? configure_npm : configure_uv;
-    must(workshop->configure([&] { return read({request, server, caller}, *workshop); }));
-    must(workshop->run({"tool"}, "run"));
+    must(staging->configure([&] { return read({request, server, caller}, *staging); }));
+    must(staging->run({"tool"}, "run"));
   }
 
   testing::Scratch home;
@@ -29,8 +29,8 @@ class Configured : public ::testing::Test {
       .name = "s", .write = {"~/project"}, .hosts = {"api.example"}, .secrets = {{.name = "TOKEN"}}};
   policy::Entry granted;
   std::function<Strings()> refusals = [] { return Strings(); };
-  std::unique_ptr<Workshop> workshop =
-      must(Workshop::open(home.path("staging"), server, [this](const Step& step) {
+  std::unique_ptr<StagingArea> staging =
+      must(StagingArea::open(home.path("staging"), server, [this](const Step& step) {
         granted = step.entry;
         const Strings refused = refusals();
         return Result<StepOutcome>({{.code = refused.empty() ? 0 : 1}, refused});
@@ -46,10 +46,10 @@ TEST_F(Configured, NpmReachesItsRegistriesAndNothingOfTheServers) {
   EXPECT_THAT(granted.hosts, ElementsAre("localhost:4873"));
   EXPECT_THAT(granted.private_hosts, ElementsAre("corp.example:443"));
   EXPECT_TRUE(granted.write.empty() && granted.secrets.empty());
-  const std::string login = must(read_file(workshop->settings.outside + "/login/npmrc"));
+  const std::string login = must(read_file(staging->settings.outside + "/login/npmrc"));
   EXPECT_THAT(login, HasSubstr("//corp.example/:_authToken=\"t0ken\"\n"));
   EXPECT_THAT(login, HasSubstr("//corp.example/npm/:_auth=\"dTpwdw==\"\n"));
-  EXPECT_THAT(must(read_file(workshop->settings.outside + "/npmrc")),
+  EXPECT_THAT(must(read_file(staging->settings.outside + "/npmrc")),
               Not(::testing::ContainsRegex("_auth|pw|zsh")));
 }
 
@@ -77,9 +77,9 @@ TEST_F(Configured, OnlyAProbeAddsHostsAndOnlyPublicNames) {
   refusals = [&] {
     return granted.hosts.empty() ? Strings{"files.example", "localhost:22", "192.0.2.1:443", "*"} : Strings();
   };
-  EXPECT_THAT(testing::error_of(workshop->run({"tool"}, "install")), HasSubstr("refused files.example"));
-  EXPECT_FALSE(workshop->succeeds_quietly({"tool"}));
-  EXPECT_TRUE(workshop->discover_hosts({"tool"}));
+  EXPECT_THAT(testing::error_of(staging->run({"tool"}, "install")), HasSubstr("refused files.example"));
+  EXPECT_FALSE(staging->succeeds_quietly({"tool"}));
+  EXPECT_TRUE(staging->discover_hosts({"tool"}));
   EXPECT_THAT(granted.hosts, ElementsAre("files.example"));
   EXPECT_THAT(granted.private_hosts, ElementsAre());
 }

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
+#include "host/manifests/manifest_reader.h"
 #include "host/packages/installer.h"
 #include "host/packages/package_tree.h"
 #include "lib/base/files.h"
@@ -12,19 +14,13 @@
 namespace bulkhead::packages {
 namespace {
 
-constexpr std::string_view kHashFlag = "--hash=";
+using manifests::Format;
+using manifests::Reader;
 
-Json resolution_from_requirements(std::string_view text, const std::string& python) {
+Json resolution_of(const manifests::Requirements& compiled, const std::string& python) {
   JsonArray requirements;
-  for (std::string_view line : split(text, '\n')) {
-    if (line.ends_with('\\')) line.remove_suffix(1);
-    line = trim(line);
-    if (line.starts_with(kHashFlag) && !requirements.empty()) {
-      requirements.back().get_object()["hashes"].get_array().emplace_back(line.substr(kHashFlag.size()));
-    } else if (!name_in_spec(line).empty()) {
-      requirements.push_back(JsonObject{{"requirement", line}, {"hashes", JsonArray()}});
-    }
-  }
+  for (const manifests::Requirement& item : compiled.items)
+    requirements.push_back(JsonObject{{"requirement", item.line}, {"hashes", to_json_array(item.hashes)}});
   return JsonObject{{"python", python}, {"requirements", std::move(requirements)}};
 }
 
@@ -32,7 +28,7 @@ Result<std::string> requirements_text(const Json& resolution) {
   std::string text;
   for (const Json& package : array_member(resolution, "requirements")) {
     std::string line = string_member(package, "requirement");
-    for (const auto& hash : strings_member(package, "hashes")) line += fmt::format(" {}{}", kHashFlag, hash);
+    for (const auto& hash : strings_member(package, "hashes")) line += " --hash=" + hash;
     if (name_in_spec(line).empty() || line.find_first_of("\r\n") != std::string::npos) {
       return fail("the lock has a requirement that is not one: {}", visible(line, 200));
     }
@@ -41,18 +37,22 @@ Result<std::string> requirements_text(const Json& resolution) {
   return text;
 }
 
-// What differs between honest installs of one resolution: uv's notes, and whatever was built here.
-Result<std::set<std::string, std::less<>>> local_files(const std::string& tree, const std::string& site) {
+// The files that the digest leaves out, since they differ between honest installs of one resolution: uv's
+// own records, and whatever was built on this machine.
+Result<std::set<std::string, std::less<>>> undigested_files(const std::string& tree,
+                                                            const std::string& site) {
   std::set<std::string, std::less<>> local{"_virtualenv.py", "_virtualenv.pth"};
   const Strings names = TRY(list_folder(join_path(tree, site)));
+  Reader reader;
   for (const auto& name : names) {
     if (!name.ends_with(".dist-info")) continue;
     for (const char* note : {"RECORD", "INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json"}) {
       local.insert(join_path(name, note));
     }
     if (!path_exists(fmt::format("{}/{}/{}/uv_build.json", tree, site, name))) continue;
-    const std::string record = TRY(read_beneath(tree, fmt::format("{}/{}/RECORD", site, name)));
-    for (const std::string_view line : split(record, '\n')) local.emplace(line.substr(0, line.find(',')));
+    Fd record = TRY(open_beneath(tree, fmt::format("{}/{}/RECORD", site, name)));
+    const auto built = TRY(reader.parse<manifests::Names>(Format::wheel_record, std::move(record)));
+    local.insert(built.items.begin(), built.items.end());
   }
   return local;
 }
@@ -73,42 +73,44 @@ class UvInstaller : public Installer {
  public:
   explicit UvInstaller(const Invocation& invocation) : invocation_(invocation) {}
 
-  Result<> set_up(Workshop& workshop, const Json& pinned) override {
-    TRY(workshop.configure([&] { return configure_uv(invocation_, workshop); }));
-    TRY(make_environment(workshop, string_member(pinned, "python")));
+  Result<> set_up(StagingArea& staging, const Json& pinned) override {
+    TRY(staging.configure([&] { return configure_uv(invocation_, staging); }));
+    TRY(make_environment(staging, string_member(pinned, "python")));
     Strings from_index;
     for (const auto& spec : specs()) {
       const size_t scheme = spec.find("https://");
       if (scheme != std::string::npos)
-        TRY(workshop.grant_registry(spec.substr(scheme, spec.find('/', scheme + 8) - scheme)));
+        staging.access.hosts.push_back(
+            TRY(host_of(spec.substr(scheme, spec.find('/', scheme + 8) - scheme))));
       if (!spec.contains("://")) from_index.push_back(name_in_spec(spec));
     }
-    // If the server has no wheel, it will need setuptools, which has.
-    if (from_index.empty() || !TRY(probe(workshop, from_index))) TRY(probe(workshop, {"setuptools"}));
+    // A server with no wheel cannot serve as the probe. Building it will need setuptools, which has one.
+    if (from_index.empty() || !TRY(probe(staging, from_index))) TRY(probe(staging, {"setuptools"}));
     return {};
   }
 
-  Result<Json> resolve(Workshop& workshop) override {
+  Result<Json> resolve(StagingArea& staging) override {
     const Strings command = TRY(pip(
-        workshop, join(specs(), "\n"),
+        staging, join(specs(), "\n"),
         {"compile", "--universal", "--generate-hashes", "--no-header", "--no-annotate", "--color=never"}));
-    const std::string text =
-        TRY(workshop.output_of(command, fmt::format("resolve {} for Python {}", specs().front(), python_)));
-    return resolution_from_requirements(text, python_);
+    Fd output =
+        TRY(staging.output_of(command, fmt::format("resolve {} for Python {}", specs().front(), python_)));
+    return resolution_of(
+        TRY(Reader().parse<manifests::Requirements>(Format::requirements, std::move(output))), python_);
   }
 
-  Result<Unpacked> unpack(Workshop& workshop, const Json& resolution) override {
+  Result<Unpacked> unpack(StagingArea& staging, const Json& resolution) override {
     const std::string requirements = TRY(requirements_text(resolution));
     // The tree is read-only when it runs, so Python could never keep what it compiles.
     const Strings command =
-        TRY(pip(workshop, requirements, {"install", "--no-deps", "--compile-bytecode", "-r"}));
-    TRY(workshop.run(command, "install " + specs().front()));
+        TRY(pip(staging, requirements, {"install", "--no-deps", "--compile-bytecode", "-r"}));
+    TRY(staging.run(command, "install " + specs().front()));
 
-    const std::string& tree = workshop.package.outside;
+    const std::string& tree = staging.package.outside;
     if (real_path(join_path(tree, site_)).value_or("") != join_path(tree, site_)) {
       return fail("the install of {} replaced its own site-packages", specs().front());
     }
-    const auto local = TRY(local_files(tree, site_));
+    const auto local = TRY(undigested_files(tree, site_));
     std::string digest = TRY(digest_contents(join_path(tree, site_), [&](std::string_view path) {
       return local.contains(path) || file_name(path) == "__pycache__";
     }));
@@ -119,7 +121,7 @@ class UvInstaller : public Installer {
         std::move(digest)};
   }
 
-  Result<JsonObject> finish(Workshop& /*workshop*/, const Json& /*resolution*/) override {
+  Result<JsonObject> finish(StagingArea& /*staging*/, const Json& /*resolution*/) override {
     return JsonObject{{"interpreter", interpreter_},
                       {"resolved", real_path(interpreter_).value_or("")},
                       {"read", to_json_array(interpreter_grants(interpreter_))}};
@@ -132,7 +134,7 @@ class UvInstaller : public Installer {
            string_member(tree.facts, "resolved");
   }
 
-  Result<> compose(const Tree& tree, const std::string& place, Prepared& prepared) const override {
+  Result<> add_command(const Tree& tree, const std::string& place, Prepared& prepared) const override {
     prepared.read = strings_member(tree.facts, "read");
     prepared.path_prefix = join_path(place, "bin");
     const std::string program = "bin/" + invocation_.request.program;
@@ -150,25 +152,24 @@ class UvInstaller : public Installer {
   const Strings& specs() const { return invocation_.request.specs; }
 
   // The interpreter is noted before any package's code could change what the environment says.
-  Result<> make_environment(Workshop& workshop, const std::string& pinned_python) {
-    auto& variables = workshop.access.variables;
+  Result<> make_environment(StagingArea& staging, const std::string& pinned_python) {
+    auto& variables = staging.access.variables;
     const std::string wanted = expand_home(variables["UV_PYTHON"], invocation_.caller.folders.home);
     variables.erase("UV_PYTHON");
-    if (wanted.starts_with('/'))
-      workshop.access.read = interpreter_grants(real_path(wanted).value_or(wanted));
+    if (wanted.starts_with('/')) staging.access.read = interpreter_grants(real_path(wanted).value_or(wanted));
     const auto venv = [&](const std::string& python) {
       Strings command{invocation_.tool("uv"), "venv", "--quiet", "--relocatable", "--allow-existing",
-                      workshop.package.inside};
+                      staging.package.inside};
       if (!python.empty())
         command.push_back("--python=" +
                           (python.starts_with('/') ? real_path(python).value_or(python) : python));
       return command;
     };
-    if (!wanted.empty() || pinned_python.empty() || !workshop.succeeds_quietly(venv(pinned_python))) {
-      const auto made = workshop.run(venv(wanted), "find a Python");
+    if (!wanted.empty() || pinned_python.empty() || !staging.succeeds_quietly(venv(pinned_python))) {
+      const auto made = staging.run(venv(wanted), "find a Python");
       if (!made) return fail("{}. To get one: uv python install {}", made.error().message, wanted);
     }
-    const std::string& tree = workshop.package.outside;
+    const std::string& tree = staging.package.outside;
     interpreter_ = TRY(read_link(join_path(tree, "bin/python")));
     const Strings libraries = TRY(list_folder(join_path(tree, "lib")));
     if (libraries.size() != 1) return fail("uv made an environment that bulkhead does not understand");
@@ -178,25 +179,25 @@ class UvInstaller : public Installer {
     return {};
   }
 
-  Result<Strings> pip(const Workshop& workshop, const std::string& requirements,
+  Result<Strings> pip(const StagingArea& staging, const std::string& requirements,
                       const Strings& arguments) const {
-    TRY(replace_file(join_path(workshop.settings.outside, "requirements.txt"), requirements));
+    TRY(replace_file(join_path(staging.settings.outside, "requirements.txt"), requirements));
     Strings command{invocation_.tool("uv"), "pip"};
     command.insert(command.end(), arguments.begin(), arguments.end());
-    command.push_back(join_path(workshop.settings.inside, "requirements.txt"));
-    command.push_back("--python=" + join_path(workshop.package.inside, "bin/python"));
+    command.push_back(join_path(staging.settings.inside, "requirements.txt"));
+    command.push_back("--python=" + join_path(staging.package.inside, "bin/python"));
     return command;
   }
 
-  Result<bool> probe(Workshop& workshop, const Strings& names) const {
+  Result<bool> probe(StagingArea& staging, const Strings& names) const {
     // Unlike `compile --no-deps`, an install has to fetch the file itself.
-    const Strings command = TRY(pip(workshop, join(names, "\n"),
-                                    {"install", "--no-deps", "--no-build",
-                                     "--target=" + join_path(workshop.work.inside, "probe"), "-r"}));
-    const auto kept = workshop.access.variables;
-    workshop.access.variables["UV_HTTP_RETRIES"] = "0";
-    const bool found = workshop.discover_hosts(command);
-    workshop.access.variables = kept;
+    const Strings command = TRY(pip(
+        staging, join(names, "\n"),
+        {"install", "--no-deps", "--no-build", "--target=" + join_path(staging.work.inside, "probe"), "-r"}));
+    const auto kept = staging.access.variables;
+    staging.access.variables["UV_HTTP_RETRIES"] = "0";
+    const bool found = staging.discover_hosts(command);
+    staging.access.variables = kept;
     return found;
   }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <sstream>
+#include <utility>
 
 #include "host/packages/registry_settings.h"
 #include "lib/base/files.h"
@@ -12,7 +12,7 @@
 namespace bulkhead::packages {
 namespace {
 
-// Each is a flag, a key of uv.toml and a variable, and goes on as the variable.
+// Each can be given as a flag, a key of uv.toml or a variable. uv is given the variable.
 constexpr auto kKeptUvSettings = std::to_array<std::pair<const char*, const char*>>({
     {"index-strategy", "UV_INDEX_STRATEGY"},
     {"prerelease", "UV_PRERELEASE"},
@@ -33,11 +33,6 @@ struct Index {
   bool is_default = false;
 };
 
-struct Login {
-  std::string user;
-  std::string password;
-};
-
 // "name=https://..." or a bare URL.
 Index named_index(std::string_view text, bool is_default) {
   const size_t equals = text.substr(0, text.find(':')).find('=');
@@ -45,30 +40,12 @@ Index named_index(std::string_view text, bool is_default) {
   return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1)), is_default};
 }
 
-Login find_in_netrc(const std::string& text, const std::string& host) {
-  std::istringstream words(text);
-  Login login;
-  bool applies = false;
-  for (std::string word, value; words >> word;) {
-    if (word.starts_with('#')) {
-      std::getline(words, value);
-    } else if (word == "machine" || word == "default") {
-      if (applies) break;
-      applies = word == "machine" && words >> value && value == host;
-    } else if (words >> value && applies) {
-      if (word == "login") login.user = value;
-      if (word == "password") login.password = value;
-    }
-  }
-  return login;
-}
-
 class UvSettings {
  public:
   explicit UvSettings(const Invocation& invocation)
       : invocation_(invocation), variables_(invocation.variables()) {}
 
-  Result<Access> configure(const Workshop& workshop) {
+  Result<Access> configure(const StagingArea& staging) {
     TRY(read_files());
     for (const auto& [key, name] : kKeptUvSettings) {
       if (const std::string value = setting(key, name); !value.empty()) access_.variables[name] = value;
@@ -77,7 +54,7 @@ class UvSettings {
     bool has_default = false;
     for (const auto& index : indexes()) {
       if (index.is_default && std::exchange(has_default, true)) continue;
-      TRY(add_index(index, fmt::format("I{}", number++), workshop));
+      TRY(add_index(index, fmt::format("I{}", number++), staging));
     }
     const std::string pythons =
         variable("UV_PYTHON_INSTALL_DIR", variable("XDG_DATA_HOME", "~/.local/share") + "/uv/python");
@@ -88,7 +65,7 @@ class UvSettings {
     access_.variables.insert({{"UV_NO_CONFIG", "1"},
                               {"UV_PYTHON_DOWNLOADS", "never"},
                               {"UV_LINK_MODE", "copy"},
-                              {"UV_CACHE_DIR", join_path(workshop.work.inside, "cache")}});
+                              {"UV_CACHE_DIR", join_path(staging.work.inside, "cache")}});
     return access_;
   }
 
@@ -174,7 +151,7 @@ class UvSettings {
     return find_in_netrc(netrc, url.host);
   }
 
-  Result<> add_index(const Index& index, const std::string& name, const Workshop& workshop) {
+  Result<> add_index(const Index& index, const std::string& name, const StagingArea& staging) {
     const auto url = net::parse_url(index.url);
     if (!url) return fail("an index in your uv configuration is not an http or https URL");
     const std::string host = TRY(host_of(index.url));
@@ -189,7 +166,7 @@ class UvSettings {
         fmt::format("UV_INDEX_{}_{}", name, login.password.empty() ? "USERNAME" : "PASSWORD");
     if (!login.password.empty()) access_.variables[fmt::format("UV_INDEX_{}_USERNAME", name)] = login.user;
     access_.secret_hosts[secret] = host;
-    return replace_file(workshop.credential(secret), login.password.empty() ? login.user : login.password);
+    return replace_file(staging.credential(secret), login.password.empty() ? login.user : login.password);
   }
 
   const Invocation& invocation_;
@@ -200,8 +177,8 @@ class UvSettings {
 
 }  // namespace
 
-Result<Access> configure_uv(const Invocation& invocation, const Workshop& workshop) {
-  return UvSettings(invocation).configure(workshop);
+Result<Access> configure_uv(const Invocation& invocation, const StagingArea& staging) {
+  return UvSettings(invocation).configure(staging);
 }
 
 }  // namespace bulkhead::packages

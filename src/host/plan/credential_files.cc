@@ -53,13 +53,13 @@ constexpr std::string_view kFoldersOfLinks[] = {".ssh", ".aws", ".gnupg", ".kube
 
 }  // namespace
 
-std::vector<Trail> find_credentials(const Caller& caller) {
+std::vector<ResolvedPath> find_credentials(const Caller& caller) {
   const std::string home = follow(caller.folders.home).path;
   Strings configs = {follow(".config", home).path};
   if (std::string moved = follow(parent_path(caller.folders.config)).path; moved != configs[0])
     configs.push_back(std::move(moved));
 
-  std::vector<Trail> credentials;
+  std::vector<ResolvedPath> credentials;
   for (const auto name : kInHome) credentials.push_back(follow(name, home));
   for (const std::string& config : configs) {
     for (const auto name : kInConfig) credentials.push_back(follow(name, config));
@@ -68,21 +68,22 @@ std::vector<Trail> find_credentials(const Caller& caller) {
   for (const auto name : kFoldersOfLinks) {
     const std::string folder = follow(name, home).path;
     for (const std::string& inside : list_folder(folder).value_or(Strings{})) {
-      if (Trail key = follow(inside, folder); key.is_file() && !is_within(key.path, folder))
+      if (ResolvedPath key = follow(inside, folder); key.is_file() && !is_within(key.path, folder))
         credentials.push_back(std::move(key));
     }
   }
   // A history file is often a link to /dev/null.
-  std::erase_if(credentials, [&](const Trail& trail) {
-    const bool device = is_within(trail.path, "/dev") && !is_within(parent_path(trail.path), "/dev/shm");
-    return device || is_too_broad(trail.path, home);
+  std::erase_if(credentials, [&](const ResolvedPath& resolved) {
+    const bool device =
+        is_within(resolved.path, "/dev") && !is_within(parent_path(resolved.path), "/dev/shm");
+    return device || is_too_broad(resolved.path, home);
   });
   return credentials;
 }
 
-bool is_credential(const std::vector<Trail>& credentials, std::string_view path) {
-  return std::ranges::any_of(credentials,
-                             [&](const Trail& credential) { return is_within(path, credential.path); });
+bool is_credential(const std::vector<ResolvedPath>& credentials, std::string_view path) {
+  return std::ranges::any_of(
+      credentials, [&](const ResolvedPath& credential) { return is_within(path, credential.path); });
 }
 
 bool is_too_broad(std::string_view path, std::string_view resolved_home) {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "host/plan/plan_draft.h"
+#include "host/plan/plan_builder.h"
 #include "lib/base/paths.h"
 
 namespace bulkhead::plan {
 namespace {
 
-Result<Strings> expand_patterns(const Draft& draft, const Strings& written) {
+Result<Strings> expand_patterns(const PlanBuilder& builder, const Strings& written) {
   Strings patterns;
   for (const std::string& text : written) {
-    std::string pattern = TRY(draft.fill_in(text));
+    std::string pattern = TRY(builder.fill_in(text));
     if (pattern.starts_with("**/")) pattern.erase(0, 3);
     const bool absolute = pattern.starts_with('/');
     if (absolute) patterns.push_back(follow(pattern).path);
@@ -25,30 +25,30 @@ Result<Strings> expand_patterns(const Draft& draft, const Strings& written) {
 }  // namespace
 
 Result<Protection> find_protection(const policy::Entry& entry, const Caller& caller, const Launch& launch) {
-  Draft draft(entry, caller, launch);
+  PlanBuilder builder(entry, caller, launch);
   Protection protection{.server = entry.name,
                         .home = caller.folders.home,
-                        .mounted = draft.has_mounts(),
+                        .mounted = builder.has_mounts(),
                         .ad_hoc = entry.ad_hoc};
-  protection.working_folder = TRY(draft.locate(entry.cwd().empty() ? "." : entry.cwd()));
-  protection.protect = TRY(expand_patterns(draft, entry.protect));
-  protection.hide = TRY(expand_patterns(draft, entry.hide));
-  protection.unprotect = TRY(expand_patterns(draft, entry.unprotect));
+  protection.working_folder = TRY(builder.locate(entry.cwd().empty() ? "." : entry.cwd()));
+  protection.protect = TRY(expand_patterns(builder, entry.protect));
+  protection.hide = TRY(expand_patterns(builder, entry.hide));
+  protection.unprotect = TRY(expand_patterns(builder, entry.unprotect));
   for (const std::string& written : entry.write) {
-    if (draft.lapses(written)) continue;
-    const std::string path = TRY(draft.locate(written));
+    if (builder.needs_missing_project(written)) continue;
+    const std::string path = TRY(builder.locate(written));
     for (const std::string& name : {follow(path).path, fold_path(path)}) {
       if (std::ranges::count(protection.roots, name) == 0) protection.roots.push_back(name);
     }
   }
   for (const std::string& written : entry.read) {
-    if (draft.lapses(written)) continue;
-    const std::string path = TRY(draft.locate(written));
+    if (builder.needs_missing_project(written)) continue;
+    const std::string path = TRY(builder.locate(written));
     protection.read_roots.push_back(follow(path).path);
   }
-  for (const Trail& file : draft.secret_files()) protection.secret_files.push_back(file.path);
+  for (const ResolvedPath& file : builder.secret_files()) protection.secret_files.push_back(file.path);
   for (const std::string& root : protection.roots) {
-    for (const Trail& credential : draft.credentials()) {
+    for (const ResolvedPath& credential : builder.credentials()) {
       if (is_within(credential.path, root) && std::ranges::count(protection.roots, credential.path) == 0)
         protection.credentials.push_back(credential.path);
     }

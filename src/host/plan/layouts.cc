@@ -5,12 +5,14 @@
 #include "host/plan/credential_files.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
-#include "lib/json/json.h"
 
 namespace bulkhead::plan {
 namespace {
 
-constexpr size_t kSmallFile = 1 << 20;
+using manifests::Format;
+using manifests::Names;
+using manifests::PackageJson;
+
 constexpr size_t kMostNeighbours = 200;
 
 // In the folder above "bin", these show that the folder is one runtime's and nothing else.
@@ -25,57 +27,53 @@ bool has_python_library(const std::string& prefix) {
       [](const std::string& name) { return name.starts_with("python3") || name.starts_with("pypy3"); });
 }
 
-// A mark counts only if no server could have made it without having the whole folder anyway.
-bool is_prefix(const Draft& draft, const std::string& folder) {
+// A server that can write only ~/tools/lib must not gain ~/tools by planting a mark there. So a mark in a
+// writable place counts only if the whole folder is writable.
+bool is_prefix(const PlanBuilder& builder, const std::string& folder) {
   const auto counts = [&](std::string_view mark) {
     const std::string path = join_path(folder, mark);
-    return path_exists(path) && (draft.is_distrusted(folder) || !draft.is_distrusted(path));
+    return path_exists(path) && (builder.is_distrusted(folder) || !builder.is_distrusted(path));
   };
   return std::ranges::any_of(kPrefixMarks, counts) || (counts("lib") && has_python_library(folder));
 }
 
-void imply_base_of_venv(Draft& draft, const std::string& venv) {
-  const Trail pointer = follow("pyvenv.cfg", venv);
-  if (!pointer.is_file() || draft.is_distrusted(pointer.path) ||
-      draft.first_distrusted_link(pointer) != nullptr)
-    return;
-  const std::string text = read_file(pointer.path, kSmallFile).value_or("");
-  for (const std::string_view line : split(text, '\n')) {
-    const size_t equals = line.find('=');
-    if (equals == std::string_view::npos || trim(line.substr(0, equals)) != "home") continue;
-    const Trail base = follow(parent_path(trim(line.substr(equals + 1))));
-    if (has_python_library(base.path)) imply(draft, base);
+Result<> grant_base_of_venv(PlanBuilder& builder, const std::string& venv) {
+  const ResolvedPath config = follow("pyvenv.cfg", venv);
+  if (!config.is_file() || builder.is_distrusted(config.path) ||
+      builder.first_distrusted_link(config) != nullptr)
+    return {};
+  const Names homes = TRY(builder.reader.parse_if_present<Names>(Format::venv_config, config.path));
+  for (const std::string& home : homes.items) {
+    const ResolvedPath base = follow(parent_path(home));
+    if (has_python_library(base.path)) grant_implicitly(builder, base);
   }
+  return {};
 }
 
-std::string read_small_file(const std::string& folder, std::string_view name) {
-  const Trail trail = follow(join_path(folder, name));
-  return trail.is_file() ? read_file(trail.path, kSmallFile).value_or("") : "";
-}
-
-// A .pth file lists folders; setuptools maps names to them in a finder: {'name': '/folder/name'}.
-void add_editable_folders(const std::string& site, Strings& folders) {
+// An editable install names its source folders in a .pth file, or, with setuptools, in a finder module.
+Result<> add_editable_folders(PlanBuilder& builder, const std::string& site, Strings& folders) {
   for (const std::string& name : list_folder(site).value_or(Strings{})) {
     const bool is_finder = name.starts_with("__editable__") && name.ends_with("_finder.py");
     if (!is_finder && !name.ends_with(".pth")) continue;
-    const std::string text = read_small_file(site, name);
-    for (const std::string_view part : split(text, is_finder ? '\'' : '\n')) {
-      if (is_finder && part.starts_with('/')) folders.push_back(parent_path(part));
-      if (!is_finder && !trim(part).empty() && !part.starts_with("import "))
-        folders.push_back(join_path(site, trim(part)));
-    }
+    const Names listed = TRY(builder.reader.parse_if_present<Names>(
+        is_finder ? Format::editable_finder : Format::path_file, follow(join_path(site, name)).path));
+    for (const std::string& folder : listed.items) folders.push_back(join_path(site, folder));
   }
+  return {};
+}
+
+Result<PackageJson> read_package_json(PlanBuilder& builder, const std::string& folder) {
+  return builder.reader.parse_if_present<PackageJson>(Format::package_json,
+                                                      join_path(folder, "package.json"));
 }
 
 // A package.json with no name only sets the module type of its folder.
-bool is_package(const std::string& folder) {
+Result<bool> is_package(PlanBuilder& builder, const std::string& folder) {
   if (std::ranges::any_of(kPackageMarks,
                           [&](std::string_view mark) { return follow(mark, folder).is_file(); }))
     return true;
-  if (!follow("package.json", folder).is_file()) return false;
-  const Json manifest =
-      parse_json(read_file(join_path(folder, "package.json"), kSmallFile).value_or("")).value_or(nullptr);
-  return !string_member(manifest, "name").empty() || !object_member(manifest, "dependencies").empty();
+  const PackageJson manifest = TRY(read_package_json(builder, folder));
+  return !manifest.name.empty() || manifest.has_dependencies;
 }
 
 bool is_module_for(const std::string& script, const std::string& path) {
@@ -87,81 +85,84 @@ bool is_module_for(const std::string& script, const std::string& path) {
 }
 
 // With no package to say what belongs to a script, it gets the source files that it could import.
-void imply_neighbours(Draft& draft, const std::string& script) {
+void grant_neighbours(PlanBuilder& builder, const std::string& script) {
   const std::string folder = parent_path(script);
-  if (is_too_broad(folder, draft.home.path) || draft.shows_host(folder)) return;
+  if (is_too_broad(folder, builder.home.path) || builder.shows_host(folder)) return;
   Strings names = list_folder(folder).value_or(Strings{});
   std::erase_if(names,
                 [&](const std::string& name) { return !is_module_for(script, join_path(folder, name)); });
   names.resize(std::min(names.size(), kMostNeighbours));
   for (const std::string& name : names) {
-    if (const Trail module = follow(name, folder); module.links.empty()) imply(draft, module);
+    if (const ResolvedPath module = follow(name, folder); module.links.empty())
+      grant_implicitly(builder, module);
   }
 }
 
 }  // namespace
 
-void imply_installation(Draft& draft, const std::string& program) {
+Result<> grant_installation(PlanBuilder& builder, const std::string& program) {
   const std::string folder = parent_path(program);
   const std::string prefix = parent_path(folder);
-  if (is_within(program, "/usr") && !path_exists(join_path(prefix, "pyvenv.cfg"))) return;
+  if (is_within(program, "/usr") && !path_exists(join_path(prefix, "pyvenv.cfg"))) return {};
   if (const size_t cellar = program.find("/Cellar/"); cellar != std::string::npos) {
-    imply(draft, follow(program.substr(0, cellar)));  // Homebrew's programs load each other's libraries.
+    grant_implicitly(builder,
+                     follow(program.substr(0, cellar)));  // Homebrew's programs load each other's libraries.
   } else if (file_name(folder) == "shims" &&
              (is_folder(prefix + "/versions") || is_folder(prefix + "/installs"))) {
-    imply(draft, follow(prefix));  // pyenv, rbenv, asdf, mise.
-  } else if (file_name(folder) == "bin" && is_prefix(draft, prefix)) {
+    grant_implicitly(builder, follow(prefix));  // pyenv, rbenv, asdf, mise.
+  } else if (file_name(folder) == "bin" && is_prefix(builder, prefix)) {
     // Of a shared prefix such as ~/.local, only the libraries.
-    imply(draft, follow(is_too_broad(prefix, draft.home.path) ? join_path(prefix, "lib") : prefix));
-    imply_base_of_venv(draft, prefix);
+    grant_implicitly(builder,
+                     follow(is_too_broad(prefix, builder.home.path) ? join_path(prefix, "lib") : prefix));
+    TRY(grant_base_of_venv(builder, prefix));
   } else if (path_exists(join_path(folder, "resources.pak"))) {
-    imply(draft, follow(folder));  // Chromium and Electron.
+    grant_implicitly(builder, follow(folder));  // Chromium and Electron.
   }
+  return {};
 }
 
-std::string imply_package(Draft& draft, const std::string& script) {
-  const std::string package = find_package(draft, script);
+Result<std::string> grant_package(PlanBuilder& builder, const std::string& script) {
+  const std::string package = TRY(find_package(builder, script));
   const bool is_python = script.ends_with(".py");
   for (std::string folder = parent_path(script); folder != "/"; folder = parent_path(folder)) {
-    if (file_name(folder) == "node_modules" || folder == package) imply(draft, follow(folder));
-    if (const Trail modules = follow("node_modules", folder); !is_python && modules.is_folder())
-      imply(draft, modules);
+    if (file_name(folder) == "node_modules" || folder == package) grant_implicitly(builder, follow(folder));
+    if (const ResolvedPath modules = follow("node_modules", folder); !is_python && modules.is_folder())
+      grant_implicitly(builder, modules);
   }
-  if (package.empty()) imply_neighbours(draft, script);
+  if (package.empty()) grant_neighbours(builder, script);
   return package;
 }
 
-std::string find_package(const Draft& draft, const std::string& script) {
-  // What lies above these is somebody else's.
+Result<std::string> find_package(PlanBuilder& builder, const std::string& script) {
+  // A manifest above node_modules, or in a shared folder such as the home, belongs to another project.
   for (std::string folder = parent_path(script);
-       file_name(folder) != "node_modules" && !is_too_broad(folder, draft.home.path);
+       file_name(folder) != "node_modules" && !is_too_broad(folder, builder.home.path);
        folder = parent_path(folder)) {
-    if (is_package(folder)) return folder;
+    if (TRY(is_package(builder, folder))) return folder;
   }
   return "";
 }
 
-std::string find_project(const Draft& draft, std::string folder, std::string_view manifest) {
-  for (; !is_too_broad(folder, draft.home.path); folder = parent_path(folder)) {
+std::string find_project(const PlanBuilder& builder, std::string folder, std::string_view manifest) {
+  for (; !is_too_broad(folder, builder.home.path); folder = parent_path(folder)) {
     if (follow(manifest, folder).is_file()) return folder;
   }
   return "";
 }
 
-bool has_npm_script(const std::string& project, const std::string& name) {
-  const Json manifest = parse_json(read_small_file(project, "package.json")).value_or(nullptr);
-  // npm starts server.js for want of a script.
-  return name == "start" || !string_member(member(manifest, "scripts"), name).empty();
+Result<bool> has_npm_script(PlanBuilder& builder, const std::string& project, const Strings& names) {
+  if (std::ranges::count(names, "start") > 0) return true;  // Without that script, npm starts server.js.
+  const Strings scripts = TRY(read_package_json(builder, project)).scripts;
+  return std::ranges::find_first_of(names, scripts) != names.end();
 }
 
-bool has_python_script(const std::string& project, const std::string& name) {
-  std::string text = read_small_file(project, "pyproject.toml");
-  std::erase_if(text, [](char letter) { return std::string_view(" \t\"'").contains(letter); });
-  return std::ranges::any_of(std::string_view("\n{,."),
-                             [&](char before) { return text.contains(before + name + "="); });
+Result<bool> has_python_script(PlanBuilder& builder, const std::string& project, const std::string& name) {
+  const Names found = TRY(builder.reader.parse_if_present<Names>(Format::pyproject_script,
+                                                                 join_path(project, "pyproject.toml"), name));
+  return !found.items.empty();
 }
 
-Strings python_libraries(const std::string& program) {
+Result<Strings> python_libraries(PlanBuilder& builder, const std::string& program) {
   const std::string prefix = parent_path(parent_path(program));
   Strings folders;
   for (const std::string& library : {join_path(prefix, "lib"), join_path(prefix, "local/lib")}) {
@@ -170,23 +171,16 @@ Strings python_libraries(const std::string& program) {
       for (const char* name : {"site-packages", "dist-packages"}) {
         const std::string site = fmt::format("{}/{}/{}", library, version, name);
         folders.push_back(site);
-        add_editable_folders(site, folders);
+        TRY(add_editable_folders(builder, site, folders));
       }
     }
   }
   return folders;
 }
 
-Strings console_script_modules(const std::string& script) {
-  constexpr size_t kLongestScript = 4096;
-  Strings modules;
-  if (file_name(parent_path(script)) != "bin" || script.ends_with(".py")) return modules;
-  const std::string text = read_file(script, kLongestScript).value_or("");
-  for (const std::string_view line : split(text, '\n')) {
-    const auto words = split(trim(line), ' ');
-    if (words.size() > 3 && words[0] == "from" && words[2] == "import") modules.emplace_back(words[1]);
-  }
-  return modules;
+Result<Strings> console_script_modules(PlanBuilder& builder, const std::string& script) {
+  if (file_name(parent_path(script)) != "bin" || script.ends_with(".py")) return Strings();
+  return TRY(builder.reader.parse_if_present<Names>(Format::console_script, script)).items;
 }
 
 }  // namespace bulkhead::plan

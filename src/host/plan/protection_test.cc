@@ -6,7 +6,7 @@
 #include <fstream>
 #include <random>
 
-#include "host/plan/trail.h"
+#include "host/plan/resolved_path.h"
 #include "host/plan/watcher.h"
 #include "support/scratch.h"
 
@@ -64,7 +64,7 @@ TEST(Protection, UnprotectingGitKeepsHooksAndConfig) {
     EXPECT_TRUE(check_argument(protection, argument)) << argument;
 }
 
-TEST(Trail, LeadsWhereTheKernelDoes) {
+TEST(ResolvedPath, LeadsWhereTheKernelDoes) {
   const testing::Scratch scratch;
   scratch.write("a/b/c/file", "");
   for (const auto& [link, text] :
@@ -75,8 +75,8 @@ TEST(Trail, LeadsWhereTheKernelDoes) {
   for (int round = 0; round < 3000; ++round) {
     std::string path = scratch.path();
     for (size_t steps = random() % 6; steps > 0; --steps) path += "/" + names[random() % names.size()];
-    const Trail trail = follow(path);
-    EXPECT_EQ(trail.exists() ? trail.path : "", real_path(path).value_or("")) << path;
+    const ResolvedPath resolved = follow(path);
+    EXPECT_EQ(resolved.exists() ? resolved.path : "", real_path(path).value_or("")) << path;
   }
 }
 

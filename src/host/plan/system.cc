@@ -1,8 +1,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
-#include "host/plan/plan_draft.h"
+#include "host/plan/plan_builder.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 
@@ -22,23 +23,23 @@ constexpr std::string_view kAccountFiles[] = {"/etc/passwd", "/etc/group", "/etc
 constexpr std::string_view kResolverFiles[] = {"/etc/hosts", "/etc/resolv.conf"};
 // clang-format on
 
-void add_system_path(Draft& draft, std::string_view path) {
-  const Trail trail = follow(path);
-  if (!trail.exists() || draft.first_distrusted_link(trail) != nullptr) return;
-  draft.add_links(trail);
-  if (!draft.shows_host(trail.path)) draft.add(Mount::Kind::read, trail.path);
+void add_system_path(PlanBuilder& builder, std::string_view path) {
+  const ResolvedPath resolved = follow(path);
+  if (!resolved.exists() || builder.first_distrusted_link(resolved) != nullptr) return;
+  builder.add_links(resolved);
+  if (!builder.shows_host(resolved.path)) builder.add(Mount::Kind::read, resolved.path);
 }
 
-std::map<std::string, std::string> generated_files(const Draft& draft) {
-  const std::string user = user_name(draft.caller);
+std::map<std::string, std::string> generated_files(const PlanBuilder& builder) {
+  const std::string user = user_name(builder.caller);
   std::map<std::string, std::string> files = {
       {"/etc/passwd", fmt::format("{}:x:{}:{}::{}:/bin/sh\n", user, ::geteuid(), ::getegid(),
-                                  variable_of(draft.plan, "HOME"))},
+                                  variable_of(builder.plan, "HOME"))},
       {"/etc/group", fmt::format("{}:x:{}:\n", user, ::getegid())},
       {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
-      {"/etc/hosts", fmt::format("127.0.0.1 localhost {}\n::1 localhost\n", draft.plan.host_name)},
+      {"/etc/hosts", fmt::format("127.0.0.1 localhost {}\n::1 localhost\n", builder.plan.host_name)},
       {"/etc/resolv.conf", "nameserver 127.0.0.1\n"}};
-  if (draft.plan.network.unfiltered) {
+  if (builder.plan.network.unfiltered) {
     files["/etc/hosts"].insert(0, read_file("/etc/hosts").value_or("") + "\n");
     files["/etc/resolv.conf"] = read_file("/etc/resolv.conf").value_or("");
   }
@@ -47,35 +48,35 @@ std::map<std::string, std::string> generated_files(const Draft& draft) {
 
 }  // namespace
 
-void add_system(Draft& draft) {
-  for (const auto path : kSystemPaths) add_system_path(draft, path);
+void add_system(PlanBuilder& builder) {
+  for (const auto path : kSystemPaths) add_system_path(builder, path);
   if (path_exists("/usr/lib/jvm")) {
     for (const std::string& name : list_folder("/etc").value_or(Strings{})) {
-      if (name.starts_with("java-")) add_system_path(draft, "/etc/" + name);
+      if (name.starts_with("java-")) add_system_path(builder, "/etc/" + name);
     }
   }
-  if (draft.has_mounts()) {
-    draft.add(Mount::Kind::scratch, "/tmp");
-    draft.add(Mount::Kind::scratch, "/var/tmp");
+  if (builder.has_mounts()) {
+    builder.add(Mount::Kind::scratch, "/tmp");
+    builder.add(Mount::Kind::scratch, "/var/tmp");
     return;
   }
-  for (const auto path : kAccountFiles) add_system_path(draft, path);
-  if (!draft.plan.network.unfiltered) return;
-  for (const auto path : kResolverFiles) add_system_path(draft, path);
+  for (const auto path : kAccountFiles) add_system_path(builder, path);
+  if (!builder.plan.network.unfiltered) return;
+  for (const auto path : kResolverFiles) add_system_path(builder, path);
 }
 
-void add_system_files(Draft& draft) {
-  std::map<std::string, std::string> files = draft.launch.files;
-  if (draft.has_mounts()) files.merge(generated_files(draft));
+void add_system_files(PlanBuilder& builder) {
+  std::map<std::string, std::string> files = builder.launch.files;
+  if (builder.has_mounts()) files.merge(generated_files(builder));
   for (const auto& [path, bytes] : files) {
-    std::erase_if(draft.plan.mounts, [&](const Mount& mount) { return mount.target == path; });
+    std::erase_if(builder.plan.mounts, [&](const Mount& mount) { return mount.target == path; });
     // No mount point can be made in a folder of the host's.
-    if (draft.shows_host(path) && !path_exists(path)) {
+    if (builder.shows_host(path) && !path_exists(path)) {
       std::string folder = parent_path(path);
       while (!is_folder(folder)) folder = parent_path(folder);
-      draft.unfold(folder);
+      builder.mount_each_entry(folder);
     }
-    draft.plan.mounts.push_back({Mount::Kind::file, bytes, path});
+    builder.plan.mounts.push_back({Mount::Kind::file, bytes, path});
   }
 }
 

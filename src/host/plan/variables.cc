@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "host/plan/plan_draft.h"
+#include "host/plan/plan_builder.h"
 #include "lib/base/paths.h"
 
 namespace bulkhead::plan {
@@ -26,15 +26,16 @@ bool is_locale_or_zone(std::string_view name) {
 }
 
 // The caller's folders in which the sandbox has something, in the caller's order.
-std::string visible_search_path(Draft& draft) {
+std::string visible_search_path(PlanBuilder& builder) {
   Strings folders;
-  const std::string all = std::string(draft.search_path()) + ":/usr/local/bin:/usr/bin:/bin";
+  const std::string all = std::string(builder.search_path()) + ":/usr/local/bin:/usr/bin:/bin";
   for (const std::string_view folder : split(all, ':')) {
     if (!folder.starts_with('/') || std::ranges::count(folders, folder) > 0) continue;
-    const Trail trail = follow(folder);
-    const auto is_in_folder = [&](const Mount& mount) { return parent_path(mount.target) == trail.path; };
-    if (!draft.shows_host(trail.path) && std::ranges::none_of(draft.plan.mounts, is_in_folder)) continue;
-    draft.add_links(trail);
+    const ResolvedPath resolved = follow(folder);
+    const auto is_in_folder = [&](const Mount& mount) { return parent_path(mount.target) == resolved.path; };
+    if (!builder.shows_host(resolved.path) && std::ranges::none_of(builder.plan.mounts, is_in_folder))
+      continue;
+    builder.add_links(resolved);
     folders.emplace_back(folder);
   }
   return join(folders, ":");
@@ -60,25 +61,25 @@ void set_variable(sandbox::Plan& plan, std::string_view name, std::string_view v
   plan.variables.push_back(fmt::format("{}={}", name, value));
 }
 
-Result<> add_variables(Draft& draft) {
-  const Environment& environment = draft.caller.environment;
-  set_variable(draft.plan, "USER", user_name(draft.caller));
-  set_variable(draft.plan, "PATH", visible_search_path(draft));
+Result<> add_variables(PlanBuilder& builder) {
+  const Environment& environment = builder.caller.environment;
+  set_variable(builder.plan, "USER", user_name(builder.caller));
+  set_variable(builder.plan, "PATH", visible_search_path(builder));
   for (const std::string_view variable : environment.all()) {
     const std::string_view name = variable.substr(0, variable.find('='));
     const std::string_view value = variable.substr(std::min(name.size() + 1, variable.size()));
     const bool is_trust_setting = std::ranges::count(kTrustSettings, name) > 0 && value.starts_with('/');
-    if (is_locale_or_zone(name) || std::ranges::count(draft.entry.pass_env, name) > 0 ||
-        (is_trust_setting && imply(draft, follow(value)))) {
-      set_variable(draft.plan, name, value);
+    if (is_locale_or_zone(name) || std::ranges::count(builder.entry.pass_env, name) > 0 ||
+        (is_trust_setting && grant_implicitly(builder, follow(value)))) {
+      set_variable(builder.plan, name, value);
     }
   }
-  for (const auto& [name, written] : draft.entry.env) {
-    if (draft.lapses(written)) continue;
-    const std::string value = TRY(draft.fill_in(written));
-    set_variable(draft.plan, name, value);
+  for (const auto& [name, written] : builder.entry.env) {
+    if (builder.needs_missing_project(written)) continue;
+    const std::string value = TRY(builder.fill_in(written));
+    set_variable(builder.plan, name, value);
   }
-  for (const auto& [name, value] : draft.launch.variables) set_variable(draft.plan, name, value);
+  for (const auto& [name, value] : builder.launch.variables) set_variable(builder.plan, name, value);
   return {};
 }
 

@@ -35,7 +35,7 @@ bool is_entered(std::string_view folder) {
   return std::ranges::none_of(kNeverEntered, [&](std::string_view end) { return folder.ends_with(end); });
 }
 
-std::string describe_cut_short(const std::string& root) {
+std::string describe_folder_limit(const std::string& root) {
   return fmt::format(
       "{} has more than {} folders, and protected files in the deepest are not guarded. Grant less, or name "
       "them by "
@@ -43,7 +43,7 @@ std::string describe_cut_short(const std::string& root) {
       visible(root), kMostWritableFolders);
 }
 
-bool walk(const std::string& root, size_t most_folders, const std::function<bool(const Found&)>& visit) {
+bool walk(const std::string& root, size_t most_folders, const std::function<bool(const WalkEntry&)>& visit) {
   bool is_whole = true;
   std::deque<std::string> waiting = {root};
   for (size_t queued = 1; !waiting.empty(); waiting.pop_front()) {

@@ -8,7 +8,7 @@
 
 namespace bulkhead::plan {
 
-struct Found {
+struct WalkEntry {
   const std::string& path;
   unsigned char type;  // DT_DIR, DT_SOCK and so on.
   ino_t inode = 0;
@@ -20,7 +20,7 @@ inline constexpr size_t kMostFolders = 2000;
 inline constexpr size_t kMostWritableFolders = 10000;
 
 // For the user, where a writable grant has more. A server could have made them, to get past the walk.
-std::string describe_cut_short(const std::string& root);
+std::string describe_folder_limit(const std::string& root);
 
 // Installed dependencies and caches are never entered.
 bool is_entered(std::string_view folder);
@@ -28,6 +28,6 @@ bool is_entered(std::string_view folder);
 // Visits what is below `root`, shallowest first, following no symlink and entering at most `most_folders`.
 // `visit` says whether to enter a folder.
 // Returns false if a folder was left out for that limit.
-bool walk(const std::string& root, size_t most_folders, const std::function<bool(const Found&)>& visit);
+bool walk(const std::string& root, size_t most_folders, const std::function<bool(const WalkEntry&)>& visit);
 
 }  // namespace bulkhead::plan

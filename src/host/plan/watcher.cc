@@ -8,8 +8,9 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
-#include "host/plan/trail.h"
+#include "host/plan/resolved_path.h"
 #include "host/plan/walk.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
@@ -18,13 +19,13 @@ namespace bulkhead::plan {
 namespace {
 
 constexpr uint32_t kAppears = IN_CREATE | IN_MOVED_TO;
-// They come out of one allowance for all the user's programs.
+// All the user's programs share one limit on inotify watches.
 constexpr size_t kMostWatches = 2 * kMostWritableFolders;
 
 std::set<std::string> find_hidden_in_read_grants(const Protection& protection) {
   std::set<std::string> hidden;
   for (const std::string& root : protection.read_roots) {
-    walk(root, kMostFolders, [&](const Found& found) {
+    walk(root, kMostFolders, [&](const WalkEntry& found) {
       const auto standing = own_standing(protection, found.path);
       if (standing && standing->level == Standing::Level::hidden && found.type == DT_REG)
         hidden.insert(found.path);
@@ -66,11 +67,11 @@ void Watcher::watch(const std::string& folder) {
   } else if (folders_.size() >= kMostWatches || errno == ENOSPC) {
     warn_once(folder, "there are too many folders to watch, so a new protected file in one may go unnoticed");
   } else if (errno == EACCES) {
-    warn_of_closed(folder);
+    warn_of_unlistable(folder);
   }
 }
 
-void Watcher::warn_of_closed(const std::string& folder) {
+void Watcher::warn_of_unlistable(const std::string& folder) {
   struct stat status{};
   if (::lstat(folder.c_str(), &status) != 0 || status.st_uid == ::geteuid()) {
     warn_once(folder, "a folder is closed to watching, so a new protected file in it may go unnoticed");
@@ -81,15 +82,15 @@ void Watcher::warn_of_closed(const std::string& folder) {
 void Watcher::watch_tree(const std::string& folder, bool is_new) {
   watch(folder);
   size_t entered = 1;
-  walk(folder, kMostWritableFolders, [&](const Found& found) {
-    if (found.unreadable) warn_of_closed(found.path);
+  walk(folder, kMostWritableFolders, [&](const WalkEntry& found) {
+    if (found.unreadable) warn_of_unlistable(found.path);
     if (found.unreadable || (!is_new && found.type != DT_DIR)) return false;
     const bool enter =
         is_new ? notice(found.path, true)
                : !protection_.mounted || standing_of(protection_, found.path).level == Standing::Level::free;
     if (!enter || found.type != DT_DIR || !is_entered(found.path)) return false;
     if (entered++ >= kMostWritableFolders) {
-      warn_once(folder, describe_cut_short(folder));
+      warn_once(folder, describe_folder_limit(folder));
       return false;
     }
     watch(found.path);
@@ -104,7 +105,7 @@ bool Watcher::notice(const std::string& path, bool is_new) {
   if (standing.pattern == ".git" && file_name(path) != ".git") return false;  // Git's everyday work.
   if (standing.pattern == ".env" && is_folder(path)) return true;             // A virtualenv.
   if (is_new) exposed_.insert(path);
-  // What is still under its mount was changed from outside.
+  // A file that is still mounted read-only cannot have been changed by the server.
   if (protection_.mounted && !exposed_.contains(path)) return false;
 
   // Each path is reported less and less often.

@@ -27,7 +27,7 @@ class Watcher {
   void watch_tree(const std::string& folder, bool is_new);
   void handle(const std::string& path, uint32_t change);
   bool notice(const std::string& path, bool is_new);
-  void warn_of_closed(const std::string& folder);
+  void warn_of_unlistable(const std::string& folder);
   void warn_once(const std::string& subject, const std::string& reason);
 
   Protection protection_;

@@ -3,11 +3,11 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <memory>
+#include <tuple>
+#include <utility>
 
 #include "lib/base/files.h"
 #include "lib/base/hash.h"
@@ -36,16 +36,17 @@ bool is_skipped_folder(std::string_view name) {
   return name.starts_with('.') || name == "node_modules" || name == "site-packages" || name == "__pycache__";
 }
 
-Result<std::string> hash_file(const std::string& path) {
-  const auto fd = open_file(path, O_RDONLY | O_NONBLOCK);
-  if (!fd) return fd.error().code == EACCES ? Result<std::string>("unreadable") : Failure(fd.error());
-  Sha256 hash;
-  std::string buffer(size_t{1} << 16, '\0');
-  for (ssize_t count = 0; (count = ::read(fd->get(), buffer.data(), buffer.size())) != 0;) {
-    if (count < 0 && errno != EINTR) return fail_errno("read {}", path);
-    if (count > 0) hash.update({buffer.data(), static_cast<size_t>(count)});
-  }
-  return to_hex(hash.finish());
+Result<std::string> hash_file(int folder, const std::string& name, const std::string& shown) {
+  const Fd file(::openat(folder, name.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file && errno == EACCES) return "unreadable";
+  if (!file) return fail_errno("open {}", visible(shown));
+  return to_hex(TRY(sha256_of_file(file.get(), shown)));
+}
+
+bool is_link_to_folder(const TreeEntry& entry) {
+  struct stat status{};
+  return entry.type == DT_LNK && ::fstatat(entry.folder, entry.name.c_str(), &status, 0) == 0 &&
+         S_ISDIR(status.st_mode);
 }
 
 }  // namespace
@@ -61,47 +62,41 @@ Result<CodeSurvey> CodeSurvey::take(const std::string& root, const Caller& calle
                                     string_member(item.value(), "sha256")};
   }
   if (is_folder(root)) {
-    TRY(survey.add_folder("", 0));
+    // With the slash, the root itself may be a symlink.
+    TRY(walk_tree(root + '/', UnreadableFolders::skip,
+                  [&](const TreeEntry& entry) { return survey.add_entry(entry); }));
     // Dependencies are too many to look at on each start; npm's own list of them stands in.
-    TRY(survey.add_file("node_modules/.package-lock.json"));
+    const std::string list = "node_modules/.package-lock.json";
+    TRY(survey.add_file(list, AT_FDCWD, join_path(root, list)));
   } else {
-    TRY(survey.add_file(""));
+    TRY(survey.add_file("", AT_FDCWD, root));
   }
   survey.digest_ = digest_of(survey.files_);
   return survey;
 }
 
-Result<> CodeSurvey::add_folder(const std::string& name, size_t depth) {
-  const std::string path = join_path(root_, name);
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
-  if (!folder) return errno == EACCES || errno == ENOENT ? Result<>() : fail_errno("list {}", visible(path));
-  while (const dirent* item = ::readdir(folder.get())) {
-    if (files_.size() > kMostFiles || depth > kDeepestFolder) {
-      return fail_usage("{} holds too much to pin; give the server a folder of its own, or set dev = true",
-                        root_);
-    }
-    const std::string_view leaf = item->d_name;
-    const std::string child = name + std::string(leaf);
-    const bool is_link =
-        item->d_type == DT_LNK || (item->d_type == DT_UNKNOWN && read_link(join_path(root_, child)));
-    if (item->d_type == DT_DIR || (item->d_type != DT_REG && is_folder(join_path(root_, child)))) {
-      if (is_skipped_folder(leaf)) continue;
-      if (is_link) {
-        files_[child] = {.digest = to_hex(sha256("link " + read_link(join_path(root_, child)).value_or("")))};
-      } else {
-        TRY(add_folder(child + "/", depth + 1));
-      }
-    } else if (is_named_as_code(leaf) || !leaf.contains('.')) {
-      TRY(add_file(child));
-    }
+// Returns whether to enter it.
+Result<bool> CodeSurvey::add_entry(const TreeEntry& entry) {
+  const bool enters = entry.type == DT_DIR && !is_skipped_folder(entry.name);
+  if (files_.size() > kMostFiles || (enters && entry.depth >= kDeepestFolder)) {
+    return fail_usage("{} holds too much to pin; give the server a folder of its own, or set dev = true",
+                      root_);
   }
-  return {};
+  if (entry.type == DT_DIR) return enters;
+  if (is_link_to_folder(entry)) {
+    if (is_skipped_folder(entry.name)) return false;
+    const std::string target = read_link(join_path(root_, entry.path)).value_or("");
+    files_[entry.path] = {.digest = to_hex(sha256("link " + target))};
+  } else if (is_named_as_code(entry.name) || !entry.name.contains('.')) {
+    TRY(add_file(entry.path, entry.folder, entry.name));
+  }
+  return false;
 }
 
-Result<> CodeSurvey::add_file(const std::string& name) {
-  const std::string path = name.empty() ? root_ : join_path(root_, name);
+// A symlink counts as the file that it leads to. A file with no extension counts only if it is executable.
+Result<> CodeSurvey::add_file(const std::string& name, int folder, const std::string& path) {
   struct stat status{};
-  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  if (::fstatat(folder, path.c_str(), &status, 0) != 0 || !S_ISREG(status.st_mode)) return {};
   if (!name.empty() && !file_name(name).contains('.') && (status.st_mode & 0111) == 0) return {};
 
   // The change time cannot be set back, as the modification time can.
@@ -113,7 +108,7 @@ Result<> CodeSurvey::add_file(const std::string& name) {
     file.digest = known->second.digest;
   } else {
     if (unix_milliseconds() / 1000 - status.st_ctim.tv_sec <= kSettlingSeconds) file.stamp.clear();
-    file.digest = TRY(hash_file(path));
+    file.digest = TRY(hash_file(folder, path, name.empty() ? root_ : join_path(root_, name)));
   }
   files_[name] = std::move(file);
   return {};

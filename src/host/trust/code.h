@@ -5,6 +5,7 @@
 
 #include "lib/base/environment.h"
 #include "lib/base/text.h"
+#include "lib/base/tree_walk.h"
 #include "lib/store/stored.h"
 
 namespace bulkhead::trust {
@@ -21,20 +22,21 @@ class CodeSurvey {
   // "changed lib/a.js" and the like, if the record is of the code with that digest.
   Strings changes_since(const std::string& pinned_digest) const;
 
-  // For code that is approved. Failing costs only time.
+  // Saves the record; call it only for approved code. If that fails, the next start reads the files again.
   void keep_record() const;
 
  private:
   struct File {
-    std::string stamp;  // Empty while it is too young to be trusted.
+    std::string stamp;  // Inode, size and times. Empty if it changed too lately for them to tell.
     std::string digest;
     bool operator==(const File&) const = default;
   };
   using Files = std::map<std::string, File>;
 
   static std::string digest_of(const Files& files);
-  Result<> add_folder(const std::string& name, size_t depth);
-  Result<> add_file(const std::string& name);
+  Result<bool> add_entry(const TreeEntry& entry);
+  // `name` is the file's within the root, and `path` leads to it from `folder`.
+  Result<> add_file(const std::string& name, int folder, const std::string& path);
 
   std::string root_;
   store::File record_;

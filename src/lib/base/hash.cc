@@ -6,11 +6,14 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
+
+#include "lib/base/text.h"
 
 namespace bulkhead {
 namespace {
@@ -53,6 +56,16 @@ std::string Hmac::sign(std::string_view first, std::string_view second) const {
 }
 
 std::string sha256(std::string_view bytes) { return Sha256().update(bytes).finish(); }
+
+Result<std::string> sha256_of_file(int fd, std::string_view name) {
+  Sha256 digest;
+  std::string block(size_t{1} << 16, '\0');
+  for (ssize_t count = 0; (count = ::read(fd, block.data(), block.size())) != 0;) {
+    if (count < 0 && errno != EINTR) return fail_errno("read {}", visible(name));
+    if (count > 0) digest.update({block.data(), static_cast<size_t>(count)});
+  }
+  return digest.finish();
+}
 
 bool equal_in_constant_time(std::string_view left, std::string_view right) {
   return left.size() == right.size() && CRYPTO_memcmp(left.data(), right.data(), left.size()) == 0;

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "lib/base/result.h"
+
 namespace bulkhead {
 
 // Opens no file and loads no provider, so it works in a confined process. Digests are 32 raw bytes.
@@ -30,6 +32,10 @@ class Hmac {
 };
 
 std::string sha256(std::string_view bytes);
+
+// Of all that is left to read. `name` is the file's in an error.
+Result<std::string> sha256_of_file(int fd, std::string_view name);
+
 bool equal_in_constant_time(std::string_view left, std::string_view right);
 
 // From the kernel; aborts rather than return anything weaker.

@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base TEST_USES host/packages)
+bulkhead_module(USES lib/base)

@@ -1,68 +1,49 @@
 #include "model/launcher/identity.h"
 
 #include <algorithm>
-#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
 
 #include "lib/base/paths.h"
+#include "model/launcher/launched_code.h"
+#include "model/launcher/launcher_grammar.h"
+#include "model/launcher/package_request.h"
 
 namespace bulkhead::profiles {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
+using launcher::CommandLine;
+using launcher::Family;
+using launcher::GivenOption;
 
-bool is_among(std::string_view word, Words words) { return std::ranges::find(words, word) != words.end(); }
-
-// "name@npm:other" and "name@github:x/y" install something else under the name.
-std::string npm_name(std::string_view spec) {
-  const size_t at = spec.find('@', 1);
-  if (at != std::string_view::npos && spec.find_first_of(":/", at) != std::string_view::npos) return {};
-  return fmt::format("npm:{}", spec.substr(0, at));
+bool all_identify(std::span<const GivenOption> options) {
+  return std::ranges::all_of(options, [](const GivenOption& option) {
+    return option.known != nullptr && option.known->identifies == launcher::Identifies::yes;
+  });
 }
 
-std::string pypi_name(std::string_view spec) {
-  if (spec.find_first_of(":/") != std::string_view::npos) return {};
-  return "pypi:" + replace_all(ascii_lower(spec.substr(0, spec.find_first_of("@=<>~!["))), "_", "-");
+// Empty for "name@npm:other", "name@github:x/y" and the like, which install something else under the name.
+std::string published_name(Family family, std::string_view spec) {
+  const std::string name = packages::name_in_spec(spec);
+  const std::string_view rest = spec.substr(name.size());
+  if (name.empty() || rest.find_first_of(":/") != std::string_view::npos) return {};
+  if (family == Family::pypi_package) return "pypi:" + packages::normalized_pypi_name(name);
+  return rest.empty() || rest.starts_with('@') ? "npm:" + name : "";
 }
 
-struct Runner {
-  Words harmless_flags;
-  Words harmless_options;  // These take a value.
-  Words package_options;
-  std::string (*name_of)(std::string_view spec);
-};
-
-Identity identify_package(const Strings& command, size_t at, const Runner& runner) {
-  std::string package;
-  for (; at < command.size() && command[at].starts_with('-'); ++at) {
-    const std::string_view word = command[at];
-    const std::string_view option = word.substr(0, word.find('='));
-    if (is_among(option, runner.harmless_flags)) continue;
-    const bool names_package = is_among(option, runner.package_options);
-    if (!names_package && !is_among(option, runner.harmless_options)) return {};
-    if (option == word && ++at == command.size()) return {};
-    if (!names_package) continue;
-    if (!package.empty()) return {};
-    package = option == word ? command[at] : std::string(word.substr(option.size() + 1));
+Identity identify_package(const Strings& command, const CommandLine& line) {
+  if (line.operand == 0 || !all_identify(line.options)) return {};
+  std::optional<launcher::Position> named;
+  for (const GivenOption& option : line.options) {
+    if (!option.is(launcher::Use::package)) continue;
+    if (named) return {};  // The program could come from either package.
+    named = option.value;
   }
-  if (at >= command.size()) return {};
-  return {runner.name_of(package.empty() ? command[at] : package), at + 1};
-}
-
-Identity identify_npm(const Strings& command, size_t at) {
-  return identify_package(
-      command, at,
-      {{"-y", "--yes", "-q", "--quiet", "--silent", "--prefer-offline", "--prefer-online", "--offline", "--"},
-       {"--loglevel", "--node-options"},
-       {"-p", "--package"},
-       npm_name});
-}
-
-Identity identify_pypi(const Strings& command, size_t at) {
-  return identify_package(command, at,
-                          {{"-q", "--quiet", "--refresh", "--isolated", "--no-cache", "--native-tls", "--"},
-                           {"-p", "--python", "--with"},
-                           {"--from", "--spec"},
-                           pypi_name});
+  const launcher::Position spec = named.value_or(launcher::Position{line.operand});
+  return {published_name(line.launcher->family, std::string_view(command[spec.at]).substr(spec.offset)),
+          line.operand + 1};
 }
 
 // ".../node_modules/@scope/name/dist/index.js" belongs to @scope/name.
@@ -77,26 +58,33 @@ std::string package_holding(std::string_view path) {
   return fmt::format("npm:{}/{}", parts[0], parts[1]);
 }
 
+std::optional<Identity> identify_interpreted(const Strings& command, const CommandLine& line) {
+  if (const auto module = launcher::find_python_module(command, line)) {
+    if (!all_identify(std::span(line.options).first(line.options.size() - 1))) return std::nullopt;
+    return Identity{"python:" + module->name, module->end};
+  }
+  // With a verb, the first operand is another file: Node runs "run" in `node run x.js`.
+  if (line.launcher->family != Family::node || line.operand == 0 || !line.own_words.empty() ||
+      !all_identify(line.options)) {
+    return std::nullopt;
+  }
+  std::string package = package_holding(command[line.operand]);
+  if (package.empty()) return std::nullopt;
+  return Identity{std::move(package), line.operand + 1};
+}
+
 }  // namespace
 
 Identity identify(const Strings& command) {
   if (command.empty()) return {};
-  const std::string_view program = file_name(command[0]);
-  const auto word = [&](size_t at) { return at < command.size() ? std::string_view(command[at]) : ""; };
-
-  if (is_among(program, {"npx", "bunx", "pnpx"})) return identify_npm(command, 1);
-  if (is_among(program, {"npm", "pnpm", "yarn", "bun"}) && is_among(word(1), {"exec", "dlx", "x"})) {
-    return identify_npm(command, 2);
-  }
-  if (program == "uvx") return identify_pypi(command, 1);
-  if (program == "pipx" && word(1) == "run") return identify_pypi(command, 2);
-  if (program == "uv" && word(1) == "tool" && word(2) == "run") return identify_pypi(command, 3);
-  if (program.starts_with("python") && word(1) == "-m") return {fmt::format("python:{}", word(2)), 3};
-  if (is_among(program, {"node", "nodejs", "bun"})) {
-    if (auto package = package_holding(word(1)); !package.empty()) return {std::move(package), 2};
+  const auto runner = launcher::parse_command_line(command, {Family::npm_package, Family::pypi_package},
+                                                   launcher::Abbreviations::expand);
+  if (runner && !runner->options_precede_subcommand) return identify_package(command, *runner);
+  if (const auto interpreter = launcher::parse_command_line(command, {Family::node, Family::python})) {
+    if (auto identity = identify_interpreted(command, *interpreter)) return std::move(*identity);
   }
   if (auto package = package_holding(command[0]); !package.empty()) return {std::move(package), 1};
-  return {fmt::format("program:{}", program), 1};
+  return {fmt::format("program:{}", file_name(command[0])), 1};
 }
 
 }  // namespace bulkhead::profiles

@@ -6,92 +6,13 @@
 #include <span>
 
 #include "lib/base/paths.h"
+#include "model/launcher/launcher_grammar.h"
 
 namespace bulkhead::packages {
 namespace {
 
-enum class Use { ignore, package, with, choice, source, installs_nothing };
-
-struct Flag {
-  std::string_view name;
-  char letter;
-  bool takes_value;
-  Use use;
-};
-
-constexpr auto kNpxFlags = std::to_array<Flag>({
-    {"package", 'p', true, Use::package},
-    {"registry", 0, true, Use::source},
-    {"userconfig", 0, true, Use::source},
-    {"cache", 0, true, Use::source},
-    {"before", 0, true, Use::choice},
-    {"ignore-scripts", 0, false, Use::choice},
-    {"legacy-peer-deps", 0, false, Use::choice},
-    {"node-options", 0, true, Use::source},
-    {"no", 0, false, Use::installs_nothing},
-    {"no-install", 0, false, Use::installs_nothing},
-    {"version", 'v', false, Use::installs_nothing},
-    {"help", 'h', false, Use::installs_nothing},
-    {"loglevel", 0, true, Use::ignore},
-    {"yes", 'y', false, Use::ignore},
-    {"quiet", 'q', false, Use::ignore},
-    {"silent", 's', false, Use::ignore},
-    {"force", 'f', false, Use::ignore},
-    {"offline", 0, false, Use::ignore},
-    {"prefer-offline", 0, false, Use::ignore},
-    {"prefer-online", 0, false, Use::ignore},
-    {"ignore-existing", 0, false, Use::ignore},
-    {"no-audit", 0, false, Use::ignore},
-    {"no-fund", 0, false, Use::ignore},
-    {"no-progress", 0, false, Use::ignore},
-    {"no-update-notifier", 0, false, Use::ignore},
-});
-
-constexpr auto kUvxFlags = std::to_array<Flag>({
-    {"from", 0, true, Use::package},
-    {"with", 'w', true, Use::with},
-    {"python", 'p', true, Use::choice},
-    {"prerelease", 0, true, Use::choice},
-    {"resolution", 0, true, Use::choice},
-    {"exclude-newer", 0, true, Use::choice},
-    {"no-build", 0, false, Use::choice},
-    {"index", 0, true, Use::source},
-    {"default-index", 0, true, Use::source},
-    {"index-url", 'i', true, Use::source},
-    {"extra-index-url", 0, true, Use::source},
-    {"index-strategy", 0, true, Use::source},
-    {"allow-insecure-host", 0, true, Use::source},
-    {"native-tls", 0, false, Use::source},
-    {"system-certs", 0, false, Use::source},
-    {"config-file", 0, true, Use::source},
-    {"no-config", 0, false, Use::source},
-    {"version", 'V', false, Use::installs_nothing},
-    {"help", 'h', false, Use::installs_nothing},
-    {"color", 0, true, Use::ignore},
-    {"cache-dir", 0, true, Use::ignore},
-    {"link-mode", 0, true, Use::ignore},
-    {"refresh-package", 0, true, Use::ignore},
-    {"quiet", 'q', false, Use::ignore},
-    {"verbose", 'v', false, Use::ignore},
-    {"no-cache", 'n', false, Use::ignore},
-    {"upgrade", 'U', false, Use::ignore},
-    {"isolated", 0, false, Use::ignore},
-    {"refresh", 0, false, Use::ignore},
-    {"reinstall", 0, false, Use::ignore},
-    {"offline", 0, false, Use::ignore},
-    {"no-progress", 0, false, Use::ignore},
-    {"no-env-file", 0, false, Use::ignore},
-    {"no-python-downloads", 0, false, Use::ignore},
-    {"compile-bytecode", 0, false, Use::ignore},
-});
-
-using Words = std::span<const std::string>;
-
-struct Reading {
-  Request request;
-  Strings with;
-  bool installs_nothing = false;
-};
+using launcher::GivenOption;
+using launcher::Use;
 
 // uv takes "a,b" for two packages, but not the comma in "a[x,y]" or "a>=1,<2".
 void add_with(Strings& with, std::string_view text) {
@@ -109,63 +30,25 @@ void add_with(Strings& with, std::string_view text) {
   }
 }
 
-void apply_flag(Reading& reading, const Flag& flag, const std::string& value) {
-  switch (flag.use) {
-    case Use::package:
-      reading.request.specs.push_back(value);
-      break;
-    case Use::with:
-      add_with(reading.with, value);
-      break;
-    case Use::choice:
-      reading.request.choices[std::string(flag.name)] = value;
-      break;
-    case Use::source:
-      reading.request.sources.emplace(flag.name, value);
-      break;
-    case Use::installs_nothing:
-      reading.installs_nothing = true;
-      break;
-    case Use::ignore:
-      break;
-  }
+// The name under which a choice or a source is kept: "python" for -p.
+std::string long_name(const GivenOption& option) {
+  const std::string_view names = option.known->names;
+  return names.contains('*') ? option.name.substr(2) : std::string(split(names, ' ').front().substr(2));
 }
 
-Result<> take_flag(Words& words, std::span<const Flag> flags, Reading& reading) {
-  const std::string& word = words.front();
-  words = words.subspan(1);
-  const size_t equals = word.find('=');
-  const std::string name = word.substr(0, equals);
-  if (reading.request.ecosystem == Ecosystem::npm && name.starts_with("--@") && name.ends_with(":registry") &&
-      equals != std::string::npos) {
-    reading.request.sources.emplace(name.substr(2), word.substr(equals + 1));
-    return {};
-  }
-  const auto find = [&](auto matches) { return std::ranges::find_if(flags, matches); };
-  const bool is_long = name.starts_with("--");
-  // Of a run of letters such as -yq, all but the last must be flags that change nothing.
-  const auto is_ignored = [&](char letter) {
-    return find([&](const Flag& f) { return f.letter == letter && f.use == Use::ignore; }) != flags.end();
-  };
-  const auto flag = find([&](const Flag& f) {
-    if (is_long) return f.name == name.substr(2) || (name.size() == 3 && f.letter == name[2]);
-    return name.size() > 1 && f.letter == name.back() &&
-           std::all_of(name.begin() + 1, name.end() - 1, is_ignored);
-  });
-  if (flag == flags.end()) {
+// Fails unless bulkhead's own install can honour the option. A flag's value is "true".
+Result<std::string> value_of(const Strings& command, const GivenOption& option) {
+  constexpr std::array kHonoured{Use::ignore, Use::package, Use::with,
+                                 Use::choice, Use::source,  Use::installs_nothing};
+  if (std::ranges::none_of(kHonoured, [&](Use use) { return option.is(use); })) {
     return fail_usage(
         "bulkhead installs this package itself, and does not know the flag {}. Remove it, or "
         "install the server yourself and name its program in `command`",
-        visible(name, 60));
+        visible(option.name, 60));
   }
-  if (equals != std::string::npos || !flag->takes_value) {
-    apply_flag(reading, *flag, equals != std::string::npos ? word.substr(equals + 1) : "true");
-    return {};
-  }
-  if (words.empty()) return fail_usage("{} needs a value", name);
-  apply_flag(reading, *flag, words.front());
-  words = words.subspan(1);
-  return {};
+  if (option.value.at != 0) return command[option.value.at].substr(option.value.offset);
+  if (option.known->value == launcher::Value::required) return fail_usage("{} needs a value", option.name);
+  return "true";
 }
 
 bool is_local(std::string_view spec) {
@@ -201,26 +84,38 @@ Result<> make_requirement(std::string& spec) {
   return {};
 }
 
-Result<std::optional<Request>> read_request(Request start, Words words) {
-  const bool is_npm = start.ecosystem == Ecosystem::npm;
-  Reading reading{std::move(start)};
-  while (!words.empty() && words.front().starts_with('-') && words.front() != "--") {
-    TRY(take_flag(words, is_npm ? std::span<const Flag>(kNpxFlags) : kUvxFlags, reading));
+Result<std::optional<Request>> read_request(const Strings& command, const launcher::CommandLine& line) {
+  const bool is_npm = line.launcher->family == launcher::Family::npm_package;
+  Request request{.ecosystem = is_npm ? Ecosystem::npm : Ecosystem::uv,
+                  .tool_folder = command.front().contains('/') ? parent_path(command.front()) : ""};
+  Strings with;
+  bool installs_nothing = line.operand == 0;
+  for (const GivenOption& option : line.options) {
+    const std::string value = TRY(value_of(command, option));
+    if (option.is(Use::package)) request.specs.push_back(value);
+    if (option.is(Use::with)) add_with(with, value);
+    if (option.is(Use::choice)) request.choices[long_name(option)] = value;
+    if (option.is(Use::source)) request.sources.emplace(long_name(option), value);
+    if (option.is(Use::installs_nothing)) installs_nothing = true;
   }
-  if (!words.empty() && words.front() == "--") words = words.subspan(1);
-  if (words.empty() || reading.installs_nothing) return std::nullopt;
+  if (installs_nothing) return std::nullopt;
 
-  Request& request = reading.request;
-  request.arguments.assign(words.begin() + 1, words.end());
-  request.program = words.front();
+  const auto arguments = std::span(command).subspan(line.operand + 1);
+  request.arguments.assign(arguments.begin(), arguments.end());
+  const auto separator = std::ranges::find(request.arguments, "--");
+  if (line.launcher->drops_separator && !line.dropped_separator && separator != request.arguments.end())
+    request.arguments.erase(separator);
+
+  const std::string& operand = command[line.operand];
+  request.program = operand;
   if (request.specs.empty()) {
-    request.specs.push_back(words.front());
-    request.program = is_npm ? "" : name_in_spec(words.front());
+    request.specs.push_back(operand);
+    request.program = is_npm ? "" : name_in_spec(operand);
   }
-  request.specs.insert(request.specs.end(), reading.with.begin(), reading.with.end());
+  request.specs.insert(request.specs.end(), with.begin(), with.end());
   if (std::ranges::any_of(request.specs, is_local)) return std::nullopt;
   for (auto& spec : request.specs) TRY(is_npm ? check_npm_spec(spec) : make_requirement(spec));
-  return std::move(request);
+  return request;
 }
 
 }  // namespace
@@ -258,22 +153,22 @@ std::string name_in_spec(std::string_view spec) {
   return std::string(spec.substr(0, end));
 }
 
+std::string normalized_pypi_name(std::string_view name) {
+  return replace_all(replace_all(ascii_lower(name), "_", "-"), ".", "-");
+}
+
 Result<std::optional<Request>> parse_request(const Strings& command) {
-  if (command.empty()) return std::nullopt;
-  const std::string_view tool = file_name(command.front());
-  Request request{.ecosystem = tool.starts_with("uv") ? Ecosystem::uv : Ecosystem::npm,
-                  .tool_folder = command.front().contains('/') ? parent_path(command.front()) : ""};
-  const Words words = Words(command).subspan(1);
-  if (tool == "npx" || tool == "uvx") return read_request(std::move(request), words);
-  if (tool == "uv" && words.size() >= 2 && words[0] == "tool" && words[1] == "run") {
-    return read_request(std::move(request), words.subspan(2));
-  }
-  if (tool != "npm" || words.empty() || (words[0] != "exec" && words[0] != "x")) return std::nullopt;
-  // Unlike npx, `npm exec` takes a "--" after the package as its own.
-  Strings rest(words.begin() + 1, words.end());
-  const auto dashes = std::ranges::find(rest, "--");
-  if (dashes != rest.end()) rest.erase(dashes);
-  return read_request(std::move(request), rest);
+  const auto line =
+      launcher::parse_command_line(command, {launcher::Family::npm_package, launcher::Family::pypi_package},
+                                   launcher::Abbreviations::expand);
+  // Existing locks pin `uv -q tool run NAME` as the program uv, and not as a package.
+  if (!line || !line->launcher->bulkhead_installs || line->options_precede_subcommand) return std::nullopt;
+  return read_request(command, *line);
+}
+
+bool is_package_command(const Strings& command) {
+  const auto request = parse_request(command);
+  return !request || request->has_value();
 }
 
 }  // namespace bulkhead::packages

@@ -12,7 +12,7 @@ namespace bulkhead::packages {
 
 enum class Ecosystem { npm, uv };
 
-// An npx or uvx command line, understood.
+// What an npx or uvx command line asks to install and run.
 struct Request {
   Ecosystem ecosystem = Ecosystem::npm;
   std::string tool_folder;  // Where npx or uvx is, if the command says.
@@ -24,11 +24,18 @@ struct Request {
 
   std::string tool(std::string_view name) const;
   std::string choice(const std::string& flag) const;
-  Strings identity() const;  // A pinned record serves only the request that has its identity.
+  Strings identity() const;  // What the lock pins. A record is used only while this is unchanged.
 };
 
 // Empty for any other command, and for one that installs nothing, such as `npx --no-install` or `npx ./x`.
 Result<std::optional<Request>> parse_request(const Strings& command);
+
+// Whether this is npx, `npm exec`, uvx or `uv tool run` of something that has to be installed. Also true if
+// parse_request() refuses it, so that the launch fails with that explanation.
+bool is_package_command(const Strings& command);
+
+// "my-tool" for "My_Tool" and "my.tool", which PyPI takes for one package.
+std::string normalized_pypi_name(std::string_view name);
 
 // "@scope/name" for "@scope/name@^1", "name" for "name[extra]>=1". Empty for a bare URL.
 std::string name_in_spec(std::string_view spec);

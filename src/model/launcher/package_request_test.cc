@@ -1,12 +1,10 @@
 #include "model/launcher/package_request.h"
 
-#include "host/packages/packages.h"
 #include "support/scratch.h"
 
 namespace bulkhead::packages {
 namespace {
 
-using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 // As "specs | program | arguments".
@@ -52,24 +50,6 @@ TEST(Request, ExplainsWhatItCannotFollow) {
        {"npx github:a/b", "npx a/b", "npx a@https://x.example/a.tgz", "npx @a/../b", "npx -p=-x a"}) {
     EXPECT_THAT(understood(line), HasSubstr("not a package in a registry")) << line;
   }
-}
-
-TEST(Changes, AreListedByPackage) {
-  const auto record = [](std::string_view packages) {
-    return testing::must(parse_json(replace_all(
-        fmt::format("{{'request':['a@latest'],'resolution':{{'packages':{{{}}}}}}}", packages), "'", "\"")));
-  };
-  const Json before = record(
-      "'':{},'node_modules/a':{'version':'1'},'node_modules/b':{'version':'1'},"
-      "'node_modules/c':{'version':'1','integrity':'x'}");
-  const Json after = record(
-      "'node_modules/a':{'version':'2'},'node_modules/c':{'version':'1','integrity':'y'},"
-      "'node_modules/a/node_modules/d':{'version':'3','hasInstallScript':true}");
-  EXPECT_THAT(describe_changes(before, after),
-              ElementsAre("~ a 1 -> 2", "+ a > d 3 (runs an install script)",
-                          "! c 1 has other contents under the same version", "- b 1"));
-  EXPECT_THAT(describe_changes(after, after), ElementsAre());
-  EXPECT_EQ(summarize(after), "a 2 and 2 dependencies");
 }
 
 }  // namespace

@@ -3,14 +3,17 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <array>
+#include <span>
 
-#include "host/packages/packages.h"
+#include "host/manifests/manifest_reader.h"
 #include "host/trust/lock.h"
 #include "lib/base/embedded.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
 #include "model/launcher/package_request.h"
+#include "model/packages/package_changes.h"
 
 namespace bulkhead {
 std::span<const EmbeddedFile> audit_data();
@@ -39,17 +42,18 @@ bool is_in_range(const std::string& version, const std::string& first, const std
 }
 
 // The npm package that holds the program or script that a command runs.
-std::optional<Release> installed_release(const Strings& command, const Caller& caller) {
+Result<std::optional<Release>> installed_release(const Strings& command, const Caller& caller) {
+  manifests::Reader reader;
   for (const std::string& word : std::span(command).first(std::min<size_t>(command.size(), 3))) {
     const std::string named = word.contains('/')
                                   ? join_path(caller.working_folder, expand_home(word, caller.folders.home))
                                   : find_program(word, caller.environment.get("PATH")).value_or("");
     for (std::string folder = real_path(named).value_or(""); folder.contains("/node_modules/");
          folder = parent_path(folder)) {
-      const Json manifest =
-          parse_json(read_file(folder + "/package.json", 1 << 20).value_or("")).value_or(Json());
-      const std::string name = string_member(manifest, "name");
-      if (!name.empty() && name != "npm") return Release{"npm", name, string_member(manifest, "version")};
+      const auto package = TRY(reader.parse_if_present<manifests::PackageJson>(
+          manifests::Format::package_json, folder + "/package.json"));
+      if (!package.name.empty() && package.name != "npm")
+        return Release{"npm", package.name, package.version};
     }
   }
   return std::nullopt;
@@ -58,9 +62,7 @@ std::optional<Release> installed_release(const Strings& command, const Caller& c
 std::string pinned_version(const Subject& subject, const Caller& caller) {
   const auto pins = trust::read_pins(trust::owner_of(subject.entry), caller);
   if (!pins || pins->launches.empty() || pins->launches.back().package.is_null()) return {};
-  const std::string summary = packages::summarize(pins->launches.back().package);
-  const auto words = split(summary, ' ');
-  return words.size() >= 2 && words[1].find_first_of("0123456789") == 0 ? std::string(words[1]) : "";
+  return packages::installed_version(pins->launches.back().package);
 }
 
 }  // namespace
@@ -78,7 +80,7 @@ std::optional<Release> requested_release(const Strings& command) {
   const bool exact = version.find_first_of("0123456789") == 0 &&
                      spec.find_first_of("<>~^*!|,", name.size()) == std::string::npos &&
                      !version.contains(".x") && (!is_npm || std::ranges::count(version, '.') >= 2);
-  if (!is_npm) name = replace_all(replace_all(ascii_lower(name), "_", "-"), ".", "-");
+  if (!is_npm) name = packages::normalized_pypi_name(name);
   return Release{is_npm ? "npm" : "pypi", name, exact ? version : ""};
 }
 
@@ -107,7 +109,13 @@ void judge_advisories(Subject& subject, const Caller& caller) {
   auto release = requested_release(subject.entry.command());
   if (release && release->version.empty() && subject.server.confined)
     release->version = pinned_version(subject, caller);
-  if (!release) release = installed_release(subject.entry.command(), caller);
+  if (!release) {
+    const auto installed = installed_release(subject.entry.command(), caller);
+    if (!installed)
+      return say("cannot check {} for known vulnerabilities: {}", visible(subject.entry.name),
+                 installed.error().message);
+    release = *installed;
+  }
   if (!release) return;
   for (const Advisory& advisory : advisories_for(*release)) {
     subject.add({"advisory", advisory.pattern, 4, "The package has a known vulnerability"}, advisory.level,

@@ -4,6 +4,7 @@
 #include "lib/base/paths.h"
 #include "lib/net/host_grant.h"
 #include "lib/net/url.h"
+#include "model/launcher/launched_code.h"
 #include "tools/audit/judges.h"
 
 namespace bulkhead::audit {
@@ -26,24 +27,16 @@ constexpr Rule kOldTransport{"old-transport", Pattern::authentication, 7,
 
 void judge_shell(Subject& subject) {
   const Strings& words = subject.entry.command();
-  const auto is_shell = [](const std::string& word) {
-    return std::ranges::count(std::array{"sh", "bash", "dash", "zsh", "fish", "ksh", "cmd", "pwsh"},
-                              file_name(word)) > 0;
-  };
-  const auto shell = std::ranges::find_if(words, is_shell);
-  const auto takes_script = [](const std::string& word) {
-    return word == "/c" || (word.starts_with('-') && word.size() <= 4 && word.ends_with('c'));
-  };
-  const auto flag = std::find_if(shell, words.end(), takes_script);
-  if (flag == words.end() || flag + 1 == words.end()) return;
-  const std::string& script = flag[1];
+  const auto found = launcher::find_shell_script(words);
+  if (!found) return;
+  const std::string& script = words[found->option + 1];
   const bool downloads = (script.contains("curl ") || script.contains("wget ")) &&
                          (script.contains('|') || script.contains("$(") || script.contains("<("));
   const bool confined = subject.server.confined;
   subject.add(
       kShellWrapper,
       downloads ? (confined ? Level::high : Level::critical) : (confined ? Level::low : Level::medium),
-      fmt::format("`{} {}` {}", file_name(*shell), *flag,
+      fmt::format("`{} {}` {}", file_name(words[found->shell]), words[found->option],
                   downloads ? "downloads code and runs it at every start"
                             : "hides which program runs, and reads any value put into its script as code"),
       "Name the server's program and its arguments directly.");
@@ -59,7 +52,7 @@ void judge_container(Subject& subject, const Caller& caller) {
   for (const container::Risk& risk : container::find_risks(*line, container::describe_host(caller))) {
     const policy::Container* entry = subject.entry.container();
     if (subject.server.confined && (entry == nullptr || std::ranges::count(entry->allow, risk.name) == 0))
-      continue;  // It would not start.
+      continue;  // harden() refuses to start it, so the risk cannot arise.
     const bool is_root =
         risk.name == "engine-socket" || risk.name == "root-mount" || risk.name == "privileged";
     subject.add(risk.name == "engine-socket"    ? kEngineSocket

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "lib/base/paths.h"
 #include "model/launcher/run_line.h"

@@ -1,42 +1,23 @@
-#include "host/packages/workshop.h"
+#include "host/packages/staging_area.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "lib/ipc/channel.h"
 #include "lib/net/host_grant.h"
-#include "lib/net/url.h"
 
 namespace bulkhead::packages {
 namespace {
 
 constexpr int kMostDiscoveries = 4;  // An index, its files' host, and a redirect or two.
 
-JsonObject map_to_json(const std::map<std::string, std::string>& map) {
-  JsonObject object;
-  for (const auto& [key, value] : map) object[key] = value;
-  return object;
-}
-
-std::map<std::string, std::string> map_member(const Json& json, std::string_view key) {
-  std::map<std::string, std::string> map;
-  for (const auto& item : object_member(json, key))
-    map[item.key()] = string_member(member(json, key), item.key());
-  return map;
-}
-
-Json access_to_json(const Result<Access>& access) {
-  if (!access) return JsonObject{{"error", access.error().message}};
-  return JsonObject{{"hosts", to_json_array(access->hosts)},
-                    {"variables", map_to_json(access->variables)},
-                    {"secret_hosts", map_to_json(access->secret_hosts)},
-                    {"read", to_json_array(access->read)}};
-}
-
-// Any other grant is explicit about where it leads.
+// A name other than localhost. It may resolve to a private address, whereas an address says where it leads.
 bool is_remote_name(const std::string& host) {
   const auto grant = net::parse_host_grant(host);
   return grant && grant->kind == net::HostGrant::Kind::name && !net::is_loopback_host(grant->host);
@@ -44,14 +25,8 @@ bool is_remote_name(const std::string& host) {
 
 }  // namespace
 
-Result<std::string> host_of(std::string_view url) {
-  const auto parsed = net::parse_url(url);
-  if (!parsed) return fail("a registry in your configuration is not an http or https URL");
-  return net::format_host_port(parsed->host, parsed->port);
-}
-
-Result<std::unique_ptr<Workshop>> Workshop::open(const std::string& folder, const policy::Entry& server,
-                                                 RunStep run) {
+Result<std::unique_ptr<StagingArea>> StagingArea::open(const std::string& folder, const policy::Entry& server,
+                                                       RunStep run) {
   const bool has_mounts = server.has_namespaces();
   if (!has_mounts && server.network != policy::Network::unfiltered) {
     return fail_usage(
@@ -59,49 +34,45 @@ Result<std::unique_ptr<Workshop>> Workshop::open(const std::string& folder, cons
         "\"unfiltered\", or install the server yourself and name its program in `command`");
   }
   TRY(make_folders(parent_path(folder)));
-  std::unique_ptr<Workshop> workshop(new Workshop);
-  workshop->lock_ = TRY(lock_path(folder + ".lock"));
-  workshop->folder_ = folder;
-  workshop->server_ = server;
-  workshop->run_ = std::move(run);
+  std::unique_ptr<StagingArea> staging(new StagingArea);
+  staging->lock_ = TRY(lock_path(folder + ".lock"));
+  staging->folder_ = folder;
+  staging->server_ = server;
+  staging->run_ = std::move(run);
   TRY(remove_tree(folder));
-  for (const auto& [place, name] : {std::pair{&workshop->package, file_name(kTreePlace)},
-                                    {&workshop->work, "work"},
-                                    {&workshop->settings, "settings"}}) {
+  for (const auto& [place, name] : {std::pair{&staging->package, file_name(kPackageMountPoint)},
+                                    {&staging->work, "work"},
+                                    {&staging->settings, "settings"}}) {
     TRY(make_folders(join_path(folder, name)));
     place->outside = TRY(real_path(join_path(folder, name)));
-    place->inside = has_mounts ? join_path(parent_path(kTreePlace), name) : place->outside;
+    place->inside = has_mounts ? join_path(parent_path(kPackageMountPoint), name) : place->outside;
   }
-  return workshop;
+  return staging;
 }
 
-Workshop::~Workshop() {
+StagingArea::~StagingArea() {
   if (!folder_.empty()) std::ignore = remove_tree(folder_);
 }
 
-std::string Workshop::credential(const std::string& variable) const { return join_path(folder_, variable); }
+std::string StagingArea::credential(const std::string& variable) const {
+  return join_path(folder_, variable);
+}
 
-Result<> Workshop::configure(const std::function<Result<Access>()>& read) {
-  Pipe pipe = TRY(make_pipe());
-  Process child = TRY(fork_process({pipe.write.get()}, [&] {
-    return write_all(pipe.write.get(), to_json(access_to_json(read()))) ? 0 : 1;
-  }));
-  pipe.write.close();
-  const auto answer = parse_json(TRY(read_all(pipe.read.get(), kFileLimit)));
+Result<> StagingArea::configure(const std::function<Result<Access>()>& read) {
+  auto ends = TRY(ipc::Channel::make_pair());
+  Process child =
+      TRY(fork_process({ends.second.fd()}, [&] { return ends.second.send<Result<Access>>(read()) ? 0 : 1; }));
+  ends.second.close();
+  auto answer = ends.first.receive<Result<Access>>();
+  if (!answer && answer.error().code != EPIPE) return Failure(answer.error());
   if (!answer) return fail("the process that reads the registry settings {}", child.wait().describe());
-  if (member(*answer, "error").is_string()) return fail_usage("{}", string_member(*answer, "error"));
-  access = {strings_member(*answer, "hosts"), map_member(*answer, "variables"),
-            map_member(*answer, "secret_hosts"), strings_member(*answer, "read")};
+  if (!*answer) return fail_usage("{}", answer->error().message);
+  access = **std::move(answer);
   return {};
 }
 
-Result<> Workshop::grant_registry(const std::string& url) {
-  access.hosts.push_back(TRY(host_of(url)));
-  return {};
-}
-
-// Nothing of the server's entry but its name and its tier.
-policy::Entry Workshop::step_entry(const Strings& command) const {
+// A step gets none of the server's grants. It shares only its name and its isolation tier.
+policy::Entry StagingArea::step_entry(const Strings& command) const {
   policy::Entry entry{.name = server_.name,
                       .backend = policy::Local{.command = command, .cwd = work.inside},
                       .read = access.read,
@@ -123,7 +94,7 @@ policy::Entry Workshop::step_entry(const Strings& command) const {
   return entry;
 }
 
-Result<ExitStatus> Workshop::start(const Strings& command, int output, int errors) {
+Result<ExitStatus> StagingArea::start(const Strings& command, int output, int errors) {
   using Kind = sandbox::Mount::Kind;
   const Step step{.entry = step_entry(command),
                   .mounts = {{Kind::write, package.outside, package.inside},
@@ -136,16 +107,16 @@ Result<ExitStatus> Workshop::start(const Strings& command, int output, int error
   return outcome.status;
 }
 
-Result<> Workshop::run(const Strings& command, std::string_view action) {
+Result<> StagingArea::run(const Strings& command, std::string_view action) {
   TRY(output_of(command, action));
   return {};
 }
 
-Result<std::string> Workshop::output_of(const Strings& command, std::string_view action) {
+Result<Fd> StagingArea::output_of(const Strings& command, std::string_view action) {
   const std::string path = join_path(folder_, "output");
   const Fd output = TRY(open_file(path, O_WRONLY | O_CREAT | O_TRUNC));
   const ExitStatus status = TRY(start(command, output.get(), STDERR_FILENO));
-  if (status.shell_code() == 0) return read_file(path);
+  if (status.shell_code() == 0) return open_file(path, O_RDONLY);
   const std::string refusal =
       refused_.empty() ? ""
                        : fmt::format(". An install reaches only your registry, so it was refused {}",
@@ -153,14 +124,14 @@ Result<std::string> Workshop::output_of(const Strings& command, std::string_view
   return fail("could not {}: {} {}{}", action, file_name(command.front()), status.describe(), refusal);
 }
 
-bool Workshop::succeeds_quietly(const Strings& command) {
+bool StagingArea::succeeds_quietly(const Strings& command) {
   const auto nowhere = open_file("/dev/null", O_WRONLY);
   if (!nowhere) return false;
   const auto status = start(command, nowhere->get(), nowhere->get());
   return status && status->shell_code() == 0;
 }
 
-bool Workshop::discover_hosts(const Strings& probe) {
+bool StagingArea::discover_hosts(const Strings& probe) {
   for (int round = 0; round <= kMostDiscoveries; ++round) {
     if (succeeds_quietly(probe)) return true;
     const size_t known = discovered_.size();

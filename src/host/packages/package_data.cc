@@ -1,4 +1,4 @@
-#include "host/packages/data.h"
+#include "host/packages/package_data.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdio>
 
-#include "host/packages/workshop.h"
+#include "host/packages/staging_area.h"
 #include "lib/base/files.h"
 #include "lib/base/hash.h"
 #include "lib/base/paths.h"
@@ -32,11 +32,11 @@ bool has_tried_ending(std::string_view name) {
 
 // A link to nowhere reads as no file at all. A bare name is taken by a folder instead, which Node tries last,
 // so that a server with a cache.js can still have its cache folder.
-Result<sandbox::Mount> take_name(const std::string& data, const std::string& name,
-                                 const std::string& target) {
+Result<sandbox::Mount> reserve_name(const std::string& data, const std::string& name,
+                                    const std::string& target) {
   const bool as_link = name == "node_modules" || has_tried_ending(name);
   const std::string path = join_path(data, name);
-  const std::string nowhere = join_path(kTreePlace, "absent");
+  const std::string nowhere = join_path(kPackageMountPoint, "absent");
   const auto is_taken = [&] {
     return as_link ? read_link(path).value_or("") == nowhere : kind_of(path) == S_IFDIR;
   };
@@ -49,7 +49,7 @@ Result<sandbox::Mount> take_name(const std::string& data, const std::string& nam
                         join_path(target, name)};
 }
 
-// For a server that loads whatever it finds beside itself.
+// A server that loads whatever it finds beside itself would otherwise run code that it wrote earlier.
 Result<> set_aside_planted_code(const std::string& data, const std::set<std::string>& covered) {
   const Strings names = TRY(list_folder(data));
   for (const auto& name : names) {
@@ -57,8 +57,8 @@ Result<> set_aside_planted_code(const std::string& data, const std::set<std::str
     struct stat status{};
     if (covered.contains(name) || ::lstat(path.c_str(), &status) != 0) continue;
     if (!looks_like_code(name) && !S_ISLNK(status.st_mode)) continue;
-    // What an earlier version's mounts stood on holds nothing.
-    if (status.st_size == 0 || is_within(read_link(path).value_or(""), kTreePlace)) {
+    // An empty file, or a link into the tree, is only a mount point left from another version of the package.
+    if (status.st_size == 0 || is_within(read_link(path).value_or(""), kPackageMountPoint)) {
       TRY(remove_tree(path));
     } else if (looks_like_code(name)) {
       TRY(set_aside(path));
@@ -115,7 +115,7 @@ Result<> mount_data(const std::string& data, const std::string& code, const std:
   const auto is_link = [&](const std::string& name) { return kind_of(join_path(code, name)) == S_IFLNK; };
   if (names.size() > kMostEntries || std::ranges::any_of(names, is_link)) return {};
   TRY(make_folders(data));
-  ::chmod(data.c_str(), 0700);  // The server can change it.
+  ::chmod(data.c_str(), 0700);  // The server may have changed the mode.
   const Fd lock = TRY(lock_path(parent_path(data)));
 
   // The package's folder has mounted the program's folder read-only. This takes its place.
@@ -125,7 +125,7 @@ Result<> mount_data(const std::string& data, const std::string& code, const std:
     mounts.push_back({sandbox::Mount::Kind::read, join_path(code, name), join_path(target, name)});
   }
   std::set<std::string> covered = shadowing_names(code, names);
-  for (const auto& name : covered) mounts.push_back(TRY(take_name(data, name, target)));
+  for (const auto& name : covered) mounts.push_back(TRY(reserve_name(data, name, target)));
   covered.insert(names.begin(), names.end());
   return set_aside_planted_code(data, covered);
 }

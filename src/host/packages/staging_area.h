@@ -1,50 +1,42 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 
 #include "host/packages/packages.h"
+#include "model/packages/install_access.h"
 
 namespace bulkhead::packages {
 
-// What the user's npm or uv configuration comes to. Credentials are only ever in files.
-struct Access {
-  Strings hosts;  // As "host:port".
-  std::map<std::string, std::string> variables;
-  std::map<std::string, std::string> secret_hosts;  // By variable; Workshop::credential() has its value.
-  Strings read;
-};
-
-// Where a tree lies as its server sees it. Being the same everywhere, it is outside every folder that a
-// server can write, so no parent's node_modules can add to it.
-inline constexpr std::string_view kTreePlace = "/bulkhead/package";
+// Where a server sees its installed tree. No folder above it can be written, so Node finds no node_modules
+// there that a server could have planted.
+inline constexpr std::string_view kPackageMountPoint = "/bulkhead/package";
 
 // A staging folder, and the sandboxed steps that work in it. One install holds it at a time, and whatever
 // was not moved out of it goes when it is dropped.
-class Workshop {
+class StagingArea {
  public:
   // The steps can write `package` and `work`, and read `settings`.
-  struct Place {
-    std::string outside;
-    std::string inside;
+  struct Folder {
+    std::string outside;  // On the host.
+    std::string inside;   // As the steps see it.
   };
 
-  static Result<std::unique_ptr<Workshop>> open(const std::string& folder, const policy::Entry& server,
-                                                RunStep run);
-  Workshop(const Workshop&) = delete;
-  Workshop& operator=(const Workshop&) = delete;
-  ~Workshop();
+  static Result<std::unique_ptr<StagingArea>> open(const std::string& folder, const policy::Entry& server,
+                                                   RunStep run);
+  StagingArea(const StagingArea&) = delete;
+  StagingArea& operator=(const StagingArea&) = delete;
+  ~StagingArea();
 
   // Runs `read` in a child, so that no credential enters the memory that sandboxes are forked from.
   Result<> configure(const std::function<Result<Access>()>& read);
-  std::string credential(const std::string& variable) const;
-  Result<> grant_registry(const std::string& url);
+  std::string credential(const std::string& variable) const;  // The file that holds a secret's value.
 
   // Shows the tool's output as progress. `action` completes "could not ...".
   Result<> run(const Strings& command, std::string_view action);
-  Result<std::string> output_of(const Strings& command, std::string_view action);
+  // The same, and returns its standard output unread, for a manifests::Reader.
+  Result<Fd> output_of(const Strings& command, std::string_view action);
   bool succeeds_quietly(const Strings& command);
 
   // A registry may keep its files on another host, and uv has a default index of its own. `probe` must run
@@ -53,13 +45,13 @@ class Workshop {
   bool discover_hosts(const Strings& probe);
   bool was_refused() const { return !refused_.empty(); }
 
-  Place package;
-  Place work;
-  Place settings;
+  Folder package;
+  Folder work;
+  Folder settings;
   Access access;
 
  private:
-  Workshop() = default;
+  StagingArea() = default;
   Result<ExitStatus> start(const Strings& command, int output, int errors);
   policy::Entry step_entry(const Strings& command) const;
 
@@ -70,8 +62,5 @@ class Workshop {
   Strings discovered_;
   Strings refused_;
 };
-
-// "host:port" of an http or https URL. The error does not quote it.
-Result<std::string> host_of(std::string_view url);
 
 }  // namespace bulkhead::packages

@@ -1,6 +1,8 @@
-#include <map>
+#include "model/packages/package_changes.h"
 
-#include "host/packages/packages.h"
+#include <map>
+#include <string_view>
+
 #include "model/launcher/package_request.h"
 
 namespace bulkhead::packages {
@@ -47,6 +49,12 @@ std::string describe_change(const std::string& name, const Release* before, cons
                                                       name, after.version, script);
 }
 
+// The name under which `releases` would have the package that `spec` asks for.
+std::string own_name(const std::map<std::string, Release>& releases, const std::string& spec) {
+  const std::string name = name_in_spec(spec);
+  return releases.contains(name) ? name : normalized_pypi_name(name);
+}
+
 }  // namespace
 
 Strings describe_changes(const Json& before, const Json& after) {
@@ -75,13 +83,22 @@ std::string summarize(const Json& record) {
   const Strings request = strings_member(record, "request");
   if (request.empty()) return "no package";
   auto releases = releases_in(record);
-  std::string name = name_in_spec(request.front());
-  if (!releases.contains(name)) name = replace_all(replace_all(ascii_lower(name), "_", "-"), ".", "-");
+  const std::string name = own_name(releases, request.front());
   const auto own = releases.extract(name);
   std::string head = visible(own ? fmt::format("{} {}", name, own.mapped().version) : request.front(), 200);
   if (releases.empty()) return head;
   return fmt::format("{} and {} {}", head, releases.size(),
                      releases.size() == 1 ? "dependency" : "dependencies");
+}
+
+std::string installed_version(const Json& record) {
+  const Strings request = strings_member(record, "request");
+  if (request.empty()) return {};
+  const auto releases = releases_in(record);
+  const auto own = releases.find(own_name(releases, request.front()));
+  if (own == releases.end()) return {};
+  const std::string& version = own->second.version;  // It may be an alias, or be followed by a Python marker.
+  return version.find_first_of("0123456789") == 0 ? visible(version.substr(0, version.find(' ')), 200) : "";
 }
 
 }  // namespace bulkhead::packages

@@ -1,6 +1,7 @@
-#include "host/plan/plan_draft.h"
+#include "host/plan/plan_builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "host/plan/credential_files.h"
 #include "lib/base/files.h"
@@ -9,11 +10,11 @@
 namespace bulkhead::plan {
 namespace {
 
-constexpr size_t kMostToUnfold = 1000;
+constexpr size_t kMostEntriesToMount = 1000;
 
 }  // namespace
 
-Draft::Draft(const policy::Entry& entry, const Caller& caller, const Launch& launch)
+PlanBuilder::PlanBuilder(const policy::Entry& entry, const Caller& caller, const Launch& launch)
     : entry(entry), caller(caller), launch(launch), home(follow(caller.folders.home)) {
   distrusted_.push_back(follow(parent_path(private_home(caller, "any"))).path);
   for (const policy::Entry* server : all_entries()) {
@@ -23,13 +24,13 @@ Draft::Draft(const policy::Entry& entry, const Caller& caller, const Launch& lau
   }
 }
 
-Result<std::string> Draft::locate(std::string_view written) const {
+Result<std::string> PlanBuilder::locate(std::string_view written) const {
   if (written.empty() || written.contains('\0')) return fail_usage("\"{}\" is not a path", visible(written));
   const std::string expanded = TRY(fill_in(written));
   return join_path(caller.working_folder, expanded);
 }
 
-Result<std::string> Draft::fill_in(std::string_view text) const {
+Result<std::string> PlanBuilder::fill_in(std::string_view text) const {
   std::string expanded = expand_home(text, caller.folders.home);
   if (!text.contains(kWorkspace)) return expanded;
   if (!workspace_) workspace_.emplace(expand(kWorkspace, caller, launch.workspace));
@@ -37,7 +38,7 @@ Result<std::string> Draft::fill_in(std::string_view text) const {
   return replace_all(expanded, kWorkspace, workspace);
 }
 
-bool Draft::lapses(std::string_view written) const {
+bool PlanBuilder::needs_missing_project(std::string_view written) const {
   constexpr std::string_view kWithin = "${workspace}/";
   if (!written.starts_with(kWithin) || locate(written)) return false;
   // A --workspace that names no folder is a mistake, and is reported.
@@ -45,34 +46,36 @@ bool Draft::lapses(std::string_view written) const {
       .is_folder();
 }
 
-std::string Draft::show(std::string_view path) const { return visible(abbreviate_home(path, home.path)); }
+std::string PlanBuilder::show(std::string_view path) const {
+  return visible(abbreviate_home(path, home.path));
+}
 
-std::string Draft::allow_command(std::string_view option, std::string_view path) const {
+std::string PlanBuilder::allow_command(std::string_view option, std::string_view path) const {
   const std::string grant = fmt::format("--{} {}", option, visible(shell_quote(path)));
   return entry.ad_hoc ? grant : fmt::format("bulkhead allow {} {}", shell_quote(entry.name), grant);
 }
 
-std::string_view Draft::search_path() const {
+std::string_view PlanBuilder::search_path() const {
   if (const auto given = launch.variables.find("PATH"); given != launch.variables.end()) return given->second;
   if (const auto given = entry.env.find("PATH"); given != entry.env.end()) return given->second;
   return caller.environment.get("PATH");
 }
 
-std::vector<const policy::Entry*> Draft::all_entries() const {
+std::vector<const policy::Entry*> PlanBuilder::all_entries() const {
   std::vector<const policy::Entry*> entries = {&entry};
   if (launch.policy == nullptr) return entries;
   for (const policy::Entry& server : launch.policy->servers) entries.push_back(&server);
   return entries;
 }
 
-const std::vector<Trail>& Draft::credentials() {
+const std::vector<ResolvedPath>& PlanBuilder::credentials() {
   if (!credentials_) credentials_ = find_credentials(caller);
   return *credentials_;
 }
 
-std::vector<Trail> Draft::secret_files() const {
+std::vector<ResolvedPath> PlanBuilder::secret_files() const {
   constexpr std::string_view kScheme = "file:";
-  std::vector<Trail> files;
+  std::vector<ResolvedPath> files;
   for (const policy::Entry* server : all_entries()) {
     for (const policy::Secret& secret : server->secrets) {
       if (!secret.from.starts_with(kScheme)) continue;
@@ -82,26 +85,26 @@ std::vector<Trail> Draft::secret_files() const {
   return files;
 }
 
-bool Draft::is_distrusted(std::string_view path) const {
+bool PlanBuilder::is_distrusted(std::string_view path) const {
   return std::ranges::any_of(distrusted_, [&](const std::string& root) { return is_within(path, root); });
 }
 
-const Trail::Link* Draft::first_distrusted_link(const Trail& trail) const {
-  const auto found =
-      std::ranges::find_if(trail.links, [&](const Trail::Link& link) { return is_distrusted(link.path); });
-  return found == trail.links.end() ? nullptr : &*found;
+const ResolvedPath::Link* PlanBuilder::first_distrusted_link(const ResolvedPath& resolved) const {
+  const auto found = std::ranges::find_if(
+      resolved.links, [&](const ResolvedPath::Link& link) { return is_distrusted(link.path); });
+  return found == resolved.links.end() ? nullptr : &*found;
 }
 
-bool Draft::shows_host(std::string_view path) const {
+bool PlanBuilder::shows_host(std::string_view path) const {
   const Mount* mount = mount_at(path);
   return mount != nullptr && mount->source == mount->target;
 }
 
-bool Draft::can_write_host(std::string_view path) const {
+bool PlanBuilder::can_write_host(std::string_view path) const {
   return shows_host(path) && mount_at(path)->kind == Mount::Kind::write;
 }
 
-void Draft::add(Mount::Kind kind, const std::string& path) {
+void PlanBuilder::add(Mount::Kind kind, const std::string& path) {
   const bool is_hosts = kind == Mount::Kind::read || kind == Mount::Kind::write ||
                         kind == Mount::Kind::socket || (kind == Mount::Kind::protect && shows_host(path));
   Mount mount{kind, is_hosts ? path : "", path};
@@ -109,48 +112,50 @@ void Draft::add(Mount::Kind kind, const std::string& path) {
   plan.mounts.push_back(std::move(mount));
 }
 
-void Draft::add_links(const Trail& trail) {
-  for (const Trail::Link& link : trail.links) {
+void PlanBuilder::add_links(const ResolvedPath& resolved) {
+  for (const ResolvedPath::Link& link : resolved.links) {
     const Mount mount{Mount::Kind::link, link.text, link.path};
     if (has_mounts() && !is_within(link.path, "/proc") && std::ranges::count(plan.mounts, mount) == 0)
       plan.mounts.push_back(mount);
   }
 }
 
-void Draft::unfold(const std::string& folder) {
+void PlanBuilder::mount_each_entry(const std::string& folder) {
   if (!shows_host(folder) || mount_at(folder)->kind != Mount::Kind::read) return;
   const auto names = list_folder(folder);
-  if (!names || names->size() > kMostToUnfold) return;
+  if (!names || names->size() > kMostEntriesToMount) return;
   std::erase_if(plan.mounts, [&](const Mount& mount) { return mount.target == folder; });
   add(Mount::Kind::empty, folder);
   for (const std::string& name : *names) {
     const std::string path = join_path(folder, name);
     if (std::ranges::count(plan.mounts, path, &Mount::target) > 0) continue;
-    const Trail trail = follow(name, folder);
-    if (!trail.links.empty())
-      plan.mounts.push_back({Mount::Kind::link, trail.links[0].text, path});
-    else if (trail.is_file() || trail.is_folder())
+    const ResolvedPath resolved = follow(name, folder);
+    if (!resolved.links.empty())
+      plan.mounts.push_back({Mount::Kind::link, resolved.links[0].text, path});
+    else if (resolved.is_file() || resolved.is_folder())
       plan.mounts.push_back({Mount::Kind::read, path, path, true});
   }
 }
 
-bool imply(Draft& draft, const Trail& trail) {
-  if (!trail.exists()) return false;
-  if (!draft.shows_host(trail.path)) {
-    const Folders& own = draft.caller.folders;
-    if (draft.first_distrusted_link(trail) != nullptr || is_too_broad(trail.path, draft.home.path) ||
-        is_within(trail.path, "/proc") || is_credential(draft.credentials(), trail.path) ||
-        is_within(trail.path, follow(own.state).path) || is_within(trail.path, follow(own.runtime).path)) {
+bool grant_implicitly(PlanBuilder& builder, const ResolvedPath& resolved) {
+  if (!resolved.exists()) return false;
+  if (!builder.shows_host(resolved.path)) {
+    const Folders& own = builder.caller.folders;
+    if (builder.first_distrusted_link(resolved) != nullptr ||
+        is_too_broad(resolved.path, builder.home.path) || is_within(resolved.path, "/proc") ||
+        is_credential(builder.credentials(), resolved.path) ||
+        is_within(resolved.path, follow(own.state).path) ||
+        is_within(resolved.path, follow(own.runtime).path)) {
       return false;
     }
     // What this covers is no longer needed by itself.
-    std::erase_if(draft.plan.mounts, [&](const Mount& mount) {
-      return is_within(mount.target, trail.path) && std::ranges::count(draft.code, mount.target) > 0;
+    std::erase_if(builder.plan.mounts, [&](const Mount& mount) {
+      return is_within(mount.target, resolved.path) && std::ranges::count(builder.code, mount.target) > 0;
     });
-    draft.add(Mount::Kind::read, trail.path);
-    draft.code.push_back(trail.path);
+    builder.add(Mount::Kind::read, resolved.path);
+    builder.code.push_back(resolved.path);
   }
-  draft.add_links(trail);
+  builder.add_links(resolved);
   return true;
 }
 

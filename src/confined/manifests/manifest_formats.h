@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "lib/base/result.h"
+#include "model/manifests/manifest_records.h"
+
+// A parser for each manifests::Format, which says what it yields.
+namespace bulkhead::manifests {
+
+PackageJson parse_package_json(std::string_view text);
+Result<NpmPrograms> parse_npm_programs(std::string_view text);
+Result<NpmLock> parse_npm_lock(std::string_view text);
+Result<Registry> parse_npm_registry(std::string_view text);
+
+Result<Requirements> parse_requirements(std::string_view text);
+Names parse_wheel_record(std::string_view text);
+Names parse_venv_config(std::string_view text);
+Names parse_path_file(std::string_view text);
+Names parse_editable_finder(std::string_view text);
+Names parse_console_script(std::string_view text);
+Names find_pyproject_script(std::string_view text, const std::string& name);
+
+Names parse_git_link(std::string_view text);
+GitConfig parse_git_config(std::string_view text);
+
+}  // namespace bulkhead::manifests

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "lib/json/json.h"
+
+// The messages between privileged code and the confined process that parses, for it, files which a package's
+// author or a server may have written. Each ParseRequest is answered by a Result of its format's record.
+namespace bulkhead::manifests {
+
+enum class Format {
+  package_json,      // PackageJson
+  npm_programs,      // NpmPrograms, from an installed package's package.json
+  npm_lock,          // NpmLock
+  npm_registry,      // Registry, from the output of `npm config get registry`
+  requirements,      // Requirements, from the output of `uv pip compile`
+  wheel_record,      // Names: the files that a wheel's RECORD lists
+  venv_config,       // Names: each `home` in pyvenv.cfg
+  path_file,         // Names: the folders that a .pth file lists
+  editable_finder,   // Names: the folders that setuptools' __editable__*_finder.py maps modules to
+  console_script,    // Names: the modules that a script, as pip or uv writes one, imports from
+  pyproject_script,  // Names: ParseRequest::name, if pyproject.toml may declare that script
+  git_link,          // Names: each `gitdir` in a .git file
+  git_config,        // GitConfig
+};
+
+constexpr auto spellings(Format /*format*/) {
+  return std::to_array<std::string_view>({"package_json", "npm_programs", "npm_lock", "npm_registry",
+                                          "requirements", "wheel_record", "venv_config", "path_file",
+                                          "editable_finder", "console_script", "pyproject_script", "git_link",
+                                          "git_config"});
+}
+
+struct ParseRequest {
+  Format format = Format::package_json;
+  Fd file;           // A regular file, open for reading.
+  std::string name;  // What to look for, if the format says so.
+};
+
+// Paths or module names. The kernel would end one at a NUL, and so see another path than was checked.
+struct Names {
+  Strings items;
+
+  bool within_bounds() const {
+    return std::ranges::none_of(items, [](const std::string& item) { return item.contains('\0'); });
+  }
+};
+
+// All empty if the file is not JSON.
+struct PackageJson {
+  std::string name;
+  std::string version;
+  bool has_dependencies = false;
+  Strings scripts;  // Their names.
+};
+
+struct NpmPrograms {
+  bool has_default = false;
+  std::string default_name;  // What npx runs if no program is named. A file's name in node_modules/.bin.
+  Strings all;               // For a message.
+
+  bool within_bounds() const { return !default_name.contains('/') && !default_name.contains('\0'); }
+};
+
+// The "packages" of package-lock.json, less what says nothing about the code.
+struct NpmLock {
+  Json packages;
+
+  // "resolved" would let `npm ci` fetch a package from elsewhere than the registry.
+  bool within_bounds() const {
+    return packages.is_object() && std::ranges::all_of(packages.get_object(), [](const auto& package) {
+             return package.value().is_object() && member(package.value(), "resolved").is_null();
+           });
+  }
+};
+
+struct Registry {
+  std::string host;  // "host:port"
+
+  // It becomes a grant, so it must be no pattern.
+  bool within_bounds() const {
+    constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyz0123456789.-_:[]";
+    return !host.empty() && host.size() <= 300 &&
+           ascii_lower(host).find_first_not_of(kAllowed) == std::string::npos;
+  }
+};
+
+// It goes into the lock, which is JSON.
+struct Requirement {
+  std::string line;
+  Strings hashes;
+
+  bool within_bounds() const { return is_utf8(line) && std::ranges::all_of(hashes, is_utf8); }
+};
+
+struct Requirements {
+  std::vector<Requirement> items;
+};
+
+// What a repository's configuration has git run or read, as written.
+struct GitConfig {
+  Names hook_folders;
+  Names included_files;
+};
+
+}  // namespace bulkhead::manifests

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "lib/base/text.h"
+
+namespace bulkhead::packages {
+
+// What an install is granted, as it follows from the user's npm or uv configuration. The child that reads
+// that configuration sends it to the monitor, so it holds no credential: the child puts those in files.
+struct Access {
+  Strings hosts;  // As "host:port".
+  std::map<std::string, std::string> variables;
+  std::map<std::string, std::string> secret_hosts;  // The host that each secret variable is for.
+  Strings read;
+};
+
+}  // namespace bulkhead::packages
