@@ -71,7 +71,7 @@ Result<NpmLock> parse_npm_lock(std::string_view text) {
 }
 
 Result<Registry> parse_npm_registry(std::string_view text) {
-  const Registry registry{TRY(packages::host_of(trim(text)))};
+  Registry registry{TRY(packages::host_of(trim(text)))};
   if (!registry.within_bounds()) return fail("npm's registry is not named by a host name or an address");
   return registry;
 }

@@ -122,7 +122,7 @@ Result<> grant_installation(PlanBuilder& builder, const std::string& program) {
 }
 
 Result<std::string> grant_package(PlanBuilder& builder, const std::string& script) {
-  const std::string package = TRY(find_package(builder, script));
+  std::string package = TRY(find_package(builder, script));
   const bool is_python = script.ends_with(".py");
   for (std::string folder = parent_path(script); folder != "/"; folder = parent_path(folder)) {
     if (file_name(folder) == "node_modules" || folder == package) grant_implicitly(builder, follow(folder));
