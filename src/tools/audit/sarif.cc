@@ -2,6 +2,7 @@
 
 #include "lib/base/hash.h"
 #include "lib/base/paths.h"
+#include "lib/net/file_url.h"
 #include "lib/net/url.h"
 #include "tools/audit/formats.h"
 
@@ -31,7 +32,7 @@ Json sarif_location(const Server& server, const Finding& finding, std::string_vi
     physical["artifactLocation"] =
         JsonObject{{"uri", path_as_uri(finding.file.substr(root.size() + 1))}, {"uriBaseId", "ROOT"}};
   } else {
-    physical["artifactLocation"] = JsonObject{{"uri", "file://" + path_as_uri(finding.file)}};
+    physical["artifactLocation"] = JsonObject{{"uri", net::make_file_url(finding.file)}};
   }
   physical["region"] = JsonObject{{"startLine", std::max<size_t>(finding.line, 1)}};
   JsonArray logical;
@@ -90,7 +91,7 @@ Json report_to_sarif(const Report& report, std::string_view version, std::string
       JsonObject{{"executionSuccessful", problems.empty()}, {"toolExecutionNotifications", problems}});
 
   const JsonObject driver{{"name", "bulkhead"}, {"version", version}, {"rules", rules}};
-  const JsonObject base{{"uri", "file://" + path_as_uri(root) + (root.ends_with('/') ? "" : "/")}};
+  const JsonObject base{{"uri", net::make_file_url(root) + (root.ends_with('/') ? "" : "/")}};
   JsonArray runs;
   runs.emplace_back(JsonObject{{"tool", JsonObject{{"driver", driver}}},
                                {"originalUriBaseIds", JsonObject{{"ROOT", base}}},
