@@ -3,7 +3,7 @@
 // queue.
 //
 // There is no network namespace here. The "sandbox" dials 127.0.0.2, where the Service listens, and names a
-// host; the resolver sends every host to 127.0.0.1, where the upstream listens on the same port.
+// host; the resolver sends that host to 127.0.0.1, where the upstream listens on the same port.
 #include "confined/egress/service.h"
 
 #include <sys/socket.h>
@@ -48,14 +48,16 @@ class HoldingResolver {
       // Every client makes the same connections in the same order, so they arrive in groups.
       const int turn = connections_.fetch_add(1, std::memory_order_relaxed);
       wait_for(connections_, (turn / kClients + 1) * kClients);
-      // The readers stay alive for the writes: ThreadSanitizer soon forgets what a finished thread did.
+      // They stay here until the look-ups have written to the tables that they have just read.
       const int look_ups = look_ups_.load(std::memory_order_relaxed);
       released_.store(look_ups, std::memory_order_relaxed);
       wait_for(answered_, look_ups);
     }
     if (host.starts_with("missing-")) return system_failure(ENOENT, "resolve the name");
-    // A name with only an IPv6 address gets a synthetic one. No client connects to such a name.
-    return std::vector{host.starts_with("dns-v6-") ? net::parse_address("::1").value() : upstream_address()};
+    // No client names a "dns-" host. One with only an IPv6 address gets a synthetic address. The others are
+    // recorded under the address that clients dial, so that each connection reads their records.
+    if (host.starts_with("dns-v6-")) return std::vector{net::parse_address("::1").value()};
+    return std::vector{host.starts_with("dns-") ? proxy_address() : upstream_address()};
   }
 
   void wait_for_look_ups(int total) const { wait_for(look_ups_, total); }
@@ -205,7 +207,7 @@ class BusyService : public ::testing::Test {
     std::array<std::future<std::string>, kClients> synthetic;
     std::array<std::future<void>, kClients> clients;
     for (int client = 0; client < kClients; ++client) {
-      real.at(client) = ask("dns-" + label(client) + ".open.test");
+      real.at(client) = ask(fmt::format("dns-{}.open.test", client));  // Each round rewrites its record.
       synthetic.at(client) = ask("dns-v6-" + label(client) + ".open.test");
     }
     resolver_.wait_for_look_ups(2 * kClients * (round + 1));
@@ -214,7 +216,7 @@ class BusyService : public ::testing::Test {
     for (auto& client : clients) EXPECT_NO_THROW(client.get());
 
     const auto address_in = [](const std::string& answer) { return answer.substr(answer.size() - 4); };
-    for (auto& answer : real) EXPECT_EQ(address_in(answer.get()), std::string("\x7f\x00\x00\x01", 4));
+    for (auto& answer : real) EXPECT_EQ(address_in(answer.get()), std::string("\x7f\x00\x00\x02", 4));
     std::set<std::string> distinct;
     for (auto& answer : synthetic) distinct.insert(address_in(answer.get()));
     EXPECT_THAT(distinct, ::testing::AllOf(::testing::SizeIs(kClients),
