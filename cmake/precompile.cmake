@@ -1,5 +1,5 @@
 # A module is compiled as one unit, on top of precompiled system headers, which makes a cold build several times
-# faster. That would hide a missing #include, so scripts/check-standalone compiles every file by itself.
+# faster. That would hide a missing #include, so scripts/check-standalone.js compiles every file by itself.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each module as one unit")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 

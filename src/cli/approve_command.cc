@@ -120,15 +120,15 @@ class ApprovalRound {
       if (item.refused && operand_.empty()) {
         fmt::print("{}: {}, which was refused. To reconsider, approve {} by name.\n", item.server, item.title,
                    item.server);
-      } else if (item.kind != "question") {
+      } else if (item.kind != trust::ApprovalKind::question) {
         changes.push_back(item);
       }
       const trust::Waiting* next = &item == &items.back() ? nullptr : &item + 1;
       if (next == nullptr || next->server != item.server || next->ad_hoc != item.ad_hoc ||
-          item.kind == "question") {
+          item.kind == trust::ApprovalKind::question) {
         TRY(decide_changes(std::exchange(changes, {})));
       }
-      if (item.kind == "question") TRY(decide_question(item));
+      if (item.kind == trust::ApprovalKind::question) TRY(decide_question(item));
     }
     return {};
   }
@@ -156,8 +156,8 @@ class ApprovalRound {
       return {};
     }
     for (const auto& item : changes) TRY(trust::accept(caller_, item.id));
-    const bool is_launch = std::ranges::any_of(
-        changes, [](const auto& item) { return item.kind == "launch" || item.kind == "package"; });
+    const bool is_launch =
+        std::ranges::any_of(changes, [](const auto& item) { return trust::is_about_launch(item.kind); });
     fmt::print("Approved.{}\n", is_launch ? fmt::format(" Restart {} in your client.", server) : "");
     if (is_launch && !changes.front().ad_hoc && changes.front().id != operand_) list_definitions(server);
     return {};

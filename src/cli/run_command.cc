@@ -2,6 +2,7 @@
 
 #include "cli/launch_options.h"
 #include "host/monitor/monitor.h"
+#include "tools/clients/drift.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -12,8 +13,11 @@ Result<int> run_server(const Arguments& arguments, const Caller& caller) {
   }
   const auto chosen = choose_entry(arguments, caller);
   if (!chosen) return monitor::explain_to_client(chosen.error(), STDIN_FILENO, STDOUT_FILENO);
+  clients::DriftWatch drift;
+  monitor::FindDrift find_drift;
+  if (!chosen->entry.ad_hoc) find_drift = [&] { return drift.take_events(caller.folders); };
   return monitor::serve_entry({chosen->policy, chosen->entry, caller, chosen->workspace}, STDIN_FILENO,
-                              STDOUT_FILENO);
+                              STDOUT_FILENO, find_drift);
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "confined/gate/pinned_form.h"
+#include "confined/likeness/likeness_process.h"
 #include "host/trust/diff.h"
-#include "host/trust/likeness.h"
 #include "lib/ipc/wire.h"
 #include "model/pins/canonical.h"
 

@@ -114,6 +114,7 @@ Result<ExitStatus> run_in_foreground(Compartment& compartment, sandbox::Streams 
   const auto take_event = [&] {
     const auto event = ipc::receive_packet<Event>(running.events.get());
     if (!event) events.cancel();
+    if (!event && event.error().code == EBADMSG) running.signal(SIGKILL);
     if (event && *event) on_event(**event);
     return event && *event;
   };

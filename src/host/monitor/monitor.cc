@@ -12,7 +12,6 @@
 #include "host/monitor/requests.h"
 #include "host/monitor/signals.h"
 #include "lib/sandbox/spawn_confined.h"
-#include "tools/clients/drift.h"
 
 namespace bulkhead::monitor {
 namespace {
@@ -82,10 +81,14 @@ class Monitor {
     return {};
   }
 
-  Result<ExitStatus> run() {
+  Result<ExitStatus> run(const FindDrift& find_drift) {
     journal_.attend(loop_, [this] { gate_.signal(SIGKILL); });
-    const Timer first_look(loop_, std::chrono::milliseconds(100), [this] { look_for_drift(); });
-    requests_.on_use = [this] { look_for_drift(); };
+    const auto look_for_drift = [&] {
+      if (!find_drift) return;
+      for (const Event& event : find_drift()) take_event(event);
+    };
+    const Timer first_look(loop_, std::chrono::milliseconds(100), look_for_drift);
+    requests_.on_use = look_for_drift;
     Watch requests;
     requests = Watch(loop_, from_gate_.fd(), Watch::kRead, [&](uint32_t) {
       const auto served = requests_.serve(from_gate_);
@@ -136,13 +139,6 @@ class Monitor {
     say_line(describe(event));
   }
 
-  // Entries of the clients' files that no longer go through bulkhead. An idle monitor does not look again.
-  void look_for_drift() {
-    const Order& order = compartment_.order();
-    if (order.entry.ad_hoc || !order.user.empty()) return;
-    for (const Event& event : drift_.take_events(order.caller.folders)) take_event(event);
-  }
-
   void take_signal(int number) {
     ending_signal_ = number;
     workers_.stop_all(SIGTERM);
@@ -164,7 +160,6 @@ class Monitor {
   std::unique_ptr<FileWatch> files_;
   std::unique_ptr<ReplacementWatch> lock_;
   std::unique_ptr<Signals> signals_;
-  clients::DriftWatch drift_;
 
   Timer last_chance_;
   int ending_signal_ = 0;
@@ -183,7 +178,7 @@ Result<Compartment> prepare(const Order& order, journal::Launch& journal) {
 
 }  // namespace
 
-Result<int> serve_entry(const Order& order, int input, int output) {
+Result<int> serve_entry(const Order& order, int input, int output, const FindDrift& find_drift) {
   const Unblocked unblocked_input(input);
   const Unblocked unblocked_output(output);
   const auto loop = TRY(EventLoop::create());
@@ -211,7 +206,7 @@ Result<int> serve_entry(const Order& order, int input, int output) {
   if (!briefing) return give_up(briefing.error());
   auto monitor = std::make_unique<Monitor>(*loop, *compartment, *briefing, *journal, notifier);
   if (const auto started = monitor->start(input, output); !started) return give_up(started.error());
-  const Result<ExitStatus> status = monitor->run();
+  const Result<ExitStatus> status = monitor->run(find_drift);
   monitor.reset();
   record_end(status);
   return TRY(status).shell_code();

@@ -1,7 +1,5 @@
 #include "host/monitor/notifier.h"
 
-#include "host/trust/notices.h"
-
 namespace bulkhead::monitor {
 
 using namespace std::chrono_literals;
@@ -10,8 +8,8 @@ Notifier::~Notifier() {
   for (Process& sender : senders_) sender.wait_for(500ms);
 }
 
-void Notifier::tell(const Event& event) {
-  const auto is_news = trust::post_notice(caller_, server_, event);
+void Notifier::tell(const Event& event, const std::optional<trust::Awaited>& awaits) {
+  const auto is_news = trust::post_notice(caller_, server_, event, awaits);
   const Environment& environment = caller_.environment;
   const bool has_desktop = environment.find("DBUS_SESSION_BUS_ADDRESS") || environment.find("DISPLAY") ||
                            environment.find("WAYLAND_DISPLAY");

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <vector>
 
+#include "host/trust/notices.h"
 #include "lib/base/process.h"
 #include "model/events/event.h"
 
@@ -15,7 +18,8 @@ class Notifier {
   Notifier& operator=(const Notifier&) = delete;
   ~Notifier();
 
-  void tell(const Event& event);
+  void tell(const Event& event) { tell(event, trust::awaited_by(event)); }
+  void tell(const Event& event, const std::optional<trust::Awaited>& awaits);
 
  private:
   const Caller& caller_;

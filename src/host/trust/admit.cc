@@ -148,20 +148,21 @@ Result<Admission> admit(const policy::Entry& entry, const Caller& caller, const 
     return {};
   });
   // A narrowing may run even if a read-only lock cannot record it. A first use may not.
-  const bool is_read_only = !saved && (saved.error().code == EACCES || saved.error().code == EROFS);
-  if (!saved && (!judged || judged->first_use || !is_read_only)) return Failure(saved.error());
+
+  if (!saved && (!judged || judged->first_use || !is_read_only_lock(saved))) return Failure(saved.error());
 
   std::vector<Change> changes;
   if (!judged->objections.empty()) {
-    changes.push_back(
-        {owner_of(entry), "launch", "", launch_to_json(now), with_changed_files(*judged, surveys, caller)});
+    changes.push_back({owner_of(entry), ApprovalKind::launch, "", launch_to_json(now),
+                       with_changed_files(*judged, surveys, caller)});
   }
   const bool is_refused = !changes.empty();
   const auto is_outdated = [&](const Change& change) {
-    if (change.kind != "launch") return false;
+    if (change.kind != ApprovalKind::launch) return false;
     const PinnedLaunch other = launch_from_json(change.content);
     if (other.entry != now.entry) return !entry.ad_hoc || is_refused;
-    // The same entry in another project may go on waiting, and a guess knows too little to end that.
+    // The same entry may wait with other code in another project; that change stays. Facts that were guessed
+    // without the client's PATH and workspace cannot show that a waiting change is over, so it stays too.
     return has_same_places(other, now) && (is_refused || !facts.is_guess);
   };
   TRY(replace_changes(owner_of(entry), caller, is_outdated, std::move(changes)));
@@ -203,11 +204,11 @@ Result<> recheck_code(const policy::Entry& entry, const Caller& caller, const Fa
 
   const auto is_outdated = [&](const Change& change) {
     const PinnedLaunch other = launch_from_json(change.content);
-    return change.kind == "launch" && other.entry == now.entry && has_same_places(other, now);
+    return change.kind == ApprovalKind::launch && other.entry == now.entry && has_same_places(other, now);
   };
-  TRY(replace_changes(
-      owner_of(entry), caller, is_outdated,
-      {{owner_of(entry), "launch", "", launch_to_json(now), with_changed_files(judged, surveys, caller)}}));
+  TRY(replace_changes(owner_of(entry), caller, is_outdated,
+                      {{owner_of(entry), ApprovalKind::launch, "", launch_to_json(now),
+                        with_changed_files(judged, surveys, caller)}}));
   return fail("{}. The user can review it with: {}", join(judged.objections, "; "),
               fix_text(approval_of(entry.name, caller)));
 }
@@ -234,8 +235,8 @@ Result<> propose_package(const policy::Entry& entry, const Caller& caller, const
                          const Strings& changes) {
   const Json content = launch_to_json({.entry = pinned_entry(entry), .package = record});
   return replace_changes(owner_of(entry), caller,
-                         [](const Change& change) { return change.kind == "package"; },
-                         {{owner_of(entry), "package", "", content, changes}});
+                         [](const Change& change) { return change.kind == ApprovalKind::package; },
+                         {{owner_of(entry), ApprovalKind::package, "", content, changes}});
 }
 
 Result<> amend(const Caller& caller, const std::string& name,

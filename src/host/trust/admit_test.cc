@@ -233,6 +233,21 @@ TEST_F(Launches, AFailedWriteLeavesTheLockWholeAndStopsTheLaunch) {
   EXPECT_THAT(must(list_folder(caller.folders.config)), ElementsAre("policy.lock", "policy.toml"));
 }
 
+TEST_F(Launches, ANoticeIsSettledByWhatItAwaitsAndNotByItsWords) {
+  admitted();
+  set_entry("hosts = ['a.example']");
+  const Event refusal = admitted().refusal.value();
+  must(post_notice(caller, "s", {.kind = EventKind::launch, .reason = "other words"}, awaited_by(refusal)));
+  must(post_notice(caller, "s", {.kind = EventKind::launch, .reason = refusal.reason}));
+  const auto settled = [&](size_t at) {
+    return is_settled(must(list_notices(caller)).at(at), waiting(), caller);
+  };
+  EXPECT_FALSE(settled(0));
+  accept_all();
+  EXPECT_TRUE(settled(0));
+  EXPECT_FALSE(settled(1));
+}
+
 TEST_F(Launches, NoticesAreNewsOnce) {
   const Event event{.kind = EventKind::pin, .reason = "changed"};
   EXPECT_TRUE(must(post_notice(caller, "s", event)));

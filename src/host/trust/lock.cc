@@ -115,6 +115,10 @@ Result<> update_pins(const Owner& owner, const Caller& caller, const std::functi
   });
 }
 
+bool is_read_only_lock(const Result<>& updated) {
+  return !updated && (updated.error().code == EACCES || updated.error().code == EROFS);
+}
+
 Json launch_to_json(const PinnedLaunch& launch) {
   JsonObject json{{"entry", launch.entry}};
   if (!launch.links.empty()) json["links"] = lists_to_json(launch.links);

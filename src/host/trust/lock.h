@@ -52,7 +52,7 @@ struct Owner {
 inline Owner owner_of(const policy::Entry& entry) { return {entry.name, entry.ad_hoc}; }
 std::string lock_path_of(const Owner& owner, const Caller& caller);
 
-// "bulkhead approve WHAT", with --policy if the caller needed it.
+// "bulkhead approve SERVER", with --policy if the caller needed it.
 fix::Approve approval_of(const std::string& server, const Caller& caller);
 
 Result<Pins> read_pins(const Owner& owner, const Caller& caller);
@@ -60,6 +60,9 @@ Result<Pins> read_pins(const Owner& owner, const Caller& caller);
 // Calls `change` on the pins as they are, and if it alters them, again under the lock. So the usual launch,
 // which alters nothing, waits for nobody and works with a read-only lock.
 Result<> update_pins(const Owner& owner, const Caller& caller, const std::function<Result<>(Pins&)>& change);
+
+// Whether update_pins failed only because the lock may not be written, as in a read-only checkout.
+bool is_read_only_lock(const Result<>& updated);
 
 Json launch_to_json(const PinnedLaunch& launch);
 PinnedLaunch launch_from_json(const Json& json);

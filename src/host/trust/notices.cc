@@ -1,6 +1,7 @@
 #include "host/trust/notices.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "lib/store/stored.h"
 
@@ -14,11 +15,43 @@ store::File notices_file(const Caller& caller) {
   return {.path = caller.folders.state + "/trust/notices.json"};
 }
 
+// A notice from before the key "awaits" existed has only its words. Those are fixed, as the first release
+// wrote them.
+std::optional<Awaited> awaited_by_old_notice(const EventText& event) {
+  constexpr std::string_view kApprove = "bulkhead approve ";
+  constexpr std::string_view kPolicy = " --policy ";
+  const std::string& text = event.fix.empty() ? event.reason : event.fix;
+  const size_t option = text.rfind(kPolicy);
+  std::string policy = option == std::string::npos ? "" : text.substr(option + kPolicy.size());
+  if (policy.size() > 1 && policy.starts_with('\'')) policy = policy.substr(1, policy.size() - 2);
+  if (event.kind == "launch" && event.reason.contains("does not start until it is approved"))
+    return Awaited{Awaited::What::launch, "", policy};
+  if (!event.fix.starts_with(kApprove)) return std::nullopt;
+  if (event.kind == "pin") return Awaited{Awaited::What::definition, "", policy};
+  if (event.kind == "approval") return Awaited{Awaited::What::question, event.fix.substr(kApprove.size())};
+  return std::nullopt;
+}
+
+Json awaited_to_json(const std::optional<Awaited>& awaited) {
+  if (!awaited) return nullptr;
+  return JsonObject{{"what", spelling(awaited->what)},
+                    {"id", visible(awaited->id, 40)},
+                    {"policy", visible(awaited->policy_file, PATH_MAX)}};
+}
+
+std::optional<Awaited> awaited_from_json(const Json& json) {
+  const auto what = from_spelling<Awaited::What>(string_member(json, "what"));
+  if (!what) return std::nullopt;
+  return Awaited{*what, string_member(json, "id"), string_member(json, "policy")};
+}
+
 std::vector<Notice> recent_notices(const Json& file) {
   std::vector<Notice> notices;
   for (const Json& item : array_member(file, "notices")) {
     Notice notice{string_member(item, "server"), event_from_json(member(item, "event")),
                   integer_member(item, "time")};
+    const bool is_old = item.is_object() && !item.get_object().contains("awaits");
+    notice.awaits = is_old ? awaited_by_old_notice(notice.event) : awaited_from_json(member(item, "awaits"));
     if (notice.time > unix_milliseconds() - 7 * kDay) notices.push_back(std::move(notice));
   }
   return notices;
@@ -30,8 +63,10 @@ Result<> update_notices(const Caller& caller, const std::function<void(std::vect
     change(notices);
     JsonArray& items = file["notices"].emplace_array();
     for (const auto& notice : notices) {
-      items.push_back(JsonObject{
-          {"server", notice.server}, {"event", event_to_json(notice.event)}, {"time", notice.time}});
+      items.push_back(JsonObject{{"server", notice.server},
+                                 {"event", event_to_json(notice.event)},
+                                 {"time", notice.time},
+                                 {"awaits", awaited_to_json(notice.awaits)}});
     }
     return {};
   });
@@ -39,8 +74,18 @@ Result<> update_notices(const Caller& caller, const std::function<void(std::vect
 
 }  // namespace
 
-Result<bool> post_notice(const Caller& caller, const std::string& server, const Event& event) {
-  Notice notice{server, text_of(event), unix_milliseconds()};
+std::optional<Awaited> awaited_by(const Event& event) {
+  if (const auto* answer = std::get_if<fix::Answer>(&event.fix))
+    return Awaited{Awaited::What::question, answer->id};
+  const auto* approve = std::get_if<fix::Approve>(&event.fix);
+  if (approve == nullptr || event.kind != EventKind::pin) return std::nullopt;
+  return Awaited{event.verdict == Verdict::refuse ? Awaited::What::launch : Awaited::What::definition, "",
+                 approve->policy_file};
+}
+
+Result<bool> post_notice(const Caller& caller, const std::string& server, const Event& event,
+                         const std::optional<Awaited>& awaits) {
+  Notice notice{server, text_of(event), unix_milliseconds(), awaits};
   for (std::string* text :
        {&notice.event.subject, &notice.event.rule, &notice.event.reason, &notice.event.fix}) {
     *text = visible(*text, 1000);
@@ -63,6 +108,21 @@ Result<bool> post_notice(const Caller& caller, const std::string& server, const 
 Result<std::vector<Notice>> list_notices(const Caller& caller) {
   const Json file = TRY(store::read(notices_file(caller)));
   return recent_notices(file);
+}
+
+bool is_settled(const Notice& notice, const std::vector<Waiting>& waiting, const Caller& caller) {
+  if (!notice.awaits) return false;
+  const Awaited& awaited = *notice.awaits;
+  if (!awaited.policy_file.empty() && awaited.policy_file != visible(caller.policy_file)) return false;
+  // An event names a definition by the start of its name, or by its kind if it has no name.
+  constexpr size_t kNamed = 48;
+  const std::string& subject = notice.event.subject;
+  return std::ranges::none_of(waiting, [&](const Waiting& item) {
+    if (awaited.what == Awaited::What::question) return item.id == awaited.id;
+    if (item.server != notice.server) return false;
+    if (awaited.what == Awaited::What::launch) return item.kind == ApprovalKind::launch;
+    return spelling(item.kind) == subject || item.subject.substr(0, kNamed) == subject.substr(0, kNamed);
+  });
 }
 
 Result<> clear_notices(const Caller& caller, const std::string& server) {

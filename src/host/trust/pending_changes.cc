@@ -24,24 +24,26 @@ store::File changes_file(const Owner& owner, const Caller& caller) {
 std::vector<Change> changes_from_json(const Owner& owner, const Json& file) {
   std::vector<Change> changes;
   for (const Json& item : array_member(file, "changes")) {
-    changes.push_back({owner, string_member(item, "kind"), string_member(item, "name"),
-                       member(item, "content"), strings_member(item, "reasons"), bool_member(item, "refused"),
+    const auto kind = from_spelling<ApprovalKind>(string_member(item, "kind"));
+    if (!kind || kind == ApprovalKind::question) continue;
+    changes.push_back({owner, *kind, string_member(item, "name"), member(item, "content"),
+                       strings_member(item, "reasons"), bool_member(item, "refused"),
                        integer_member(item, "since")});
   }
   return changes;
 }
 
 Json change_to_json(const Change& change) {
-  return JsonObject{{"kind", change.kind},       {"name", change.name},
-                    {"content", change.content}, {"reasons", to_json_array(change.reasons)},
-                    {"refused", change.refused}, {"since", change.since}};
+  return JsonObject{{"kind", spelling(change.kind)}, {"name", change.name},
+                    {"content", change.content},     {"reasons", to_json_array(change.reasons)},
+                    {"refused", change.refused},     {"since", change.since}};
 }
 
 }  // namespace
 
 std::string id_of(const Change& change, const Caller& caller) {
   const Json& definition = member(change.content, "definition");
-  return short_digest(JsonArray{changes_file(change.owner, caller).path, change.kind, change.name,
+  return short_digest(JsonArray{changes_file(change.owner, caller).path, spelling(change.kind), change.name,
                                 definition.is_null() ? change.content : definition,
                                 member(change.content, "accepted_findings")});
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "host/trust/approval_kind.h"
 #include "host/trust/lock.h"
 
 // Changes that wait for approval, kept in the state folder with all that accepting one would pin.
@@ -12,7 +13,7 @@ namespace bulkhead::trust {
 
 struct Change {
   Owner owner;
-  std::string kind;  // "launch", "package", "tool", "prompt" or "instructions"
+  ApprovalKind kind = ApprovalKind::launch;  // Never a question.
   std::string name;
   Json content;  // A PinnedLaunch or a Variant.
   Strings reasons;

@@ -32,7 +32,8 @@ std::string policy_key(bool ad_hoc, const Caller& caller) {
   return ad_hoc ? "" : visible(real_path(caller.policy_file).value_or(caller.policy_file));
 }
 
-// What a yes is bound to: the exact call, or all of its sort in the session.
+// What a yes is bound to: the exact call, or every question in the session with the same kind, rule and
+// subject.
 std::string binding(const policy::Entry& entry, const Caller& caller, const Inquiry& question,
                     const std::string& session, bool exact) {
   Strings sources = question.sources;
@@ -94,7 +95,8 @@ Failure denied_since() {
 
 Result<std::string> allow_flows(std::string text, const Inquiry& question, const std::string& server) {
   const policy::Policy policy = TRY(policy::parse(text));
-  // Several questions as one get the narrower yes here; the gate then stores each one's own.
+  // Where both flow rules asked at once, the narrower yes is written. The gate then stores an answer for
+  // each.
   const std::string rule =
       std::ranges::count(question.rules, Rule(RuleId::flow_sequence)) > 0 ? "sequence" : "";
   for (const auto& source : question.sources) {
@@ -160,7 +162,7 @@ Waiting question_as_waiting(const Json& record) {
   Waiting item{.id = string_member(record, "id"),
                .server = string_member(record, "server"),
                .ad_hoc = bool_member(record, "ad_hoc"),
-               .kind = "question",
+               .kind = ApprovalKind::question,
                .subject = visible(string_member(record, "subject"), 200),
                .reasons = strings_member(record, "reasons"),
                .scopes = {Scope::once, Scope::session},

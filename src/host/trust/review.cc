@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "host/trust/likeness.h"
 #include "host/trust/pending_changes.h"
 #include "host/trust/pinned_launch.h"
 #include "host/trust/variants.h"
@@ -52,7 +51,8 @@ class Reviewer {
         kind_(spelling(listing.kind)),
         client_(visible(listing.client, kLongestLabel)) {
     for (const Change& change : waiting) {
-      if (change.kind == kind_ && (string_member(change.content, "client") != client_ || change.refused)) {
+      if (change.kind == approval_kind(listing.kind) &&
+          (string_member(change.content, "client") != client_ || change.refused)) {
         withheld_elsewhere_.insert(change.name);
       }
     }
@@ -60,10 +60,18 @@ class Reviewer {
 
   const std::string& client() const { return client_; }
 
-  void judge(std::vector<Candidate>& candidates, Pins& pins) const {
+  Result<> judge(std::vector<Candidate>& candidates, Pins& pins) const {
+    std::vector<Comparison> comparisons;
+    comparisons.reserve(candidates.size());
+    for (const Candidate& candidate : candidates)
+      comparisons.push_back({&variants_of(pins, kind_, candidate.name), &candidate.variant});
+    const std::vector<bool> approved = TRY(are_approved(comparisons));
+
     const bool first_use = is_first_use(pins);
-    for (Candidate& candidate : candidates) {
-      candidate.ruling = ruling_on(candidate, pins, first_use);
+    for (size_t at = 0; at < candidates.size(); ++at) {
+      Candidate& candidate = candidates[at];
+      if (candidate.ruling == Ruling::too_large) continue;
+      candidate.ruling = approved[at] ? Ruling::approved : ruling_on_unapproved(candidate, pins, first_use);
       if (candidate.ruling != Ruling::first_use) continue;
       auto& names = pins.definitions[kind_];
       if (names.size() < kMostNames) {
@@ -76,6 +84,7 @@ class Reviewer {
       pins.listed[client_].push_back(kind_);
       std::ranges::sort(pins.listed[client_]);
     }
+    return {};
   }
 
  private:
@@ -94,10 +103,9 @@ class Reviewer {
                                [&](const auto& client) { return policy::lists(client.second, kind_); });
   }
 
-  Ruling ruling_on(const Candidate& candidate, const Pins& pins, bool first_use) const {
+  Ruling ruling_on_unapproved(const Candidate& candidate, const Pins& pins, bool first_use) const {
     const auto& pinned = variants_of(pins, kind_, candidate.name);
-    if (candidate.ruling == Ruling::too_large) return Ruling::too_large;
-    if (is_approved(pinned, candidate.variant)) return Ruling::approved;
+
     if (!candidate.variant.accepted_findings.empty())
       return candidate.is_only_look_alike ? Ruling::look_alike : Ruling::flagged;
     if (!candidate.collision.empty() && pinned.empty() && was_listed(pins)) return Ruling::colliding;
@@ -138,9 +146,10 @@ std::string_view cause_of(Ruling ruling) {
 }
 
 // The model reads this. A name that nobody approved is the server's text too, so only the journal gets it.
-Event withholding(const policy::Entry& entry, const Caller& caller, const std::string& kind,
+Event withholding(const policy::Entry& entry, const Caller& caller, DefinitionKind definition_kind,
                   const Candidate& candidate) {
-  const std::string what = kind == "instructions" ? "the text of the instructions"
+  const std::string kind(spelling(definition_kind));
+  const std::string what = definition_kind == DefinitionKind::instructions ? "the text of the instructions"
                            : candidate.ruling == Ruling::changed
                                ? fmt::format("the {} {}", kind, candidate.name)
                                : "a " + kind;
@@ -175,10 +184,10 @@ Candidate candidate_for(const messages::ListedDefinition& definition, const Stri
   return candidate;
 }
 
-// Returns the names that this launch has something new to say about.
+// Returns the names whose wording differs from this launch's previous listing, or that have left it.
 std::set<std::string> compare_with_memory(std::vector<Candidate>& candidates, const Listing& listing,
                                           ReviewMemory& memory) {
-  const std::string kind(spelling(listing.kind));
+  const DefinitionKind kind = listing.kind;
   auto before = std::exchange(memory.by_kind_and_name[kind], {});
   auto& now = memory.by_kind_and_name[kind];
   std::set<std::string> news;
@@ -203,10 +212,10 @@ std::set<std::string> compare_with_memory(std::vector<Candidate>& candidates, co
   return news;
 }
 
-Change change_for(const Owner& owner, const std::string& kind, const Candidate& candidate) {
+Change change_for(const Owner& owner, DefinitionKind kind, const Candidate& candidate) {
   Strings reasons = candidate.variant.accepted_findings;
   if (!candidate.collision.empty()) reasons.push_back(candidate.collision);
-  return {owner, kind, candidate.name, variant_to_json(candidate.variant), std::move(reasons)};
+  return {owner, approval_kind(kind), candidate.name, variant_to_json(candidate.variant), std::move(reasons)};
 }
 
 }  // namespace
@@ -214,7 +223,6 @@ Change change_for(const Owner& owner, const std::string& kind, const Candidate& 
 Result<messages::Review::Reply> review(const policy::Entry& entry, const Caller& caller,
                                        const Listing& listing, const ListingPlace& place,
                                        ReviewMemory& memory) {
-  const std::string kind(spelling(listing.kind));
   const Owner owner = owner_of(entry);
   const auto waiting = TRY(read_changes(owner, caller));
   const Reviewer reviewer(entry, listing, waiting);
@@ -228,17 +236,17 @@ Result<messages::Review::Reply> review(const policy::Entry& entry, const Caller&
   bool pins_nothing = false;
   const Result<> updated = update_pins(owner, caller, [&](Pins& pins) -> Result<> {
     if (pins.launches.empty()) return fail("the lock no longer pins {}; start it again", entry.name);
-    reviewer.judge(candidates, pins);
+    TRY(reviewer.judge(candidates, pins));
     pins_nothing = std::ranges::count(candidates, Ruling::first_use, &Candidate::ruling) == 0;
     return {};
   });
   // A read-only lock cannot note a new client, but what it pins may still be used.
-  const bool is_read_only = !updated && (updated.error().code == EACCES || updated.error().code == EROFS);
-  if (!(is_read_only && pins_nothing)) TRY(updated);
+  if (!(is_read_only_lock(updated) && pins_nothing)) TRY(updated);
   const std::set<std::string> news = compare_with_memory(candidates, listing, memory);
-  const bool is_all_news = listing.complete && memory.complete_kinds.insert(kind).second;
+  const bool is_all_news = listing.complete && memory.complete_kinds.insert(listing.kind).second;
   const auto is_from_here = [&](const Change& change) {
-    return change.kind == kind && string_member(change.content, "client") == origin.client &&
+    return change.kind == approval_kind(listing.kind) &&
+           string_member(change.content, "client") == origin.client &&
            string_member(change.content, "folder") == origin.folder;
   };
   const auto is_outdated = [&](const Change& change) {
@@ -254,11 +262,11 @@ Result<messages::Review::Reply> review(const policy::Entry& entry, const Caller&
   for (const Candidate& candidate : candidates) {
     withheld.emplace_back();
     if (cause_of(candidate.ruling).empty()) continue;
-    withheld.back() = withholding(entry, caller, kind, candidate);
+    withheld.back() = withholding(entry, caller, listing.kind, candidate);
     if (candidate.ruling == Ruling::too_large || candidate.ruling == Ruling::superseded ||
         left_waiting.contains(candidate.name))
       continue;
-    changes.push_back(change_for(owner, kind, candidate));
+    changes.push_back(change_for(owner, listing.kind, candidate));
   }
   TRY(replace_changes(owner, caller, is_outdated, std::move(changes)));
   return withheld;

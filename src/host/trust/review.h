@@ -27,8 +27,8 @@ struct ReviewMemory {
     std::string digest;
     bool was_approved = false;
   };
-  std::map<std::string, std::map<std::string, Seen>> by_kind_and_name;
-  std::set<std::string> complete_kinds;
+  std::map<DefinitionKind, std::map<std::string, Seen>> by_kind_and_name;
+  std::set<DefinitionKind> complete_kinds;
 };
 
 // For each definition, in order, why it is withheld; that quotes nothing of the server's but a harmless name.

@@ -2,6 +2,7 @@
 
 #include <rapidcheck.h>
 
+#include "model/pins/canonical.h"
 #include "support/trust_user.h"
 
 namespace bulkhead::trust {
@@ -136,6 +137,25 @@ TEST_F(Definitions, FindingsWithholdOnFirstUseAndCollisionsLater) {
   EXPECT_THAT(withheld({flagged, shared, later}, {.client = "new"}), ElementsAre("later"));
   shared.findings = flagged.findings;
   EXPECT_THAT(withheld({shared}), ElementsAre("shared"));
+}
+
+TEST_F(Definitions, OnlyTheRuleMakesAFindingALookAlike) {
+  const auto reason_for = [&](const Event& finding) {
+    Definition flagged = tool("a");
+    flagged.findings = {finding};
+    ReviewMemory memory;
+    return must(reviewed(entry(), {flagged}, {}, memory)).at(0).value().reason;
+  };
+  EXPECT_THAT(reason_for({.rule = RuleId::look_alike}), HasSubstr("looks like another"));
+  EXPECT_THAT(reason_for({.rule = Rule::named("conceal"), .reason = "It says (rule: look-alike)"}),
+              HasSubstr("the scanner flagged it"));
+}
+
+TEST(Outline, QuotesTextThatCouldBeTakenForAnotherType) {
+  for (const std::string text : {"1", "-2.5e3", "true", "null", "[]", R"({"a":1})", R"("a")", " a", ""})
+    EXPECT_EQ(outline(Json(text)), fmt::format("\"{}\"\n", text));
+  for (const std::string text : {"3 files", "1.2.3", "[beta] Adds.", "nan", "inf", "truest"})
+    EXPECT_EQ(outline(Json(text)), text + "\n");
 }
 
 TEST_F(Definitions, SecretsStayOutOfTheLock) {

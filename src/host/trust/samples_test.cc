@@ -34,6 +34,9 @@ TEST_F(Samples, WhatWaitedStillWaits) {
   install("questions.json", "state/trust/questions.json");
   install("notices.json", "state/trust/notices.json");
   EXPECT_THAT(shown(), AllOf(HasSubstr("+command: tool"), HasSubstr("path: /a")));
+  const Notice notice = must(list_notices(caller)).at(0);
+  EXPECT_FALSE(is_settled(notice, {{.server = "s", .kind = ApprovalKind::tool, .subject = "b"}}, caller));
+  EXPECT_TRUE(is_settled(notice, {{.server = "s", .kind = ApprovalKind::tool, .subject = "c"}}, caller));
   accept_all();
   const auto ad_hoc = must(policy::ad_hoc_entry({}, "n", {"tool"}, caller));
   EXPECT_TRUE(must(pins_of(ad_hoc, caller)).pinned);

@@ -16,8 +16,6 @@ namespace {
 
 constexpr size_t kMostAdHocLaunches = 16;
 
-bool is_about_launch(const Change& change) { return change.kind == "launch" || change.kind == "package"; }
-
 Failure no_longer_waits(const std::string& id) {
   return fail(
       "nothing waits under the ID {}: it has been answered, has expired, or has changed since it was "
@@ -44,28 +42,32 @@ void pin_launch(Pins& pins, const Owner& owner, PinnedLaunch now) {
   pins.launches.push_back(std::move(now));
 }
 
-void pin_change(Pins& pins, const Change& change) {
-  if (!is_about_launch(change))
-    return approve_variant(pins.definitions[change.kind][change.name], variant_from_json(change.content));
+Result<> pin_change(Pins& pins, const Change& change) {
+  if (!is_about_launch(change.kind)) {
+    return approve_variant(pins.definitions[std::string(spelling(change.kind))][change.name],
+                           variant_from_json(change.content));
+  }
   const PinnedLaunch now = launch_from_json(change.content);
-  if (change.kind == "launch") return pin_launch(pins, change.owner, now);
+  if (change.kind == ApprovalKind::launch) {
+    pin_launch(pins, change.owner, now);
+    return {};
+  }
   for (PinnedLaunch& launch : pins.launches) {
     if (same_command(launch.entry, now.entry)) launch.package = now.package;
   }
+  return {};
 }
 
-// The policy may have been edited, or the lock pulled, since the change was noted.
+// The policy may have been edited, or the lock pulled, since the change was noted. Whether a definition has
+// been approved meanwhile is left to drop_approved.
 bool still_waits(const Change& change, const policy::Policy& policy, const Pins& pins, const Caller& caller) {
   const auto entry = std::ranges::find(policy.servers, change.owner.name, &policy::Entry::name);
   if (!change.owner.ad_hoc && entry == policy.servers.end()) return false;
-  if (!is_about_launch(change)) {
-    return !pins.launches.empty() &&
-           !is_approved(variants_of(pins, change.kind, change.name), variant_from_json(change.content));
-  }
+  if (!is_about_launch(change.kind)) return !pins.launches.empty();
   const PinnedLaunch now = launch_from_json(change.content);
   if (!change.owner.ad_hoc && pinned_entry(*entry) != now.entry) return false;
   return std::ranges::none_of(pins.launches, [&](const PinnedLaunch& pinned) {
-    if (change.kind == "package") return pinned.package == now.package;
+    if (change.kind == ApprovalKind::package) return pinned.package == now.package;
     const auto found = objections(pinned, now, caller);
     return found && found->empty();
   });
@@ -83,6 +85,25 @@ struct Survey {
   Pins& pins_of(const Owner& owner) { return pins[{owner.name, owner.ad_hoc}]; }
 };
 
+Result<> drop_approved(Survey& survey) {
+  std::vector<Variant> seen;
+  seen.reserve(survey.pending.size());
+  std::vector<Comparison> comparisons;
+  for (const auto& [change, id] : survey.pending) {
+    seen.push_back(variant_from_json(change.content));
+    comparisons.push_back(
+        {&variants_of(survey.pins_of(change.owner), spelling(change.kind), change.name), &seen.back()});
+  }
+  const std::vector<bool> approved = TRY(are_approved(comparisons));
+  std::vector<Pending> rest;
+  for (size_t at = 0; at < approved.size(); ++at) {
+    if (is_about_launch(survey.pending[at].change.kind) || !approved[at])
+      rest.push_back(std::move(survey.pending[at]));
+  }
+  survey.pending = std::move(rest);
+  return {};
+}
+
 Result<Survey> survey_changes(const Caller& caller) {
   const policy::Policy policy = TRY(policy::load(caller));
   auto changes = TRY(read_all_changes(caller));
@@ -95,6 +116,7 @@ Result<Survey> survey_changes(const Caller& caller) {
     std::string id = id_of(change, caller);
     survey.pending.push_back({std::move(change), std::move(id)});
   }
+  TRY(drop_approved(survey));
   return survey;
 }
 
@@ -125,10 +147,11 @@ void show_launch(const Change& change, Pins& pins, Waiting& item) {
 
 void show_definition(const Change& change, const Pins& pins, Waiting& item) {
   const Variant now = variant_from_json(change.content);
-  const Variant* before = nearest_variant(variants_of(pins, change.kind, change.name), now);
+  const Variant* before = nearest_variant(variants_of(pins, spelling(change.kind), change.name), now);
   // What the scanner has flagged since it was pinned is shown whole.
   if (before != nullptr && before->definition == now.definition) before = nullptr;
-  const std::string what = change.name.empty() ? change.kind : change.kind + " " + change.name;
+  const std::string what =
+      fmt::format("{}{}{}", spelling(change.kind), change.name.empty() ? "" : " ", change.name);
   item.title = before == nullptr ? "new " + what : what + " changed";
   item.diff = diff_lines(before == nullptr ? "" : outline(before->definition), outline(now.definition));
 }
@@ -142,7 +165,7 @@ Waiting change_as_waiting(const Pending& pending, Pins& pins) {
                .subject = change.name,
                .refused = change.refused,
                .since = change.since};
-  if (change.kind == "package") {
+  if (change.kind == ApprovalKind::package) {
     item.title = "package upgrade";
     for (const auto& line : change.reasons) {
       const bool is_signed = line.starts_with("+ ") || line.starts_with("- ") || line.starts_with("~ ");
@@ -151,7 +174,7 @@ Waiting change_as_waiting(const Pending& pending, Pins& pins) {
     return item;
   }
   item.reasons = change.reasons;
-  change.kind == "launch" ? show_launch(change, pins, item) : show_definition(change, pins, item);
+  change.kind == ApprovalKind::launch ? show_launch(change, pins, item) : show_definition(change, pins, item);
   return item;
 }
 
@@ -169,13 +192,13 @@ Result<std::vector<Change>> changes_under(const Caller& caller, const std::strin
 Result<> journal_answer(const Caller& caller, const std::vector<Change>& changes, const std::string& id,
                         bool accepted) {
   const Change& change = changes.front();
-  return journal::record(
-      caller.folders, change.owner.name,
-      {.kind = EventKind::approval,
-       .verdict = accepted ? Verdict::allow : Verdict::refuse,
-       .subject = change.name.empty() ? change.kind : change.name,
-       .rule = RuleId::pin,
-       .reason = fmt::format("the user {} the {} {}", accepted ? "approved" : "refused", change.kind, id)});
+  return journal::record(caller.folders, change.owner.name,
+                         {.kind = EventKind::approval,
+                          .verdict = accepted ? Verdict::allow : Verdict::refuse,
+                          .subject = change.name.empty() ? std::string(spelling(change.kind)) : change.name,
+                          .rule = RuleId::pin,
+                          .reason = fmt::format("the user {} the {} {}", accepted ? "approved" : "refused",
+                                                spelling(change.kind), id)});
 }
 
 }  // namespace
@@ -188,8 +211,8 @@ Result<std::vector<Waiting>> list_waiting(const Caller& caller) {
     items.push_back(change_as_waiting(pending, survey.pins_of(pending.change.owner)));
   }
   std::ranges::sort(items, {}, [](const Waiting& item) {
-    return std::tuple(item.server, item.ad_hoc, item.kind != "launch", item.kind == "question", item.kind,
-                      item.subject, item.since);
+    return std::tuple(item.server, item.ad_hoc, item.kind != ApprovalKind::launch,
+                      item.kind == ApprovalKind::question, spelling(item.kind), item.subject, item.since);
   });
   return items;
 }
@@ -201,7 +224,7 @@ Result<> accept(const Caller& caller, const std::string& id, Scope scope) {
   const Owner& owner = changes.front().owner;
   TRY(update_pins(owner, caller, [&](Pins& pins) -> Result<> {
     // Where one wording waits in several clients, it replaces the old wording of each.
-    for (const Change& change : changes) pin_change(pins, change);
+    for (const Change& change : changes) TRY(pin_change(pins, change));
     return {};
   }));
   return replace_changes(owner, caller, [&](const Change& change) { return id_of(change, caller) == id; },
@@ -227,7 +250,7 @@ JsonObject waiting_to_json(const Waiting& waiting) {
   return {{"id", waiting.id},
           {"server", waiting.server},
           {"ad_hoc", waiting.ad_hoc},
-          {"kind", waiting.kind},
+          {"kind", spelling(waiting.kind)},
           {"subject", waiting.subject},
           {"title", waiting.title},
           {"reasons", to_json_array(waiting.reasons)},

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "host/trust/approval_kind.h"
 #include "host/trust/diff.h"
 #include "host/trust/questions.h"
 #include "lib/base/environment.h"
@@ -17,7 +18,7 @@ struct Waiting {
   std::string id;  // Bound to the content: once that changes, the ID no longer exists.
   std::string server;
   bool ad_hoc = false;
-  std::string kind;  // "launch", "package", "tool", "prompt", "instructions" or "question"
+  ApprovalKind kind = ApprovalKind::launch;
   std::string subject;
   std::string title;  // "tool read_file changed"
   Strings reasons;

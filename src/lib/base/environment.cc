@@ -31,6 +31,15 @@ void Environment::erase() const {
   variables_[0] = nullptr;
 }
 
+// Clients pass XDG_RUNTIME_DIR to some servers and not to others, and their gates must find each other.
+static std::optional<std::string> usual_runtime_folder() {
+  const std::string usual = fmt::format("/run/user/{}", ::geteuid());
+  struct stat status{};
+  const bool is_ours = ::lstat(usual.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+                       status.st_uid == ::geteuid() && ::access(usual.c_str(), W_OK) == 0;
+  return is_ours ? std::optional(join_path(usual, "bulkhead")) : std::nullopt;
+}
+
 Result<Folders> find_folders(const Environment& environment) {
   std::string home(environment.get("HOME"));
   if (!home.starts_with('/')) {
@@ -51,13 +60,9 @@ Result<Folders> find_folders(const Environment& environment) {
                   .config = under("XDG_CONFIG_HOME", join_path(home, ".config/bulkhead")),
                   .state = under("XDG_STATE_HOME", join_path(home, ".local/state/bulkhead")),
                   .cache = under("XDG_CACHE_HOME", join_path(home, ".cache/bulkhead"))};
-  // Clients pass XDG_RUNTIME_DIR to some servers and not to others, and their gates must find each other.
-  const std::string usual = fmt::format("/run/user/{}", ::geteuid());
-  struct stat status{};
-  const bool has_usual = ::lstat(usual.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-                         status.st_uid == ::geteuid() && ::access(usual.c_str(), W_OK) == 0;
-  folders.runtime =
-      under("XDG_RUNTIME_DIR", has_usual ? join_path(usual, "bulkhead") : join_path(folders.state, "run"));
+  folders.runtime = under("XDG_RUNTIME_DIR", "");
+  if (folders.runtime.empty())
+    folders.runtime = usual_runtime_folder().value_or(join_path(folders.state, "run"));
   return folders;
 }
 

@@ -88,6 +88,7 @@ Result<> Channel::receive_exactly(void* into, size_t size, std::vector<Fd>& desc
 }
 
 Result<Channel::Frame> Channel::receive_frame(size_t limit) const {
+  if (hung_up_) return malformed_message();
   Frame frame;
   uint32_t size = 0;
   TRY(receive_exactly(&size, sizeof size, frame.descriptors));
@@ -100,6 +101,9 @@ Result<Channel::Frame> Channel::receive_frame(size_t limit) const {
   return frame;
 }
 
-void Channel::hang_up() const { ::shutdown(fd(), SHUT_RDWR); }
+void Channel::hang_up() const {
+  hung_up_ = true;
+  ::shutdown(fd(), SHUT_RDWR);
+}
 
 }  // namespace bulkhead::ipc

@@ -71,6 +71,7 @@ class Channel {
 
   Fd socket_;
   std::optional<std::chrono::steady_clock::time_point> deadline_;
+  mutable bool hung_up_ = false;  // What is still queued must not be read either.
 };
 
 }  // namespace bulkhead::ipc

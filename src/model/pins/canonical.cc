@@ -1,6 +1,7 @@
 #include "model/pins/canonical.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <map>
 
@@ -41,11 +42,22 @@ Json canonical_at(const Json& value, std::string_view key) {
   return value.is_double() ? stable_number(value.get_double()) : value;
 }
 
+// By its ends and its letters alone: the text is a server's, and is not given to a parser.
+bool may_read_as_json(std::string_view text) {
+  for (const std::string_view ends : {"{}", "[]", "\"\""}) {
+    if (text.starts_with(ends.front()) && text.ends_with(ends.back())) return true;
+  }
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool is_number = end == text.data() + text.size() && text.find_first_of("0123456789") <= 1;
+  return is_number || text == "true" || text == "false" || text == "null";
+}
+
 // Quoted where it could be taken for another type, or hide blanks.
 std::string leaf_text(const Json& value) {
   if (!value.is_string()) return to_json(value);
   const std::string text(value.get_string());
-  return text.empty() || trim(text) != text || parse_json(text) ? fmt::format("\"{}\"", text) : text;
+  return text.empty() || trim(text) != text || may_read_as_json(text) ? fmt::format("\"{}\"", text) : text;
 }
 
 void append_outline(std::string& out, const std::string& path, const Json& value) {

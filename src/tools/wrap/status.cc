@@ -79,26 +79,6 @@ void mark_waiting(Status& status) {
   }
 }
 
-// Whether it asks for an approval that nothing waits for any more.
-bool is_settled(const trust::Notice& notice, const std::vector<trust::Waiting>& waiting,
-                const Caller& caller) {
-  const EventText& event = notice.event;
-  const std::string text = describe(event);
-  if (text.contains(" --policy ") && !text.contains(caller.policy_file)) return false;
-  const bool is_question = event.kind == "approval" && event.fix.starts_with("bulkhead approve ");
-  const bool is_definition = event.kind == "pin" && event.fix.starts_with("bulkhead approve ");
-  const bool is_launch =
-      event.kind == "launch" && event.reason.contains("does not start until it is approved");
-  return (is_question || is_definition || is_launch) &&
-         std::ranges::none_of(waiting, [&](const trust::Waiting& item) {
-           if (is_question) return event.fix.ends_with(item.id);
-           if (item.server != notice.server) return false;
-           return is_launch ? item.kind == "launch"
-                            : item.kind == event.subject ||
-                                  item.subject.substr(0, 48) == event.subject.substr(0, 48);
-         });
-}
-
 }  // namespace
 
 bool Status::is_fine() const {
@@ -147,7 +127,7 @@ Result<Status> gather_status(const std::vector<clients::ConfigFile>& files, cons
   status.waiting = TRY(trust::list_waiting(caller));
   status.notices = TRY(trust::list_notices(caller));
   std::erase_if(status.notices,
-                [&](const auto& notice) { return is_settled(notice, status.waiting, caller); });
+                [&](const auto& notice) { return trust::is_settled(notice, status.waiting, caller); });
   mark_waiting(status);
   return status;
 }

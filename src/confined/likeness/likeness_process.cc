@@ -1,10 +1,6 @@
-#include "host/trust/likeness.h"
+#include "confined/likeness/likeness_process.h"
 
 #include <re2/re2.h>
-
-#include <algorithm>
-#include <cctype>
-#include <functional>
 
 #include "model/pins/canonical.h"
 #include "model/pins/rewriting.h"
@@ -40,11 +36,11 @@ Json without_folder(Json value, std::string_view folder) {
 bool are_alike(const Json& left, std::string_view left_folder, const Json& right,
                std::string_view right_folder) {
   if (left == right) return true;
-  // The stand-ins are bytes that no UTF-8 text holds, so a server cannot write them.
+  // A folder or a date is replaced by a byte that no UTF-8 text holds, so a server cannot write the same.
   Json first = without_folder(left, left_folder);
   Json second = without_folder(right, right_folder);
   if (canonical(first) == canonical(second)) return true;
-  const RE2 moment(moment_pattern());
+  static const RE2 moment(moment_pattern());
   for (Json* value : {&first, &second}) {
     rewrite_strings(*value, [&](std::string_view original) {
       std::string text(original);

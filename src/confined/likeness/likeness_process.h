@@ -6,6 +6,7 @@
 #include "lib/json/json.h"
 
 // Honest servers write the date and their working folder into descriptions. That is no change.
+// Telling so takes a regular expression over a server's text, which host/trust/variants.cc runs confined.
 namespace bulkhead::trust {
 
 // Whether two pinned forms differ only in dates, times, and the folder that each was listed in.

@@ -1,0 +1,1 @@
+bulkhead_module(USES lib/json model/pins lib::re2)
