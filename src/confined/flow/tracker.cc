@@ -15,7 +15,7 @@ constexpr size_t kPrivateTables = 4;
 constexpr size_t kPublicTables = 2;
 constexpr size_t kShortestText = 48;
 constexpr size_t kMostCachedTools = 4096;
-constexpr std::string_view kPrivateKey = "a private key";
+
 
 void set_bits(std::atomic<uint8_t>& flags, uint8_t bits) {
   if ((flags.load(std::memory_order_relaxed) & bits) != bits) flags |= bits;
@@ -105,8 +105,8 @@ void Tracker::record_text(Tool tool, std::string_view text) {
   layers_.read(text, inspect::Probing::sparse, [&](std::string_view piece, bool /*decoded*/) {
     if (set.overflowed != 0) return;
     state_.add(set, printer_.prints(piece), is_private ? kPrivateTables : kPublicTables);
-    for (const auto& [format, value] : finder().find(piece)) {
-      if (format == kPrivateKey) continue;  // Keys all begin alike; their bodies are long enough to be text.
+    for (const auto& [format, value, begins_alike] : finder().find(piece)) {
+      if (begins_alike) continue;  // A private key's body is long enough to be recognised as text.
       if (!format.empty()) state_.add(self_.facts, state_.print(Subject::credential, value), kFactTables);
       if (const Print print = is_private ? printer_.credential_print(value) : 0; print != 0) {
         state_.add(self_.facts, print, kFactTables);

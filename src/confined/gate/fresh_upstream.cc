@@ -196,7 +196,7 @@ Result<FreshUpstream::CallWorker*> FreshUpstream::start_worker(const std::string
       scheduler_, [worker](const mcp::Message& message) { worker->process->send(message); });
   workers_.push_back(owned);
 
-  if (greeting_.initialize.empty() || meta_.contains(mcp::kRevisionMeta)) {
+  if (greeting_.initialize.empty() || meta_.contains(mcp::meta_key::kVersion)) {
     list_tools(*worker);
     return worker;
   }

@@ -40,7 +40,7 @@ void fetch_page(const std::shared_ptr<Fetch>& fetch, json::Value cursor) {
         fetch->listing.pages.push_back(std::move(*page));
         // An empty cursor ends the list only in the revisions with a handshake.
         const json::Value next = result["nextCursor"];
-        if (next.is_string() && (!next.equals("") || fetch->meta.contains(mcp::kRevisionMeta)))
+        if (next.is_string() && (!next.equals("") || fetch->meta.contains(mcp::meta_key::kVersion)))
           return fetch_page(fetch, next);
         fetch->on_listing(std::move(fetch->listing));
       });

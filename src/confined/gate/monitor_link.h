@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "confined/gate/check.h"
+#include "confined/gate/session_ports.h"
 #include "confined/gate/pinned_form.h"
 #include "lib/base/event_loop.h"
 #include "lib/ipc/channel.h"
@@ -19,7 +19,7 @@ using messages::Worker;
 
 // All that the gate can ask of the monitor; host/monitor/requests.cc is the other side. Requests wait for
 // their reply. News comes on a channel of its own.
-class MonitorLink {
+class MonitorLink final : public MonitorPort {
  public:
   MonitorLink(EventLoop& loop, ipc::Channel requests, ipc::Channel news, PrivateTexts private_texts);
 
@@ -27,19 +27,17 @@ class MonitorLink {
   Result<Worker> start_worker(std::string_view tool);
   void stop_worker(int64_t number, bool at_once);
 
-  // For each definition, why it is withheld, if it is.
+  
   Result<std::vector<std::optional<Event>>> review(DefinitionKind kind, std::string_view client,
-                                                   std::span<const Definition> definitions, bool complete);
+                                                   std::span<const Definition> definitions, bool complete) override;
 
-  Result<std::string> file_question(const Inquiry& inquiry);  // Gives the ID for `bulkhead approve`.
-  std::optional<Scope> take_answer(const Inquiry& inquiry);
-  Result<> remember_answer(const Inquiry& inquiry, Scope scope);
+  Result<std::string> file_question(const Inquiry& inquiry) override;
+  std::optional<Scope> take_answer(const Inquiry& inquiry) override;
+  Result<> remember_answer(const Inquiry& inquiry, Scope scope) override;
 
-  bool lies_under(std::string_view path, const Strings& folders);
-  void notify_user(const Event& event);
-
-  // See messages::ReportUse.
-  void report_use();
+  bool lies_under(std::string_view path, const Strings& folders) override;
+ void notify_user(const Event& event) override;
+ void report_use() override;
 
   std::map<int64_t, std::function<void(const std::string& how)>> on_worker_end;
   std::function<void()> on_lock_change;

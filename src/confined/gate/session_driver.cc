@@ -30,30 +30,6 @@ class PeerClient final : public ClientPort {
   Peer& peer_;
 };
 
-class LinkedMonitor final : public MonitorPort {
- public:
-  explicit LinkedMonitor(MonitorLink& link) : link_(link) {}
-
-  Result<std::vector<std::optional<Event>>> review(DefinitionKind kind, std::string_view client,
-                                                   std::span<const Definition> definitions,
-                                                   bool complete) override {
-    return link_.review(kind, client, definitions, complete);
-  }
-  Result<std::string> file_question(const Inquiry& inquiry) override { return link_.file_question(inquiry); }
-  std::optional<Scope> take_answer(const Inquiry& inquiry) override { return link_.take_answer(inquiry); }
-  Result<> remember_answer(const Inquiry& inquiry, Scope scope) override {
-    return link_.remember_answer(inquiry, scope);
-  }
-  bool lies_under(std::string_view path, const Strings& folders) override {
-    return link_.lies_under(path, folders);
-  }
-  void notify_user(const Event& event) override { link_.notify_user(event); }
-  void report_use() override { link_.report_use(); }
-
- private:
-  MonitorLink& link_;
-};
-
 // Turns what happens on the descriptors into the Session's inputs, and applies back-pressure after each.
 class SessionDriver {
  public:
@@ -63,7 +39,7 @@ class SessionDriver {
         client_(client),
         monitor_(monitor),
         client_port_(client),
-        monitor_port_(monitor),
+        
         scheduler_(loop, [this] { regulate(); }) {}
   SessionDriver(const SessionDriver&) = delete;
   SessionDriver& operator=(const SessionDriver&) = delete;
@@ -76,7 +52,7 @@ class SessionDriver {
     PolicySnapshot policy{briefing_.entry, briefing_.granted_folders, briefing_.protection,
                           flow::flow_policy_of(briefing_.participant)};
     session_ = TRY(Session::create({std::move(policy), briefing_.user, briefing_.participant.membership},
-                                   {client_port_, monitor_port_, journal, scheduler_}));
+                                   {client_port_, monitor_, journal, scheduler_}));
     if (const auto started = start_server(); !started)
       return fail("bulkhead cannot start the server {}: {}", briefing_.entry.name, started.error().message);
     monitor_.on_lock_change = [this] { session_->on_lock_change(); };
@@ -168,7 +144,7 @@ class SessionDriver {
   Peer& client_;
   MonitorLink& monitor_;
   PeerClient client_port_;
-  LinkedMonitor monitor_port_;
+  
   LoopScheduler scheduler_;
   std::unique_ptr<Upstream> server_;
   std::unique_ptr<Session> session_;

@@ -23,7 +23,7 @@ Result<CredentialFinder> CredentialFinder::create() {
 std::vector<FoundCredential> CredentialFinder::find(std::string_view text) {
   std::vector<FoundCredential> found;
   for (const Occurrence& occurrence : engine_.find(text)) {
-    const std::string_view format = rule_tables().credentials[occurrence.id].name;
+    const auto& [format, begins_alike] = rule_tables().credentials[occurrence.id];
     const std::string_view rest = text.substr(occurrence.end, kLongestCredential);
     if (format.empty()) {
       if (const auto value = credentials::assigned_value(rest); !value.empty())
@@ -32,7 +32,7 @@ std::vector<FoundCredential> CredentialFinder::find(std::string_view text) {
     }
     const size_t end = occurrence.end + (std::ranges::find_if_not(rest, is_token_character) - rest.begin());
     const std::string_view value = text.substr(occurrence.begin, end - occurrence.begin);
-    if (!credentials::is_example_token(value)) found.push_back({format, value});
+    if (!credentials::is_example_token(value)) found.push_back({format, value, begins_alike});
   }
   return found;
 }

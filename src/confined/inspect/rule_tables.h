@@ -76,6 +76,7 @@ struct Rule {
 
 struct CredentialFormat {
   std::string_view name;  // Empty for the words, such as "password =", that come before any credential.
+  bool begins_alike = false;
 };
 
 struct RuleTables {

@@ -15,7 +15,8 @@ using testing::must;
 class MonitorRequests : public trust::TestUser {
  protected:
   void start(std::string_view keys, const std::string& user = "", std::string_view command = "['/bin/cat']") {
-    set_entry(keys, command);
+    caller.environment = Environment(variables_.data());
+ set_entry(keys, command);
     policy_ = must(policy::load(caller));
     const Order order{.policy = policy_, .entry = policy_.servers.at(0), .caller = caller, .user = user};
     compartment_.emplace(must(Compartment::prepare(order, must(admit(order)))));
@@ -47,7 +48,8 @@ class MonitorRequests : public trust::TestUser {
   std::vector<int64_t> ended;
 
  private:
-  policy::Policy policy_;
+  std::array<char*, 1> variables_{};
+ policy::Policy policy_;
   std::unique_ptr<EventLoop> loop_ = must(EventLoop::create());
   std::pair<ipc::Channel, ipc::Channel> ends_ = must(ipc::Channel::make_pair());
   Notifier notifier_{caller, "s"};

@@ -111,9 +111,8 @@ Result<Strings> objections(const PinnedLaunch& pinned, const PinnedLaunch& now, 
   const policy::Entry entry = TRY(entry_of(now));
   Strings found;
   for (const auto& key : policy::widenings(approved, entry)) {
-    const bool is_identity =
-        policy::lists({"command", "cwd", "url", "transport", "headers", "profile", "env"}, key);
-    found.push_back(fmt::format("`{}` {}", key, is_identity ? "changed" : "permits more than was approved"));
+    const bool is_identity = policy::is_identity_key(key);
+found.push_back(fmt::format("`{}` {}", key, is_identity ? "changed" : "permits more than was approved"));
   }
   for (const Strings* grants : {&entry.read, &entry.write}) {
     for (const auto& written : *grants) {

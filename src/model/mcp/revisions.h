@@ -11,7 +11,6 @@
 // which has no handshake.
 namespace bulkhead::mcp {
 
-inline constexpr std::string_view kRevisionMeta = meta_key::kVersion;
 
 // What a client says of itself: in `initialize`, or in every modern request.
 struct ClientFacts {

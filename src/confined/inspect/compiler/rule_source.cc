@@ -116,9 +116,9 @@ class Reader {
   void read_credentials(const toml::array* formats) {
     if (formats == nullptr) return;
     for (const auto& format : *formats) {
-      const auto id = static_cast<uint32_t>(source_.credential_names.size());
+      const auto id = static_cast<uint32_t>(source_.credential_formats.size());
       const std::string name = format.at_path("name").value_or("");
-      source_.credential_names.push_back(name);
+      source_.credential_formats.emplace_back(name, format.at_path("begins_alike").value_or(false));
       source_.credentials.push_back({format.at_path("regex").value_or(""), id, !name.empty()});
     }
   }

@@ -32,7 +32,7 @@ struct RuleSource {
   std::vector<NamedRule> rules;
   std::vector<Pattern> patterns;  // By scope.
   std::vector<Step> steps;
-  Strings credential_names;
+  std::vector<std::pair<std::string, bool>> credential_formats;  // The name, and `begins_alike`.
 };
 
 Result<RuleSource> read_rule_source(const Strings& files);
