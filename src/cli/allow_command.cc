@@ -8,10 +8,10 @@
 #include "host/trust/pinned_launch.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/credentials/masking.h"
 #include "model/pins/canonical.h"
 #include "model/policy/entry_json.h"
 #include "model/policy/policy_edit.h"
-#include "model/policy/token_masking.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -54,7 +54,7 @@ Result<Strings> allow_inspect_paths(policy::Entry& grants, const Caller& caller)
 
 Result<> allow_refuse_tokens(const policy::Entry& grants) {
   for (const auto& [name, value] : grants.env) {
-    if (policy::mask_tokens(value) == value) continue;
+    if (credentials::mask_tokens(value) == value) continue;
     return fail_usage(
         "the value of {0} looks like a credential, which does not belong in the policy; store it with "
         "`bulkhead secret set {0}` and name it under `secrets`, or hand on your own with --env {0}",

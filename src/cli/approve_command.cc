@@ -52,7 +52,7 @@ class ApprovalRound {
  private:
   using Items = std::span<const trust::Waiting>;
 
-  monitor::Order order_for(const policy::Entry& entry) const {
+  monitor::Invocation invocation_for(const policy::Entry& entry) const {
     return {policy_, entry, caller_, arguments_.value("workspace")};
   }
 
@@ -90,13 +90,13 @@ class ApprovalRound {
     if (!packages::is_package_command(entry.command())) {
       return fail_usage("{} is not started by npx or uvx, so there is nothing to upgrade", entry.name);
     }
-    const monitor::Order order = order_for(entry);
-    const trust::Facts facts = TRY(monitor::find_facts(order));
+    const monitor::Invocation invocation = invocation_for(entry);
+    const trust::Facts facts = TRY(monitor::find_facts(invocation));
     const trust::Admission admission = TRY(trust::admit(entry, caller_, facts));
     if (admission.refusal) return fail("{}", describe(*admission.refusal));
     policy::Entry expanded = entry;
-    expanded.set_command(TRY(monitor::expand_command(order)));
-    const Json record = TRY(packages::upgrade(expanded, caller_, monitor::step_runner(order)));
+    expanded.set_command(TRY(monitor::expand_command(invocation)));
+    const Json record = TRY(packages::upgrade(expanded, caller_, monitor::step_runner(invocation)));
     const Strings changes = packages::describe_changes(admission.package, record);
     if (!changes.empty()) return trust::propose_package(entry, caller_, record, changes);
     say("{} is up to date: {}", entry.name, packages::summarize(record));
@@ -170,7 +170,7 @@ class ApprovalRound {
     std::fflush(stdout);
     say("starting {} once, to see whether its tools changed", server);
     const std::chrono::seconds patience(packages::is_package_command(entry->command()) ? 600 : 20);
-    if (const auto greeting = monitor::greet(order_for(*entry), -1, patience); !greeting) {
+    if (const auto greeting = monitor::greet(invocation_for(*entry), -1, patience); !greeting) {
       say("its tools will be checked when a client starts it; here: {}", greeting.error().message);
     }
   }

@@ -28,15 +28,15 @@ Result<int> learn_begin_watch(const policy::Entry& entry, const Caller& caller) 
 }
 
 // A server that fails to start is no error here: what it was refused is what `learn` is after.
-Result<> learn_observe(const monitor::Order& order, bool keep_stdout_clean) {
-  if (order.command.empty()) {
-    say("starting {}, confined and observed", order.entry.name);
-    if (const auto greeting = monitor::greet(order); !greeting) say_line(greeting.error().message);
+Result<> learn_observe(const monitor::Invocation& invocation, bool keep_stdout_clean) {
+  if (invocation.command.empty()) {
+    say("starting {}, confined and observed", invocation.entry.name);
+    if (const auto greeting = monitor::greet(invocation); !greeting) say_line(greeting.error().message);
     return {};
   }
   const Fd output = TRY(duplicate(STDOUT_FILENO));
   if (keep_stdout_clean) ::dup2(STDERR_FILENO, STDOUT_FILENO);
-  const Result<int> ran = monitor::execute(order);
+  const Result<int> ran = monitor::execute(invocation);
   ::dup2(output.get(), STDOUT_FILENO);
   TRY(ran);
   return {};
@@ -97,19 +97,19 @@ Result<int> learn_run(const Arguments& arguments, const Caller& caller) {
   }
   if (arguments.has("watch")) return learn_begin_watch(entry, caller);
 
-  const monitor::Order order{.policy = policy,
-                             .entry = entry,
-                             .caller = caller,
-                             .workspace = arguments.value("workspace"),
-                             .command = arguments.command,
-                             .observed = true};
-  TRY(learn_observe(order, arguments.has("json")));
+  const monitor::Invocation invocation{.policy = policy,
+                                       .entry = entry,
+                                       .caller = caller,
+                                       .workspace = arguments.value("workspace"),
+                                       .command = arguments.command,
+                                       .observed = true};
+  TRY(learn_observe(invocation, arguments.has("json")));
   const store::File file = learn::notes_file(entry, caller);
   const int64_t now = unix_milliseconds();
   const learn::Notes notes = TRY(learn::read_notes(file));
   std::set<learn::Need> needs = TRY(learn::refused_hosts(entry, caller, notes.reviewed));
   needs.insert(notes.needs.begin(), notes.needs.end());
-  const learn::Review review = TRY(learn::propose(needs, entry, caller, monitor::launch_of(order)));
+  const learn::Review review = TRY(learn::propose(needs, entry, caller, monitor::launch_of(invocation)));
   if (arguments.has("json")) {
     fmt::print("{}", to_pretty_json(JsonObject{{"version", 1},
                                                {"server", entry.name},

@@ -20,10 +20,11 @@ Result<policy::Entry> login_entry(const Arguments& arguments, const Caller& call
         entry.name);
   }
   // An edited entry could send its secrets elsewhere, or run a `command:` helper.
-  const monitor::Order order{policy, entry, caller};
-  TRY(monitor::admit(order));
-  for (auto& [name, value] : entry.remote()->headers) value = TRY(monitor::expand_variables(value, order));
-  entry.remote()->url = TRY(monitor::expand_variables(entry.remote()->url, order));
+  const monitor::Invocation invocation{policy, entry, caller};
+  TRY(monitor::admit(invocation));
+  for (auto& [name, value] : entry.remote()->headers)
+    value = TRY(monitor::expand_variables(value, invocation));
+  entry.remote()->url = TRY(monitor::expand_variables(entry.remote()->url, invocation));
   return entry;
 }
 

@@ -10,12 +10,12 @@ namespace {
 Result<int> serve_one(const Caller& caller, const serve::Setup& setup, const messages::StartGate& request) {
   const policy::Policy policy = TRY(policy::load(caller));
   const policy::Entry entry = TRY(policy::find_entry(policy, request.server));
-  const monitor::Order order{.policy = policy,
-                             .entry = entry,
-                             .caller = caller,
-                             .user = request.user,
-                             .hide = setup.private_files()};
-  return monitor::serve_entry(order, request.input.get(), request.output.get());
+  const monitor::Invocation invocation{.policy = policy,
+                                       .entry = entry,
+                                       .caller = caller,
+                                       .user = request.user,
+                                       .hide = setup.private_files()};
+  return monitor::serve_entry(invocation, request.input.get(), request.output.get());
 }
 
 Result<int> serve_run(const Arguments& arguments, const Caller& caller) {

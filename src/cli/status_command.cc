@@ -89,8 +89,8 @@ void status_mark_vulnerable(wrap::Status& status, const policy::Policy& policy, 
   for (auto& server : status.servers) {
     const auto entry = policy::find_entry(policy, server.entry);
     if (!entry || server.state != "protected") continue;
-    audit::Subject subject{.server = {.confined = true}, .entry = *entry};
-    audit::judge_advisories(subject, caller);
+    audit::AuditedServer subject{.server = {.confined = true}, .entry = *entry};
+    audit::check_advisories(subject, caller);
     if (subject.server.findings.empty()) continue;
     server.state = "outdated";
     server.detail =

@@ -7,6 +7,7 @@
 #include "confined/schema/schema.h"
 #include "lib/net/host_grant.h"
 #include "lib/net/url.h"
+#include "lib/toml/toml_values.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::rules {
@@ -119,7 +120,7 @@ Event schema_refusal(std::string_view server, std::string_view tool, const Viola
   }
   event.reason = fmt::format("The arguments do not fit the schema of {}: {}.", name, violation.text);
   if (violation.kind == Violation::Kind::undeclared) {
-    const std::string key = policy::dotted_key({"tools", name, "extra_args"});
+    const std::string key = toml_text::dotted_key({"tools", name, "extra_args"});
     event.rule = Rule::named(key);
     event.fix = fix::EditEntry{
         .server = std::string(server), .edit = fix::EditEntry::Edit::allow_extra_args, .key = key};
@@ -133,7 +134,7 @@ Event idle_rule(const Strings& keys, std::string reason, std::string_view word, 
   return {.kind = EventKind::finding,
           .verdict = Verdict::warn,
           .subject = keys[1],
-          .rule = Rule::named(policy::dotted_key(keys)),
+          .rule = Rule::named(toml_text::dotted_key(keys)),
           .reason = fmt::format("A rule in the policy may have no effect: {}.", reason)};
 }
 
@@ -214,8 +215,8 @@ std::optional<Event> ArgumentValidator::refusal(std::string_view server, std::st
       return Event{.kind = EventKind::call,
                    .verdict = Verdict::refuse,
                    .subject = std::string(tool),
-                   .rule = Rule::named(
-                       policy::dotted_key({"tools", name, "args", argument.name, std::string(broken->key)})),
+                   .rule = Rule::named(toml_text::dotted_key(
+                       {"tools", name, "args", argument.name, std::string(broken->key)})),
                    .reason = fmt::format("The argument {} of {} {}.", argument.name, name, broken->demand),
                    .fix = fix::EditEntry{.server = std::string(server),
                                          .edit = fix::EditEntry::Edit::widen_argument_rule}};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "confined/inspect/scanner.h"
+#include "lib/toml/toml_values.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::flow {
@@ -25,7 +26,7 @@ Result<> check_waivers(const policy::Entry& entry) {
       if (std::ranges::count(known, rule) > 0) continue;
       const auto nearest = nearest_word(rule, known);
       return fail_usage("{} names the unknown rule \"{}\". {}",
-                        policy::dotted_key({"servers", entry.name, "tools", tool.pattern, "waive"}),
+                        toml_text::dotted_key({"servers", entry.name, "tools", tool.pattern, "waive"}),
                         visible(rule),
                         nearest ? fmt::format("Did you mean \"{}\"?", *nearest)
                                 : "The rules are " + join(known, ", ") + ".");

@@ -3,6 +3,7 @@
 #include "confined/gate/permission_checks.h"
 #include "lib/net/file_url.h"
 #include "lib/net/url.h"
+#include "lib/toml/toml_values.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::gate {
@@ -106,7 +107,7 @@ class ModeCheck final : public Check {
     const ModeRule rule = rule_of(entry, kind, name);
     if (rule.mode == Mode::allow) return;
     const std::string table = fmt::format("{}s", spelling(kind));
-    const Rule key = Rule::named(policy::dotted_key({table, rule.pattern, "mode"}));
+    const Rule key = Rule::named(toml_text::dotted_key({table, rule.pattern, "mode"}));
     const std::string shown = visible(name, 200);
     if (rule.mode == Mode::ask) {
       assessment.questions.push_back(
@@ -117,7 +118,7 @@ class ModeCheck final : public Check {
            fmt::format("the {} {} needs the user's approval", spelling(kind), shown)});
       return;
     }
-    const std::string own_key = policy::dotted_key({table, shown, "mode"});
+    const std::string own_key = toml_text::dotted_key({table, shown, "mode"});
     assessment.refusal = Event{EventKind::call,
                                Verdict::refuse,
                                shown,

@@ -26,56 +26,57 @@ Result<> refuse_package_behind_env(const Strings& command, const policy::Entry& 
   return {};
 }
 
-Result<packages::Prepared> prepare_package(const Order& order, const Json& pinned) {
-  policy::Entry expanded = order.entry;
-  expanded.set_command(TRY(expand_command(order)));
-  packages::Prepared prepared =
-      TRY(packages::prepare(expanded, order.caller, pinned, step_runner(order), launch_of(order).home_key));
+Result<packages::Prepared> prepare_package(const Invocation& invocation, const Json& pinned) {
+  policy::Entry expanded = invocation.entry;
+  expanded.set_command(TRY(expand_command(invocation)));
+  packages::Prepared prepared = TRY(packages::prepare(
+      expanded, invocation.caller, pinned, step_runner(invocation), launch_of(invocation).home_key));
   if (prepared.record == pinned) return prepared;
-  const Json record = TRY(trust::pin_package(order.entry, order.caller, prepared.record));
+  const Json record = TRY(trust::pin_package(invocation.entry, invocation.caller, prepared.record));
   if (record == prepared.record) return prepared;
-  return packages::prepare(expanded, order.caller, record, step_runner(order), launch_of(order).home_key);
+  return packages::prepare(expanded, invocation.caller, record, step_runner(invocation),
+                           launch_of(invocation).home_key);
 }
 
 }  // namespace
 
-Result<std::string> expand_variables(std::string_view text, const Order& order) {
+Result<std::string> expand_variables(std::string_view text, const Invocation& invocation) {
   constexpr std::string_view kOpening = "${env:";
   std::string expanded;
   for (size_t at = 0; (at = text.find(kOpening)) != std::string_view::npos;) {
     const size_t end = text.find('}', at);
     if (end == std::string_view::npos) break;
     const std::string_view name = text.substr(at + kOpening.size(), end - at - kOpening.size());
-    if (std::ranges::count(order.entry.pass_env, name) == 0) {
-      return fail_usage("{} uses ${{env:{}}}: add that name to its pass_env", order.entry.name,
+    if (std::ranges::count(invocation.entry.pass_env, name) == 0) {
+      return fail_usage("{} uses ${{env:{}}}: add that name to its pass_env", invocation.entry.name,
                         visible(name));
     }
-    const auto value = order.caller.environment.find(name);
+    const auto value = invocation.caller.environment.find(name);
     if (!value)
       return fail_usage("{} needs the variable {}, which is not set: set it in the client's entry",
-                        order.entry.name, name);
+                        invocation.entry.name, name);
     expanded.append(text.substr(0, at)).append(*value);
     text.remove_prefix(end + 1);
   }
   return expanded.append(text);
 }
 
-Result<Strings> expand_command(const Order& order) {
+Result<Strings> expand_command(const Invocation& invocation) {
   // A shell has already expanded what was typed on the command line.
-  if (order.entry.ad_hoc) return order.entry.command();
+  if (invocation.entry.ad_hoc) return invocation.entry.command();
   Strings command;
-  for (const auto& word : order.entry.command()) {
-    const std::string with_paths = TRY(plan::expand(word, order.caller, order.workspace));
-    command.push_back(TRY(expand_variables(with_paths, order)));
+  for (const auto& word : invocation.entry.command()) {
+    const std::string with_paths = TRY(plan::expand(word, invocation.caller, invocation.workspace));
+    command.push_back(TRY(expand_variables(with_paths, invocation)));
   }
   return command;
 }
 
-plan::Launch launch_of(const Order& order) {
-  plan::Launch launch{.policy = &order.policy, .workspace = order.workspace};
-  if (!order.entry.fresh) launch.home_key = policy::storage_key(order.entry);
-  if (!order.entry.fresh && !order.user.empty())
-    launch.home_key += "@" + to_hex(sha256(order.user)).substr(0, 32);
+plan::Launch launch_of(const Invocation& invocation) {
+  plan::Launch launch{.policy = &invocation.policy, .workspace = invocation.workspace};
+  if (!invocation.entry.fresh) launch.home_key = policy::storage_key(invocation.entry);
+  if (!invocation.entry.fresh && !invocation.user.empty())
+    launch.home_key += "@" + to_hex(sha256(invocation.user)).substr(0, 32);
   return launch;
 }
 
@@ -91,19 +92,20 @@ Strings name_runner(const Strings& command, plan::Launch& launch) {
   return words;
 }
 
-Result<trust::Facts> find_facts(const Order& order) {
-  plan::Launch launch = launch_of(order);
-  trust::Facts facts{.workspace = plan::expand("${workspace}", order.caller, order.workspace).value_or("")};
-  for (const plan::Grant& grant : TRY(plan::resolve_grants(order.entry, order.caller, launch))) {
+Result<trust::Facts> find_facts(const Invocation& invocation) {
+  plan::Launch launch = launch_of(invocation);
+  trust::Facts facts{.workspace =
+                         plan::expand("${workspace}", invocation.caller, invocation.workspace).value_or("")};
+  for (const plan::Grant& grant : TRY(plan::resolve_grants(invocation.entry, invocation.caller, launch))) {
     facts.grants[grant.written] = grant.resolved;
   }
-  if (order.entry.local() == nullptr) return facts;
-  const bool is_package = packages::is_package_command(order.entry.command());
-  if (is_package && name_runner(order.entry.command(), launch).empty()) return facts;
-  launch.command = TRY(expand_command(order));
-  TRY(refuse_package_behind_env(launch.command, order.entry));
+  if (invocation.entry.local() == nullptr) return facts;
+  const bool is_package = packages::is_package_command(invocation.entry.command());
+  if (is_package && name_runner(invocation.entry.command(), launch).empty()) return facts;
+  launch.command = TRY(expand_command(invocation));
+  TRY(refuse_package_behind_env(launch.command, invocation.entry));
   if (is_package) launch.command = name_runner(launch.command, launch);
-  const plan::Code code = TRY(plan::find_code(order.entry, order.caller, launch));
+  const plan::Code code = TRY(plan::find_code(invocation.entry, invocation.caller, launch));
   facts.program = code.program;
   if (!code.script.empty()) facts.scripts.push_back(code.script);
   facts.packages = code.others;
@@ -111,27 +113,28 @@ Result<trust::Facts> find_facts(const Order& order) {
   return facts;
 }
 
-Result<Admitted> admit(const Order& order) {
+Result<Admitted> admit(const Invocation& invocation, const std::function<void(const Event&)>& on_refusal) {
   Admitted admitted;
-  admitted.facts = TRY(find_facts(order));
-  const trust::Admission admission = TRY(trust::admit(order.entry, order.caller, admitted.facts));
+  admitted.facts = TRY(find_facts(invocation));
+  const trust::Admission admission = TRY(trust::admit(invocation.entry, invocation.caller, admitted.facts));
+  if (admission.refusal && on_refusal) on_refusal(*admission.refusal);
   if (admission.refusal) return fail("{}", describe(*admission.refusal));
-  if (order.command.empty() && order.entry.local() != nullptr &&
-      packages::is_package_command(order.entry.command())) {
-    admitted.package = TRY(prepare_package(order, admission.package));
+  if (invocation.command.empty() && invocation.entry.local() != nullptr &&
+      packages::is_package_command(invocation.entry.command())) {
+    admitted.package = TRY(prepare_package(invocation, admission.package));
   }
   return admitted;
 }
 
-Result<> recheck_code(const Order& order) {
-  if (order.entry.dev) return {};
-  const trust::Facts facts = TRY(find_facts(order));
-  return trust::recheck_code(order.entry, order.caller, facts);
+Result<> recheck_code(const Invocation& invocation) {
+  if (invocation.entry.dev) return {};
+  const trust::Facts facts = TRY(find_facts(invocation));
+  return trust::recheck_code(invocation.entry, invocation.caller, facts);
 }
 
-packages::RunStep step_runner(const Order& order) {
-  return [&policy = order.policy,
-          &caller = order.caller](const packages::Step& step) -> Result<packages::StepOutcome> {
+packages::RunStep step_runner(const Invocation& invocation) {
+  return [&policy = invocation.policy,
+          &caller = invocation.caller](const packages::Step& step) -> Result<packages::StepOutcome> {
     Admitted given{.package = packages::Prepared{.command = step.entry.command(), .mounts = step.mounts}};
     Compartment compartment =
         TRY(Compartment::prepare({policy, step.entry, caller}, std::move(given), Home::throw_away));

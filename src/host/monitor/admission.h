@@ -1,6 +1,8 @@
 #pragma once
 
-#include "host/monitor/order.h"
+#include <functional>
+
+#include "host/monitor/invocation.h"
 #include "host/packages/packages.h"
 #include "host/plan/compile.h"
 #include "host/trust/admit.h"
@@ -9,14 +11,14 @@
 namespace bulkhead::monitor {
 
 // The entry's resolved grants and code on this machine, for comparing with the lock. Changes nothing.
-Result<trust::Facts> find_facts(const Order& order);
+Result<trust::Facts> find_facts(const Invocation& invocation);
 
 // The entry's command with "~", ${workspace} and ${env:NAME} filled in. Secrets stay as written.
-Result<Strings> expand_command(const Order& order);
-Result<std::string> expand_variables(std::string_view text, const Order& order);
+Result<Strings> expand_command(const Invocation& invocation);
+Result<std::string> expand_variables(std::string_view text, const Invocation& invocation);
 
-// The part of a Launch that is the same for every sandbox of this order.
-plan::Launch launch_of(const Order& order);
+// The part of a Launch that is the same for every sandbox of this invocation.
+plan::Launch launch_of(const Invocation& invocation);
 
 // If the command gives a local script to a package's program, as "npx tsx server.ts" does, tells the plan.
 // Returns that program's name and arguments, or else nothing.
@@ -28,12 +30,14 @@ struct Admitted {
 };
 
 // Fails, with the reason and the command to run, unless the lock agrees. Installs what is missing.
-Result<Admitted> admit(const Order& order);
+// `on_refusal` gets that reason as data first, where it is one that the user can approve.
+Result<Admitted> admit(const Invocation& invocation,
+                       const std::function<void(const Event&)>& on_refusal = {});
 
 // Fails, with the command to run, if the code of an admitted entry has changed since.
-Result<> recheck_code(const Order& order);
+Result<> recheck_code(const Invocation& invocation);
 
 // Runs a step of an installation in a sandbox of its own.
-packages::RunStep step_runner(const Order& order);
+packages::RunStep step_runner(const Invocation& invocation);
 
 }  // namespace bulkhead::monitor

@@ -34,27 +34,28 @@ Result<> share_credential_digests(const flow::Participant& participant,
 }  // namespace
 
 Result<gate::Briefing> brief(const Compartment& compartment) {
-  const Order& order = compartment.order();
-  const plan::Launch launch = launch_of(order);
-  gate::Briefing briefing{.entry = order.entry, .user = order.user};
-  briefing.private_texts.home = order.caller.folders.home;
+  const Invocation& invocation = compartment.invocation();
+  const plan::Launch launch = launch_of(invocation);
+  gate::Briefing briefing{.entry = invocation.entry, .user = invocation.user};
+  briefing.private_texts.home = invocation.caller.folders.home;
   for (const auto& [name, value] : compartment.credentials().delivered)
     briefing.private_texts.secrets.push_back(value);
-  briefing.protection = TRY(plan::find_protection(order.entry, order.caller, launch));
-  for (const plan::Grant& grant : TRY(plan::resolve_grants(order.entry, order.caller, launch))) {
+  briefing.protection = TRY(plan::find_protection(invocation.entry, invocation.caller, launch));
+  for (const plan::Grant& grant : TRY(plan::resolve_grants(invocation.entry, invocation.caller, launch))) {
     if (!is_folder(grant.resolved)) continue;
     briefing.granted_folders.push_back(grant.resolved);
     if (grant.path != grant.resolved) briefing.granted_folders.push_back(grant.path);
   }
 
-  flow::Arrival arrival{.workspace = order.workspace};
-  if (!order.user.empty()) arrival.session = "serve:" + to_hex(sha256(order.user));
-  if (policy::Entry remote = order.entry; remote.remote() != nullptr) {
-    remote.remote()->url = TRY(expand_variables(remote.remote()->url, order));
-    arrival.signed_in = path_exists(auth::login_file(order.caller.folders, remote).path);
+  flow::Arrival arrival{.workspace = invocation.workspace};
+  if (!invocation.user.empty()) arrival.session = "serve:" + to_hex(sha256(invocation.user));
+  if (policy::Entry remote = invocation.entry; remote.remote() != nullptr) {
+    remote.remote()->url = TRY(expand_variables(remote.remote()->url, invocation));
+    arrival.signed_in = path_exists(auth::login_file(invocation.caller.folders, remote).path);
   }
-  TRY(gate::check_entry_for_gate(order.entry));
-  briefing.participant = TRY(flow::join_session(order.entry, order.policy, order.caller, arrival));
+  TRY(gate::check_entry_for_gate(invocation.entry));
+  briefing.participant =
+      TRY(flow::join_session(invocation.entry, invocation.policy, invocation.caller, arrival));
   TRY(share_credential_digests(briefing.participant, compartment.credentials()));
   return briefing;
 }

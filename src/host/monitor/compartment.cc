@@ -35,15 +35,15 @@ void put_first_in_path(const std::string& folder, Strings& variables) {
   }
 }
 
-Result<Compartment> Compartment::prepare(const Order& order, Admitted admitted, Home home) {
-  secrets::Credentials credentials = TRY(secrets::resolve(order.entry, order.caller));
-  return Compartment(order, std::move(admitted), home, std::move(credentials));
+Result<Compartment> Compartment::prepare(const Invocation& invocation, Admitted admitted, Home home) {
+  secrets::Credentials credentials = TRY(secrets::resolve(invocation.entry, invocation.caller));
+  return Compartment(invocation, std::move(admitted), home, std::move(credentials));
 }
 
 Result<Running> Compartment::start(sandbox::Streams streams, const policy::Narrowing& narrowing) {
   auto events = TRY(make_socket_pair(SOCK_SEQPACKET));
   Running running{.events = std::move(events.first)};
-  const policy::Entry entry = policy::narrowed(order_.entry, narrowing);
+  const policy::Entry entry = policy::narrowed(invocation_.entry, narrowing);
   const int reports = events.second.get();
   TRY(std::visit(
       Overloaded{[&](const policy::Local&) { return start_sandbox(running, entry, streams, reports); },
@@ -62,15 +62,15 @@ Result<> Compartment::fill_in(const policy::Entry& entry, Strings& command,
   for (const auto& [name, value] : entry.env) {
     if (value.contains("${secret:")) variables[name] = TRY(secrets::expand(value, secrets));
   }
-  if (!order_.command.empty()) return {};
+  if (!invocation_.command.empty()) return {};
   for (auto& word : command) word = TRY(secrets::expand(word, secrets));
   return {};
 }
 
 Result<sandbox::Plan> Compartment::compile(policy::Entry entry, const egress::Prepared& network) const {
-  plan::Launch launch = launch_of(order_);
+  plan::Launch launch = launch_of(invocation_);
   if (home_ == Home::throw_away) launch.home_key.clear();
-  entry.hide.insert(entry.hide.end(), order_.hide.begin(), order_.hide.end());
+  entry.hide.insert(entry.hide.end(), invocation_.hide.begin(), invocation_.hide.end());
   launch.variables = network.variables;
   launch.files = network.files;
   launch.tcp_ports = network.ports;
@@ -79,56 +79,56 @@ Result<sandbox::Plan> Compartment::compile(policy::Entry entry, const egress::Pr
   if (admitted_.package) {
     add_package(*admitted_.package, entry, launch);
   } else {
-    launch.command = order_.command.empty() ? TRY(expand_command(order_)) : order_.command;
+    launch.command = invocation_.command.empty() ? TRY(expand_command(invocation_)) : invocation_.command;
   }
   TRY(fill_in(entry, launch.command, launch.variables));
 
-  sandbox::Plan plan = TRY(plan::compile(entry, order_.caller, launch));
+  sandbox::Plan plan = TRY(plan::compile(entry, invocation_.caller, launch));
   if (admitted_.package) put_first_in_path(admitted_.package->path_prefix, plan.variables);
-  plan.observed = order_.observed || learn::is_watched(entry, order_.caller);
+  plan.observed = invocation_.observed || learn::is_watched(entry, invocation_.caller);
   return plan;
 }
 
 Result<> Compartment::start_sandbox(Running& running, const policy::Entry& entry, sandbox::Streams streams,
                                     int events) {
-  const egress::Prepared network = TRY(egress::prepare(entry, credentials_, order_.caller));
+  const egress::Prepared network = TRY(egress::prepare(entry, credentials_, invocation_.caller));
   const sandbox::Plan plan = TRY(compile(entry, network));
   working_folder_ = plan.working_folder;
   running.sandbox.emplace(TRY(sandbox::launch(plan, streams)));
   if (plan.observed)
     running.recorder =
-        std::make_unique<learn::Recorder>(entry, order_.caller, plan, *running.sandbox->observer());
+        std::make_unique<learn::Recorder>(entry, invocation_.caller, plan, *running.sandbox->observer());
   if (network.wanted)
-    running.network = TRY(
-        SandboxNetwork::create(network, running.sandbox->take_network(), events, !order_.command.empty()));
+    running.network = TRY(SandboxNetwork::create(network, running.sandbox->take_network(), events,
+                                                 !invocation_.command.empty()));
   return {};
 }
 
 Result<> Compartment::start_container(Running& running, const policy::Entry& narrowed,
                                       sandbox::Streams streams) const {
-  if (!order_.command.empty())
+  if (!invocation_.command.empty())
     return fail_usage("{} runs in a container: use the engine's own exec", narrowed.name);
   // Called only to refuse hosts and swapped secrets, which a container engine cannot enforce.
-  TRY(egress::prepare(narrowed, credentials_, order_.caller));
+  TRY(egress::prepare(narrowed, credentials_, invocation_.caller));
   policy::Entry entry = narrowed;
-  Strings command = TRY(expand_command(order_));
+  Strings command = TRY(expand_command(invocation_));
   std::map<std::string, std::string> variables;
   TRY(fill_in(entry, command, variables));
   entry.set_command(std::move(command));
   const Program ends{.input = streams.input, .output = streams.output, .errors = streams.errors};
   const secrets::Values values(variables.begin(), variables.end());
-  running.container.emplace(TRY(container::start(entry, order_.caller, values, ends)));
+  running.container.emplace(TRY(container::start(entry, invocation_.caller, values, ends)));
   return {};
 }
 
 Result<> Compartment::start_bridge(Running& running, sandbox::Streams streams, int events) const {
-  if (!order_.command.empty())
-    return fail_usage("{} is a remote server: it has no sandbox to run a command in", order_.entry.name);
-  policy::Entry entry = order_.entry;
+  if (!invocation_.command.empty())
+    return fail_usage("{} is a remote server: it has no sandbox to run a command in", invocation_.entry.name);
+  policy::Entry entry = invocation_.entry;
   policy::Remote& remote = *entry.remote();
-  remote.url = TRY(expand_variables(remote.url, order_));
-  for (auto& [name, value] : remote.headers) value = TRY(expand_variables(value, order_));
-  running.remote.emplace(TRY(remote::start(entry, order_.caller, credentials_, streams, events)));
+  remote.url = TRY(expand_variables(remote.url, invocation_));
+  for (auto& [name, value] : remote.headers) value = TRY(expand_variables(value, invocation_));
+  running.remote.emplace(TRY(remote::start(entry, invocation_.caller, credentials_, streams, events)));
   return {};
 }
 

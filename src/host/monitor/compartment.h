@@ -19,21 +19,21 @@ enum class Home { as_the_entry_says, throw_away };
 // An admitted entry with its secrets read: all that is needed to start it, any number of times.
 class Compartment {
  public:
-  static Result<Compartment> prepare(const Order& order, Admitted admitted,
+  static Result<Compartment> prepare(const Invocation& invocation, Admitted admitted,
                                      Home home = Home::as_the_entry_says);
 
   // With `narrowing`, the server gets only those of its grants. It comes from the policy, never from the
   // gate.
   Result<Running> start(sandbox::Streams streams, const policy::Narrowing& narrowing = {});
 
-  const Order& order() const { return order_; }
+  const Invocation& invocation() const { return invocation_; }
   const trust::Facts& facts() const { return admitted_.facts; }
   const secrets::Credentials& credentials() const { return credentials_; }
   const std::string& working_folder() const { return working_folder_; }  // Of the latest start.
 
  private:
-  Compartment(Order order, Admitted admitted, Home home, secrets::Credentials credentials)
-      : order_(std::move(order)),
+  Compartment(Invocation invocation, Admitted admitted, Home home, secrets::Credentials credentials)
+      : invocation_(std::move(invocation)),
         admitted_(std::move(admitted)),
         home_(home),
         credentials_(std::move(credentials)) {}
@@ -45,7 +45,7 @@ class Compartment {
   Result<> start_container(Running& running, const policy::Entry& narrowed, sandbox::Streams streams) const;
   Result<> start_bridge(Running& running, sandbox::Streams streams, int events) const;
 
-  Order order_;
+  Invocation invocation_;
   Admitted admitted_;
   Home home_;
   secrets::Credentials credentials_;

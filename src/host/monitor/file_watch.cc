@@ -12,9 +12,10 @@
 
 namespace bulkhead::monitor {
 
-Result<std::unique_ptr<FileWatch>> FileWatch::start(EventLoop& loop, const Order& order,
+Result<std::unique_ptr<FileWatch>> FileWatch::start(EventLoop& loop, const Invocation& invocation,
                                                     std::function<void(const Event&)> on_event) {
-  plan::Protection protection = TRY(plan::find_protection(order.entry, order.caller, launch_of(order)));
+  plan::Protection protection =
+      TRY(plan::find_protection(invocation.entry, invocation.caller, launch_of(invocation)));
   plan::Watcher watcher = TRY(plan::Watcher::start(std::move(protection)));
   return std::make_unique<FileWatch>(loop, std::move(watcher), std::move(on_event));
 }

@@ -3,16 +3,16 @@
 #include <functional>
 #include <memory>
 
-#include "host/monitor/order.h"
+#include "host/monitor/invocation.h"
 #include "host/plan/watcher.h"
 #include "lib/base/event_loop.h"
 
 namespace bulkhead::monitor {
 
-// Reports changes to the protected files in an order's writable grants.
+// Reports changes to the protected files in an invocation's writable grants.
 class FileWatch {
  public:
-  static Result<std::unique_ptr<FileWatch>> start(EventLoop& loop, const Order& order,
+  static Result<std::unique_ptr<FileWatch>> start(EventLoop& loop, const Invocation& invocation,
                                                   std::function<void(const Event&)> on_event);
   FileWatch(EventLoop& loop, plan::Watcher watcher, std::function<void(const Event&)> on_event);
 

@@ -96,7 +96,7 @@ Result<ExitStatus> run_in_foreground(Compartment& compartment, sandbox::Streams 
   const auto loop = TRY(EventLoop::create());
   Relays relays;
   TRY(relays.interpose(*loop, streams));
-  const auto files = TRY(FileWatch::start(*loop, compartment.order(), on_event));
+  const auto files = TRY(FileWatch::start(*loop, compartment.invocation(), on_event));
   // Caught before the program starts, so that it misses none that comes once it has.
   std::function<void(int)> pass_on;
   const auto signals = TRY(Signals::catch_in(*loop, [&](int number) { pass_on(number); }));
@@ -136,21 +136,22 @@ Result<ExitStatus> run_in_foreground(Compartment& compartment, sandbox::Streams 
   return running.wait();
 }
 
-Result<int> execute(const Order& order) {
+Result<int> execute(const Invocation& invocation) {
   // A nameless command has no identity to pin, and no home to come back to.
-  const bool anonymous = order.entry.unnamed;
+  const bool anonymous = invocation.entry.unnamed;
   Admitted admitted;
-  if (!order.entry.ad_hoc) admitted = TRY(admit(order));
-  Compartment compartment = TRY(Compartment::prepare(order, std::move(admitted),
+  if (!invocation.entry.ad_hoc) admitted = TRY(admit(invocation));
+  Compartment compartment = TRY(Compartment::prepare(invocation, std::move(admitted),
                                                      anonymous ? Home::throw_away : Home::as_the_entry_says));
 
   // Nor is it a server: it enters the journal only once there is a decision to record.
   std::optional<journal::Launch> journal;
   const auto open_journal = [&]() -> Result<> {
     if (journal) return {};
-    journal.emplace(TRY(journal::Launch::open(order.caller.folders, order.entry.name, order.policy.journal)));
+    journal.emplace(TRY(
+        journal::Launch::open(invocation.caller.folders, invocation.entry.name, invocation.policy.journal)));
     return journal->append(
-        {EventKind::launch, Verdict::allow, order.command.front(), RuleId::none, "bulkhead exec"});
+        {EventKind::launch, Verdict::allow, invocation.command.front(), RuleId::none, "bulkhead exec"});
   };
   if (!anonymous) TRY(open_journal());
 
@@ -163,8 +164,8 @@ Result<int> execute(const Order& order) {
       });
   if (journal) {
     const std::string how = status ? status->describe() : status.error().message;
-    std::ignore = journal->append(
-        {EventKind::exit, status ? Verdict::allow : Verdict::refuse, order.entry.name, RuleId::none, how});
+    std::ignore = journal->append({EventKind::exit, status ? Verdict::allow : Verdict::refuse,
+                                   invocation.entry.name, RuleId::none, how});
     std::ignore = journal->close();
   }
   return TRY(status).shell_code();

@@ -12,7 +12,7 @@ namespace bulkhead::monitor {
 Result<ExitStatus> run_in_foreground(Compartment& compartment, sandbox::Streams streams,
                                      const std::function<void(const Event&)>& on_event);
 
-// `bulkhead exec`: admits the order, journals it, and runs it on this process's own streams.
-Result<int> execute(const Order& order);
+// `bulkhead exec`: admits the invocation, journals it, and runs it on this process's own streams.
+Result<int> execute(const Invocation& invocation);
 
 }  // namespace bulkhead::monitor

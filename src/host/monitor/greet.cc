@@ -18,29 +18,35 @@ namespace {
 constexpr std::chrono::hours kListingTime{1};
 constexpr size_t kLargestAnswer = 8192;
 
-Result<Process> start_monitor(const Order& order, Program program) {
+Result<Process> start_monitor(const Invocation& invocation, Program program) {
   // This process may hold other servers' tokens, so an entry that has a name gets a new program, not a fork.
-  if (!order.entry.ad_hoc && !order.observed) {
-    const std::string workspace = order.workspace.empty() ? order.caller.working_folder : order.workspace;
-    program.arguments = {order.caller.executable,  "run",         order.entry.name, "--policy",
-                         order.caller.policy_file, "--workspace", workspace};
-    program.working_folder = order.caller.working_folder;
-    return start_program(program, order.caller.environment);
+  if (!invocation.entry.ad_hoc && !invocation.observed) {
+    const std::string workspace =
+        invocation.workspace.empty() ? invocation.caller.working_folder : invocation.workspace;
+    program.arguments = {invocation.caller.executable,
+                         "run",
+                         invocation.entry.name,
+                         "--policy",
+                         invocation.caller.policy_file,
+                         "--workspace",
+                         workspace};
+    program.working_folder = invocation.caller.working_folder;
+    return start_program(program, invocation.caller.environment);
   }
   return fork_process({program.input, program.output, program.errors}, [&] {
     ::dup2(program.errors, STDERR_FILENO);
-    return serve_entry(order, program.input, program.output).value_or(1);
+    return serve_entry(invocation, program.input, program.output).value_or(1);
   });
 }
 
 }  // namespace
 
-Result<messages::Greeting> greet(const Order& order, int errors, std::chrono::seconds patience) {
+Result<messages::Greeting> greet(const Invocation& invocation, int errors, std::chrono::seconds patience) {
   Pipe inward = TRY(make_pipe());
   Pipe outward = TRY(make_pipe());
   const Fd log = TRY(errors >= 0 ? duplicate(errors) : open_file("/dev/null", O_WRONLY));
-  Process monitor = TRY(
-      start_monitor(order, {.input = inward.read.get(), .output = outward.write.get(), .errors = log.get()}));
+  Process monitor = TRY(start_monitor(
+      invocation, {.input = inward.read.get(), .output = outward.write.get(), .errors = log.get()}));
   inward.read.close();
   outward.write.close();
   TRY(set_nonblocking(inward.write.get()));
@@ -59,7 +65,8 @@ Result<messages::Greeting> greet(const Order& order, int errors, std::chrono::se
   if (greeting) return *greeting;
   // The error is rebuilt, so that the greeter can neither write escape sequences to the terminal nor choose
   // the exit code. Only a bridge can ask for a login: a local server could imitate its error.
-  const bool needs_login = greeting.error().code == messages::kLoginNeeded && order.entry.remote() != nullptr;
+  const bool needs_login =
+      greeting.error().code == messages::kLoginNeeded && invocation.entry.remote() != nullptr;
   return Failure(Error{visible(greeting.error().message), needs_login ? messages::kLoginNeeded : 0});
 }
 

@@ -53,10 +53,10 @@ class Monitor {
 
   // From here on the gate speaks to the client.
   Result<> start(int input, int output) {
-    const Order& order = compartment_.order();
+    const Invocation& invocation = compartment_.invocation();
 
-    files_ = TRY(FileWatch::start(loop_, order, [this](const Event& event) { take_event(event); }));
-    auto lock = ReplacementWatch::start(loop_, trust::lock_file(order.entry, order.caller),
+    files_ = TRY(FileWatch::start(loop_, invocation, [this](const Event& event) { take_event(event); }));
+    auto lock = ReplacementWatch::start(loop_, trust::lock_file(invocation.entry, invocation.caller),
                                         [this] { tell_gate(messages::LockChanged{}); });
     if (!lock) say("{}; an approval will take effect when the server is next started", lock.error().message);
     if (lock) lock_ = std::move(*lock);
@@ -166,30 +166,34 @@ class Monitor {
   bool gate_has_ended_ = false;
 };
 
-Result<Compartment> prepare(const Order& order, journal::Launch& journal) {
-  Admitted admitted = TRY(admit(order));
-  Compartment compartment = TRY(Compartment::prepare(order, std::move(admitted)));
-  const journal::Origin origin{.user = order.user};
+Result<Compartment> prepare(const Invocation& invocation, journal::Launch& journal,
+                            std::optional<trust::Awaited>& awaited) {
+  Admitted admitted =
+      TRY(admit(invocation, [&](const Event& refusal) { awaited = trust::awaited_by(refusal); }));
+  Compartment compartment = TRY(Compartment::prepare(invocation, std::move(admitted)));
+  const journal::Origin origin{.user = invocation.user};
   TRY(journal.append(
-      {EventKind::launch, Verdict::allow, order.entry.name, RuleId::lock, "it matches its pin"},
+      {EventKind::launch, Verdict::allow, invocation.entry.name, RuleId::lock, "it matches its pin"},
       {.origin = &origin}));
   return compartment;
 }
 
 }  // namespace
 
-Result<int> serve_entry(const Order& order, int input, int output, const FindDrift& find_drift) {
+Result<int> serve_entry(const Invocation& invocation, int input, int output, const FindDrift& find_drift) {
   const Unblocked unblocked_input(input);
   const Unblocked unblocked_output(output);
   const auto loop = TRY(EventLoop::create());
-  Notifier notifier(order.caller, order.entry.name);
-  auto journal = journal::Launch::open(order.caller.folders, order.entry.name, order.policy.journal);
+  Notifier notifier(invocation.caller, invocation.entry.name);
+  auto journal =
+      journal::Launch::open(invocation.caller.folders, invocation.entry.name, invocation.policy.journal);
+  std::optional<trust::Awaited> awaited;
   const auto record_end = [&](const Result<ExitStatus>& status) {
-    const Event event = status ? Event{EventKind::exit, Verdict::allow, order.entry.name, RuleId::none,
+    const Event event = status ? Event{EventKind::exit, Verdict::allow, invocation.entry.name, RuleId::none,
                                        "the server " + status->describe()}
-                               : Event{EventKind::launch, Verdict::refuse, order.entry.name, RuleId::none,
-                                       status.error().message};
-    if (!status) notifier.tell(event);
+                               : Event{EventKind::launch, Verdict::refuse, invocation.entry.name,
+                                       RuleId::none, status.error().message};
+    if (!status) notifier.tell(event, awaited);
     if (!journal) return;
     std::ignore = journal->append(event);
     std::ignore = journal->close();
@@ -200,7 +204,7 @@ Result<int> serve_entry(const Order& order, int input, int output, const FindDri
   };
 
   if (!journal) return give_up(journal.error());
-  auto compartment = prepare(order, *journal);
+  auto compartment = prepare(invocation, *journal, awaited);
   if (!compartment) return give_up(compartment.error());
   const auto briefing = brief(*compartment);
   if (!briefing) return give_up(briefing.error());

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "host/monitor/order.h"
+#include "host/monitor/invocation.h"
 #include "model/events/event.h"
 
 // The privileged side of `run` and `serve`. It never reads a message: it admits the entry, forks the gate,
@@ -16,7 +16,8 @@ using FindDrift = std::function<std::vector<Event>()>;
 
 // Serves one entry to the client on these (borrowed) descriptors. Returns the server's exit code.
 // On an error, the client has been told it too.
-Result<int> serve_entry(const Order& order, int input, int output, const FindDrift& find_drift = {});
+Result<int> serve_entry(const Invocation& invocation, int input, int output,
+                        const FindDrift& find_drift = {});
 
 // Gives the client this error in answer to its first request, and passes it on.
 Failure explain_to_client(Error error, int input, int output);

@@ -33,25 +33,25 @@ void Requests::handle(const messages::StopWorker& request) {
 Result<messages::Review::Reply> Requests::handle(const messages::Review& request) {
   trust::ListingPlace place{.workspace = compartment_.facts().workspace};
   for (const auto& [name, value] : compartment_.credentials().delivered) place.secrets.push_back(value);
-  return trust::review(order_.entry, order_.caller, request, place, reviewed_);
+  return trust::review(invocation_.entry, invocation_.caller, request, place, reviewed_);
 }
 
 Result<std::string> Requests::handle(const messages::FileQuestion& request) {
   const Inquiry& inquiry = request.inquiry;
-  std::string id = TRY(trust::ask(order_.entry, order_.caller, inquiry, session_));
+  std::string id = TRY(trust::ask(invocation_.entry, invocation_.caller, inquiry, session_));
   notifier_.tell({EventKind::approval, Verdict::ask, inquiry.subject, joined_rule(inquiry.rules),
                   inquiry.reason, fix::Answer{id}});
   return id;
 }
 
 Result<std::optional<Scope>> Requests::handle(const messages::TakeAnswer& request) {
-  return trust::take_answer(order_.entry, order_.caller, request.inquiry, session_);
+  return trust::take_answer(invocation_.entry, invocation_.caller, request.inquiry, session_);
 }
 
 Result<std::monostate> Requests::handle(const messages::RememberAnswer& request) {
   // "Always" turns one "ask" into "allow". The users of `serve` may not edit the operator's policy.
-  const bool always = request.always && order_.user.empty();
-  TRY(trust::remember(order_.entry, order_.caller, request.inquiry, session_,
+  const bool always = request.always && invocation_.user.empty();
+  TRY(trust::remember(invocation_.entry, invocation_.caller, request.inquiry, session_,
                       always ? Scope::always : Scope::session));
   return {};
 }
@@ -60,11 +60,11 @@ Result<bool> Requests::handle(const messages::LiesUnder& request) {
   const auto is_this_rule = [&](const policy::ToolRule& tool) {
     return std::ranges::count(tool.args, request.folders, &policy::ArgumentRule::under) > 0;
   };
-  if (std::ranges::none_of(order_.entry.tools, is_this_rule)) return fail("no rule names those folders");
+  if (std::ranges::none_of(invocation_.entry.tools, is_this_rule)) return fail("no rule names those folders");
   Strings folders;
   for (const auto& folder : request.folders)
-    folders.push_back(TRY(plan::expand(folder, order_.caller, order_.workspace)));
-  const rules::PathBases bases{order_.caller.folders.home, compartment_.working_folder()};
+    folders.push_back(TRY(plan::expand(folder, invocation_.caller, invocation_.workspace)));
+  const rules::PathBases bases{invocation_.caller.folders.home, compartment_.working_folder()};
   return rules::lies_under(request.path, folders, bases);
 }
 

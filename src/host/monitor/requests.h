@@ -17,7 +17,7 @@ class Requests {
  public:
   Requests(const Compartment& compartment, Workers& workers, Notifier& notifier, std::string session)
       : compartment_(compartment),
-        order_(compartment.order()),
+        invocation_(compartment.invocation()),
         workers_(workers),
         notifier_(notifier),
         session_(std::move(session)) {}
@@ -39,7 +39,7 @@ class Requests {
   void handle(const messages::ReportUse& request);
 
   const Compartment& compartment_;
-  const Order& order_;
+  const Invocation& invocation_;
   Workers& workers_;
   Notifier& notifier_;
   std::string session_;

@@ -16,10 +16,11 @@ class MonitorRequests : public trust::TestUser {
  protected:
   void start(std::string_view keys, const std::string& user = "", std::string_view command = "['/bin/cat']") {
     caller.environment = Environment(variables_.data());
- set_entry(keys, command);
+    set_entry(keys, command);
     policy_ = must(policy::load(caller));
-    const Order order{.policy = policy_, .entry = policy_.servers.at(0), .caller = caller, .user = user};
-    compartment_.emplace(must(Compartment::prepare(order, must(admit(order)))));
+    const Invocation invocation{
+        .policy = policy_, .entry = policy_.servers.at(0), .caller = caller, .user = user};
+    compartment_.emplace(must(Compartment::prepare(invocation, must(admit(invocation)))));
     workers_.emplace(*loop_, *compartment_, [this](int64_t number, const ExitStatus&) {
       ended.push_back(number);
       loop_->stop();
@@ -49,7 +50,7 @@ class MonitorRequests : public trust::TestUser {
 
  private:
   std::array<char*, 1> variables_{};
- policy::Policy policy_;
+  policy::Policy policy_;
   std::unique_ptr<EventLoop> loop_ = must(EventLoop::create());
   std::pair<ipc::Channel, ipc::Channel> ends_ = must(ipc::Channel::make_pair());
   Notifier notifier_{caller, "s"};

@@ -4,10 +4,10 @@
 
 #include "host/container/container_start.h"
 #include "host/monitor/sandbox_network.h"
+#include "host/needs/recorder.h"
 #include "host/remote/remote.h"
 #include "lib/base/process.h"
 #include "lib/sandbox/launch.h"
-#include "tools/learn/recorder.h"
 
 namespace bulkhead::monitor {
 

@@ -15,9 +15,9 @@ constexpr int kPipeSize = 256 << 10;
 
 Result<Workers::Started> Workers::start(const std::string& tool) {
   const bool is_first = ++started_ == 1;
-  if (!is_first && !compartment_.order().entry.fresh) return fail("only a fresh entry is started twice");
+  if (!is_first && !compartment_.invocation().entry.fresh) return fail("only a fresh entry is started twice");
   if (workers_.size() >= kMostWorkers) return fail("too many workers are running");
-  if (!is_first) TRY(recheck_code(compartment_.order()));
+  if (!is_first) TRY(recheck_code(compartment_.invocation()));
   auto started = launch(tool);
   if (!started && is_first) outcome_.emplace(Failure(started.error()));
   return started;
@@ -32,7 +32,8 @@ Result<Workers::Started> Workers::launch(const std::string& tool) {
   for (const Fd* ours : {&input.write, &output.read}) ::fcntl(ours->get(), F_SETPIPE_SZ, kPipeSize);
 
   const policy::Narrowing narrowing =
-      tool.empty() ? policy::Narrowing{} : policy::rule_for_tool(compartment_.order().entry, tool).narrowing;
+      tool.empty() ? policy::Narrowing{}
+                   : policy::rule_for_tool(compartment_.invocation().entry, tool).narrowing;
   Running running =
       TRY(compartment_.start({input.read.get(), output.write.get(), errors.write.get()}, narrowing));
   Started started{started_, std::move(input.write), std::move(output.read), std::move(errors.read),

@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base model/policy)
+bulkhead_module(USES lib/base model/policy TEST_USES model/credentials)

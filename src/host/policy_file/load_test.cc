@@ -1,9 +1,9 @@
 #include "host/policy_file/load.h"
 
 #include "lib/base/text_file.h"
+#include "model/credentials/masking.h"
 #include "model/policy/command_line_grants.h"
 #include "model/policy/entry_json.h"
-#include "model/policy/token_masking.h"
 #include "support/scratch.h"
 
 namespace bulkhead::policy {
@@ -178,16 +178,16 @@ TEST(Tokens, AreHiddenAndOrdinaryWordsAreNot) {
                             "--api-key",
                             "${secret:KEY}",
                             "postgres://me@localhost:5432/db"};
-  EXPECT_EQ(mask_arguments(ordinary), ordinary);
+  EXPECT_EQ(credentials::mask_arguments(ordinary), ordinary);
   for (const Strings& words : std::vector<Strings>{{"--token", "hunter2"},
                                                    {"--password=hunter2"},
                                                    {"postgres://me:hunter2@localhost/db"},
                                                    {"https://example.com/?a=1&api_key=hunter2"},
                                                    {"Authorization: Bearer hunter2"},
                                                    {"aB3dE5hunter2fG7hI9jK1"}}) {
-    EXPECT_THAT(join(mask_arguments(words), " "), Not(HasSubstr("hunter2")));
+    EXPECT_THAT(join(credentials::mask_arguments(words), " "), Not(HasSubstr("hunter2")));
   }
-  EXPECT_NE(mask_value("API_KEY", "one"), mask_value("API_KEY", "two"));
+  EXPECT_NE(credentials::mask_value("API_KEY", "one"), credentials::mask_value("API_KEY", "two"));
 }
 
 }  // namespace

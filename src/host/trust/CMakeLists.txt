@@ -1,2 +1,2 @@
 bulkhead_module(USES confined/likeness host/journal host/plan host/policy_file lib/base lib/json lib/sandbox
-  lib/store model/events model/messages model/pins model/policy TEST_USES confined/gate)
+  lib/store model/credentials model/events model/messages model/pins model/policy TEST_USES confined/gate)

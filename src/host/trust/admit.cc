@@ -4,16 +4,17 @@
 
 #include "host/journal/launch_journal.h"
 #include "host/plan/interpreters.h"
+#include "host/policy_file/edit_file.h"
 #include "host/policy_file/load.h"
 #include "host/trust/code.h"
 #include "host/trust/pending_changes.h"
 #include "host/trust/pinned_launch.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/credentials/masking.h"
 #include "model/pins/canonical.h"
 #include "model/policy/entry_json.h"
 #include "model/policy/policy_edit.h"
-#include "model/policy/token_masking.h"
 #include "model/policy/widening.h"
 
 namespace bulkhead::trust {
@@ -97,16 +98,16 @@ Strings with_changed_files(const Judgement& judgement, const std::vector<CodeSur
 
 // The pinned entry has its tokens hidden already; hide those that `change` brings.
 Json amended_entry(const policy::Entry& before, policy::Entry after) {
-  if (after.command() != before.command()) after.set_command(policy::mask_arguments(after.command()));
+  if (after.command() != before.command()) after.set_command(credentials::mask_arguments(after.command()));
   const auto mask_new = [](auto& pairs, const auto& known) {
     for (auto& [name, value] : pairs) {
-      if (!known.contains(name) || known.at(name) != value) value = policy::mask_value(name, value);
+      if (!known.contains(name) || known.at(name) != value) value = credentials::mask_value(name, value);
     }
   };
   mask_new(after.env, before.env);
   if (policy::Remote* remote = after.remote()) {
     const policy::Remote known = before.remote() != nullptr ? *before.remote() : policy::Remote();
-    if (remote->url != known.url) remote->url = policy::mask_tokens(remote->url);
+    if (remote->url != known.url) remote->url = credentials::mask_tokens(remote->url);
     mask_new(remote->headers, known.headers);
   }
   return canonical(policy::entry_to_json(after));

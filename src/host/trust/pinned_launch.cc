@@ -5,11 +5,11 @@
 #include "host/plan/credential_files.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/credentials/masking.h"
 #include "model/pins/canonical.h"
 #include "model/policy/coverage.h"
 #include "model/policy/entry_json.h"
 #include "model/policy/read_entry.h"
-#include "model/policy/token_masking.h"
 #include "model/policy/widening.h"
 
 namespace bulkhead::trust {
@@ -58,20 +58,21 @@ bool is_pinned_code(const PinnedLaunch& pinned, const std::string& path, const s
 
 Json pinned_entry(const policy::Entry& entry) {
   policy::Entry masked = entry.unnamed ? policy::Entry() : entry;
-  Strings command = policy::mask_arguments(entry.command());
-  for (size_t i = 1; entry.ad_hoc && i < command.size(); ++i) command[i] = policy::hidden(entry.command()[i]);
+  Strings command = credentials::mask_arguments(entry.command());
+  for (size_t i = 1; entry.ad_hoc && i < command.size(); ++i)
+    command[i] = credentials::hidden(entry.command()[i]);
   if (entry.unnamed && entry.remote() != nullptr) masked.backend = policy::Remote{.url = entry.remote()->url};
   masked.set_command(std::move(command));
   const auto mask_values = [&](std::map<std::string, std::string>& pairs) {
     for (auto& [name, value] : pairs)
-      value = entry.ad_hoc ? policy::hidden(value) : policy::mask_value(name, value);
+      value = entry.ad_hoc ? credentials::hidden(value) : credentials::mask_value(name, value);
   };
   mask_values(masked.env);
   if (policy::Remote* remote = masked.remote()) {
-    remote->url = policy::mask_tokens(remote->url);
+    remote->url = credentials::mask_tokens(remote->url);
     mask_values(remote->headers);
   }
-  for (auto& secret : masked.secrets) secret.command = policy::mask_arguments(secret.command);
+  for (auto& secret : masked.secrets) secret.command = credentials::mask_arguments(secret.command);
   return canonical(policy::entry_to_json(masked));
 }
 
@@ -112,7 +113,7 @@ Result<Strings> objections(const PinnedLaunch& pinned, const PinnedLaunch& now, 
   Strings found;
   for (const auto& key : policy::widenings(approved, entry)) {
     const bool is_identity = policy::is_identity_key(key);
-found.push_back(fmt::format("`{}` {}", key, is_identity ? "changed" : "permits more than was approved"));
+    found.push_back(fmt::format("`{}` {}", key, is_identity ? "changed" : "permits more than was approved"));
   }
   for (const Strings* grants : {&entry.read, &entry.write}) {
     for (const auto& written : *grants) {

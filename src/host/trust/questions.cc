@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/journal/launch_journal.h"
+#include "host/policy_file/edit_file.h"
 #include "host/policy_file/load.h"
 #include "host/trust/admit.h"
 #include "host/trust/lock.h"

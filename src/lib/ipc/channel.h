@@ -8,7 +8,6 @@
 
 #include "lib/base/fd.h"
 #include "lib/ipc/wire.h"
-#include "lib/json/json.h"
 
 namespace bulkhead::ipc {
 
@@ -36,19 +35,6 @@ class Channel {
     Result<T> message = decode<T>(frame.bytes, std::move(frame.descriptors));
     if (!message) hang_up();
     return message;
-  }
-
-  // TEMPORARY: untyped messages, until their last user has a struct.
-  struct Letter {
-    Json body;
-    std::vector<Fd> descriptors;
-  };
-  Result<> send_json(const Json& body, const std::vector<int>& descriptors = {}) const {
-    return send_frame({to_json(body), descriptors});
-  }
-  Result<Letter> receive_json() const {
-    Frame frame = TRY(receive_frame(kLargestMessage));
-    return Letter{TRY(parse_json(frame.bytes)), std::move(frame.descriptors)};
   }
 
   // From then on, receive() fails with ETIMEDOUT, also in the middle of a message.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/base/fd.h"
+#include "lib/base/spelling.h"
 #include "lib/base/text.h"
 
 namespace bulkhead::sandbox {
@@ -28,6 +29,10 @@ struct Attempt {
   uint16_t port = 0;
   pid_t pid = 0;  // Of the thread, as the host numbers it.
 };
+
+constexpr auto spellings(Attempt::Kind /*kind*/) {
+  return std::to_array<std::string_view>({"look", "read", "write", "run", "socket", "connect"});
+}
 
 // Reports what a sandbox tries, through seccomp notification. It decides nothing: each call goes on to meet
 // the same restrictions as it would unobserved. A hostile process can change an argument once it was read.

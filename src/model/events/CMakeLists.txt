@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/json model/policy)
+bulkhead_module(USES lib/base lib/json lib/toml model/policy)

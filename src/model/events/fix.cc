@@ -2,6 +2,7 @@
 
 #include "lib/base/result.h"
 #include "lib/base/text.h"
+#include "lib/toml/toml_values.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::fix {
@@ -74,8 +75,8 @@ std::string words(const EditEntry& fix) {
 
 std::string words(const Waive& fix) {
   return fmt::format(R"(add {} = ["{}"] to [{}] in the policy)",
-                     policy::dotted_key({"tools", visible(fix.tool, 128), "waive"}), fix.rule,
-                     policy::dotted_key({"servers", fix.server}));
+                     toml_text::dotted_key({"tools", visible(fix.tool, 128), "waive"}), fix.rule,
+                     toml_text::dotted_key({"servers", fix.server}));
 }
 
 std::string words(const AllowFlow& fix) {

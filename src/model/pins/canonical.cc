@@ -6,6 +6,7 @@
 #include <map>
 
 #include "lib/base/hash.h"
+#include "lib/toml/toml_values.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::trust {
@@ -63,7 +64,7 @@ std::string leaf_text(const Json& value) {
 void append_outline(std::string& out, const std::string& path, const Json& value) {
   if (const auto* object = value.if_object(); object != nullptr && !object->empty()) {
     for (const auto& item : *object) {
-      append_outline(out, path + (path.empty() ? "" : ".") + policy::dotted_key({std::string(item.key())}),
+      append_outline(out, path + (path.empty() ? "" : ".") + toml_text::dotted_key({std::string(item.key())}),
                      item.value());
     }
   } else if (const auto* array = value.if_array(); array != nullptr && !array->empty()) {

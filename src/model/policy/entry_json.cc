@@ -1,5 +1,6 @@
 #include "model/policy/entry_json.h"
 
+#include "lib/toml/toml_values.h"
 #include "model/policy/policy_keys.h"
 #include "model/policy/read_entry.h"
 #include "model/policy/toml.h"
@@ -19,14 +20,14 @@ Result<Entry> entry_from_json(const std::string& name, const Json& table) {
 }
 
 std::string entry_to_toml(const Entry& entry) {
-  std::string text = fmt::format("[{}]\n", dotted_key({"servers", entry.name}));
+  std::string text = fmt::format("[{}]\n", toml_text::dotted_key({"servers", entry.name}));
   for (const auto& [key, value] : entry_to_json(entry)) {
     if (value.is_object() && key != "limits") {
       for (const auto& [name, item] : value.get_object()) {
-        text += toml_assignment({std::string(key), std::string(name)}, item) + "\n";
+        text += toml_text::dotted_assignment({std::string(key), std::string(name)}, item) + "\n";
       }
     } else {
-      text += toml_assignment({std::string(key)}, value) + "\n";
+      text += toml_text::dotted_assignment({std::string(key)}, value) + "\n";
     }
   }
   return text;

@@ -8,10 +8,10 @@
 #include <variant>
 
 #include "lib/net/host_grant.h"
+#include "model/credentials/masking.h"
 #include "model/policy/coverage.h"
 #include "model/policy/parse_policy.h"
 #include "model/policy/policy_words.h"
-#include "model/policy/token_masking.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::policy {
@@ -52,7 +52,7 @@ std::string host_complaint(const std::string& host) {
   const auto grant = net::parse_host_grant(host);
   if (grant) return "";
   return host.contains('@') ? "takes host names, without a user or password"
-                            : "is not usable: " + mask_tokens(grant.error().message);
+                            : "is not usable: " + credentials::mask_tokens(grant.error().message);
 }
 
 std::string variable_complaint(const std::string& name) {

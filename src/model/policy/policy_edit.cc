@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "lib/base/files.h"
-#include "lib/base/paths.h"
-#include "lib/base/text_file.h"
 #include "lib/toml/toml_splice.h"
 #include "lib/toml/toml_values.h"
 #include "model/policy/entry_json.h"
@@ -108,20 +105,6 @@ Result<std::string> with_flow(std::string_view text, const Flow& flow) {
     edited = TRY(splice_policy(std::string(text), {"flows"}, member(root, "flows"), flows));
   }
   return verified(std::move(edited), policy);
-}
-
-Result<> edit_file(const std::string& path, const Edit& edit) {
-  TRY(make_folders(parent_path(path)));
-  const Fd lock = TRY(lock_path(parent_path(path)));
-  const auto bytes = TRY(read_file_if_present(path));
-  if (!bytes && read_link(path)) return fail_usage("{} is a symlink to a missing file; restore that", path);
-  TRY(parse(bytes.value_or(""), path));
-  TextFile file = TRY(decode_text(bytes.value_or("")));
-  if (trim(file.text).empty()) file.text = "version = 1\n";
-  file.text = TRY(edit(file.text));
-  TRY(parse(file.text, path));
-  const std::string edited = encode_text(file);
-  return edited == bytes ? Result<>() : replace_file(path, edited);
 }
 
 }  // namespace bulkhead::policy

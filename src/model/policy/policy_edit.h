@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 
@@ -18,11 +17,6 @@ Result<std::string> without_entry(std::string_view text, std::string_view name);
 
 // Adds the flow, or sets the mode of the one with the same ends and rule.
 Result<std::string> with_flow(std::string_view text, const Flow& flow);
-
-// Applies `edit` to the file's text under a lock, and saves the result atomically in the file's own
-// encoding, if it is a valid policy. A missing file starts as "version = 1".
-using Edit = std::function<Result<std::string>(std::string_view text)>;
-Result<> edit_file(const std::string& path, const Edit& edit);
 
 // Changes to an Entry, for with_entry and trust::amend.
 void add_grants(Entry& entry, const Entry& grants);  // read, write, hosts, env, pass_env

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/policy/token_masking.h"
+#include "lib/toml/toml_values.h"
+#include "model/credentials/masking.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::policy {
@@ -15,8 +16,8 @@ bool is_text(const Json& value) {
 
 std::string shown_key(const Strings& path) {
   Strings keys;
-  for (const auto& key : path) keys.push_back(mask_tokens(key));
-  return visible(dotted_key(keys), 200);
+  for (const auto& key : path) keys.push_back(credentials::mask_tokens(key));
+  return visible(toml_text::dotted_key(keys), 200);
 }
 
 }  // namespace
@@ -95,7 +96,8 @@ std::vector<Table> Table::tables(std::string_view key) {
   const Json* found = value(key);
   if (found == nullptr) return {};
   if (!found->is_array() || !std::ranges::all_of(found->get_array(), &Json::is_object)) {
-    refuse(key, fmt::format("must be a list of tables: start each with [[{}]]", dotted_key(path_to(key))));
+    refuse(key, fmt::format("must be a list of tables: start each with [[{}]]",
+                            toml_text::dotted_key(path_to(key))));
     return {};
   }
   std::vector<Table> items;

@@ -31,7 +31,4 @@ Entry narrowed(const Entry& entry, const Narrowing& narrowing);
 
 std::string_view name_of(Mode mode);
 
-// "tools.move_file.mode", with quotes where TOML needs them: for naming a rule in a refusal.
-std::string dotted_key(const Strings& keys);
-
 }  // namespace bulkhead::policy

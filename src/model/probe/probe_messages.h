@@ -12,16 +12,6 @@
 #include "lib/sandbox/observer.h"
 #include "model/probe/probe_report.h"
 
-namespace bulkhead::sandbox {
-
-constexpr auto spellings(Attempt::Kind /*kind*/) {
-  return std::to_array<std::string_view>({"look", "read", "write", "run", "socket", "connect"});
-}
-
-}  // namespace bulkhead::sandbox
-
-// What the three processes of a probe say to each other. `audit` (tools/probe) starts the server and watches
-// it through the kernel. The prober calls its tools and judges. The mock network answers for every host.
 namespace bulkhead::probe {
 
 inline constexpr int kMostStarts = 10;

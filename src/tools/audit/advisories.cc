@@ -59,8 +59,8 @@ Result<std::optional<Release>> installed_release(const Strings& command, const C
   return std::nullopt;
 }
 
-std::string pinned_version(const Subject& subject, const Caller& caller) {
-  const auto pins = trust::read_pins(trust::owner_of(subject.entry), caller);
+std::string pinned_version(const AuditedServer& audited, const Caller& caller) {
+  const auto pins = trust::read_pins(trust::owner_of(audited.entry), caller);
   if (!pins || pins->launches.empty() || pins->launches.back().package.is_null()) return {};
   return packages::installed_version(pins->launches.back().package);
 }
@@ -105,20 +105,20 @@ std::vector<Advisory> advisories_for(const Release& release) {
   return found;
 }
 
-void judge_advisories(Subject& subject, const Caller& caller) {
-  auto release = requested_release(subject.entry.command());
-  if (release && release->version.empty() && subject.server.confined)
-    release->version = pinned_version(subject, caller);
+void check_advisories(AuditedServer& audited, const Caller& caller) {
+  auto release = requested_release(audited.entry.command());
+  if (release && release->version.empty() && audited.server.confined)
+    release->version = pinned_version(audited, caller);
   if (!release) {
-    const auto installed = installed_release(subject.entry.command(), caller);
+    const auto installed = installed_release(audited.entry.command(), caller);
     if (!installed)
-      return say("cannot check {} for known vulnerabilities: {}", visible(subject.entry.name),
+      return say("cannot check {} for known vulnerabilities: {}", visible(audited.entry.name),
                  installed.error().message);
     release = *installed;
   }
   if (!release) return;
   for (const Advisory& advisory : advisories_for(*release)) {
-    subject.add({"advisory", advisory.pattern, 4, "The package has a known vulnerability"}, advisory.level,
+    audited.add({"advisory", advisory.pattern, 4, "The package has a known vulnerability"}, advisory.level,
                 fmt::format("{} in {}: {}", advisory.id, trim(release->name + ' ' + release->version),
                             advisory.summary),
                 advisory.fixed_in.empty()

@@ -31,6 +31,6 @@ std::vector<Advisory> advisories_for(const Release& release);
 std::string advisories_date();
 
 // Takes the version from the lock, the command, or the installed package's manifest.
-void judge_advisories(Subject& subject, const Caller& caller);
+void check_advisories(AuditedServer& audited, const Caller& caller);
 
 }  // namespace bulkhead::audit

@@ -18,9 +18,9 @@ Result<Report> audit_files(const Strings& files, const Caller& caller, const Ext
       // The lock lies beside the entry's own policy.
       Caller owner = caller;
       if (!audited.in_policy.file.empty()) owner.policy_file = audited.in_policy.file;
-      judge_launch(audited, owner);
-      judge_advisories(audited, owner);
-      (audited.server.confined ? check_policy : judge_unconfined)(audited, owner);
+      check_launch(audited, owner);
+      check_advisories(audited, owner);
+      (audited.server.confined ? check_policy : check_unconfined)(audited, owner);
       if (const Result<> checked = also ? also(audited, owner) : Result<>(); !checked) {
         report.problems.push_back(
             visible(fmt::format("{}: {}", audited.server.name, checked.error().message)));

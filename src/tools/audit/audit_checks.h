@@ -12,10 +12,10 @@ namespace bulkhead::audit {
 void check_tokens(AuditedServer& audited);
 
 // What is started or dialled, confined or not: shells, containers, URLs.
-void judge_launch(AuditedServer& audited, const Caller& caller);
+void check_launch(AuditedServer& audited, const Caller& caller);
 
 // What is missing because the server does not run through bulkhead.
-void judge_unconfined(AuditedServer& audited, const Caller& caller);
+void check_unconfined(AuditedServer& audited, const Caller& caller);
 
 // A confined server's grants and named weakenings.
 void check_policy(AuditedServer& audited, const Caller& caller);

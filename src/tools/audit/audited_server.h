@@ -50,6 +50,4 @@ struct AuditedServer {
   std::string wrap_command() const;
 };
 
-using Subject = AuditedServer;
-
 }  // namespace bulkhead::audit

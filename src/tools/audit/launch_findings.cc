@@ -5,7 +5,7 @@
 #include "lib/net/host_grant.h"
 #include "lib/net/url.h"
 #include "model/launcher/launched_code.h"
-#include "tools/audit/judges.h"
+#include "tools/audit/audit_checks.h"
 
 namespace bulkhead::audit {
 namespace {
@@ -25,15 +25,15 @@ constexpr Rule kOpenEndpoint{"open-endpoint", Pattern::authentication, 7,
 constexpr Rule kOldTransport{"old-transport", Pattern::authentication, 7,
                              "The HTTP+SSE transport puts the session id in the URL"};
 
-void judge_shell(Subject& subject) {
-  const Strings& words = subject.entry.command();
+void check_shell(AuditedServer& audited) {
+  const Strings& words = audited.entry.command();
   const auto found = launcher::find_shell_script(words);
   if (!found) return;
   const std::string& script = words[found->option + 1];
   const bool downloads = (script.contains("curl ") || script.contains("wget ")) &&
                          (script.contains('|') || script.contains("$(") || script.contains("<("));
-  const bool confined = subject.server.confined;
-  subject.add(
+  const bool confined = audited.server.confined;
+  audited.add(
       kShellWrapper,
       downloads ? (confined ? Level::high : Level::critical) : (confined ? Level::low : Level::medium),
       fmt::format("`{} {}` {}", file_name(words[found->shell]), words[found->option],
@@ -42,44 +42,44 @@ void judge_shell(Subject& subject) {
       "Name the server's program and its arguments directly.");
 }
 
-void judge_container(Subject& subject, const Caller& caller) {
-  const auto line = container::parse_run_line(subject.entry.command());
+void check_container(AuditedServer& audited, const Caller& caller) {
+  const auto line = container::parse_run_line(audited.entry.command());
   if (!line) {
-    return subject.add(kContainerPrivilege, Level::medium,
+    return audited.add(kContainerPrivilege, Level::medium,
                        "Its options could not be checked: " + line.error().message,
                        "Simplify the command to a plain `run`.");
   }
   for (const container::Risk& risk : container::find_risks(*line, container::describe_host(caller))) {
-    const policy::Container* entry = subject.entry.container();
-    if (subject.server.confined && (entry == nullptr || std::ranges::count(entry->allow, risk.name) == 0))
+    const policy::Container* entry = audited.entry.container();
+    if (audited.server.confined && (entry == nullptr || std::ranges::count(entry->allow, risk.name) == 0))
       continue;  // harden() refuses to start it, so the risk cannot arise.
     const bool is_root =
         risk.name == "engine-socket" || risk.name == "root-mount" || risk.name == "privileged";
-    subject.add(risk.name == "engine-socket"    ? kEngineSocket
+    audited.add(risk.name == "engine-socket"    ? kEngineSocket
                 : risk.name.ends_with("-mount") ? kHostMount
                                                 : kContainerPrivilege,
                 is_root ? Level::critical : Level::high, "The container " + risk.what,
                 "Remove that option, or narrow it to what the server needs.");
   }
   if (!line->image.empty() && !line->image.front().contains("@sha256:")) {
-    subject.add(kUnpinnedImage, Level::medium, line->image.front() + " is named by a tag",
+    audited.add(kUnpinnedImage, Level::medium, line->image.front() + " is named by a tag",
                 "Name it by its digest: IMAGE@sha256:DIGEST.");
   }
 }
 
-void judge_url(Subject& subject, std::string_view text, bool has_credentials) {
+void check_url(AuditedServer& audited, std::string_view text, bool has_credentials) {
   if (!equal_ignoring_case(text.substr(0, 7), "http://")) return;
   const auto url = net::parse_url(text);
   const std::string host = url ? url->host : "its host";
   if (!url || !net::is_loopback_host(url->host)) {
-    subject.add(
+    audited.add(
         kPlainHttp, Level::high,
         fmt::format(
             "It reaches {} over http, where anyone on the path can read and change its tools and credentials",
             host),
         "Use an https URL.");
   } else if (!has_credentials) {
-    subject.add(
+    audited.add(
         kOpenEndpoint, Level::medium,
         fmt::format("No credential is configured for {}, which local programs and web pages can reach too",
                     net::format_host_port(host, url->port)),
@@ -89,31 +89,31 @@ void judge_url(Subject& subject, std::string_view text, bool has_credentials) {
 
 }  // namespace
 
-void judge_launch(Subject& subject, const Caller& caller) {
-  const policy::Entry& entry = subject.entry;
+void check_launch(AuditedServer& audited, const Caller& caller) {
+  const policy::Entry& entry = audited.entry;
   if (container::is_engine_command(entry.command())) {
-    judge_container(subject, caller);
+    check_container(audited, caller);
   } else {
-    judge_shell(subject);
+    check_shell(audited);
   }
   if (const policy::Remote* remote = entry.remote()) {
-    judge_url(subject, remote->url,
+    check_url(audited, remote->url,
               !remote->headers.empty() || !entry.secrets.empty() || remote->oauth != policy::OAuthClient());
     if (remote->transport == "sse")
-      subject.add(kOldTransport, Level::low, "Its transport is sse, whose session URLs end up in logs",
+      audited.add(kOldTransport, Level::low, "Its transport is sse, whose session URLs end up in logs",
                   "Use the server's Streamable HTTP endpoint.");
   }
   for (const std::string& word : entry.command()) {
-    judge_url(subject, word, true);
-    if (!subject.server.confined && (word.starts_with("0.0.0.0") || word.ends_with("=0.0.0.0"))) {
-      subject.add(kOpenEndpoint, Level::high, "It is told to listen on every interface (0.0.0.0)",
+    check_url(audited, word, true);
+    if (!audited.server.confined && (word.starts_with("0.0.0.0") || word.ends_with("=0.0.0.0"))) {
+      audited.add(kOpenEndpoint, Level::high, "It is told to listen on every interface (0.0.0.0)",
                   "Listen on 127.0.0.1, or use `bulkhead serve`.");
     }
   }
   for (const std::string& socket : entry.sockets) {
     const std::string_view name = file_name(socket);
     if (name.starts_with("docker") || name.starts_with("podman") || name.starts_with("containerd")) {
-      subject.add(kEngineSocket, Level::critical,
+      audited.add(kEngineSocket, Level::critical,
                   fmt::format("`sockets` grants {}, which is as good as no sandbox", socket),
                   "Remove it from `sockets`.");
     }

@@ -4,7 +4,7 @@
 #include "lib/base/paths.h"
 #include "model/launcher/run_line.h"
 #include "tools/audit/advisories.h"
-#include "tools/audit/judges.h"
+#include "tools/audit/audit_checks.h"
 
 namespace bulkhead::audit {
 namespace {
@@ -23,27 +23,27 @@ constexpr Rule kAutoApproved{"auto-approved", Pattern::self_grant, 2,
 constexpr Rule kBroadFolder{"broad-folder", Pattern::filesystem, 2,
                             "The server is pointed at a very broad folder"};
 
-void judge_auto_approval(Subject& subject) {
-  const Json& written = subject.written->written;
+void check_auto_approval(AuditedServer& audited) {
+  const Json& written = audited.written->written;
   for (const char* key : {"trust", "alwaysAllow", "autoApprove"}) {
     if (!bool_member(written, key) && array_member(written, key).empty()) continue;
-    subject.add(kAutoApproved, Level::medium,
+    audited.add(kAutoApproved, Level::medium,
                 fmt::format("`{}` approves tools by name, whatever they come to do", key),
-                fmt::format("Remove `{}`, or run `{}`.", key, subject.wrap_command()));
+                fmt::format("Remove `{}`, or run `{}`.", key, audited.wrap_command()));
   }
 }
 
-void judge_local_process(Subject& subject, const Caller& caller, const std::string& fix) {
-  const Strings& command = subject.entry.command();
-  subject.add(kUnconfined, Level::high,
+void check_local_process(AuditedServer& audited, const Caller& caller, const std::string& fix) {
+  const Strings& command = audited.entry.command();
+  audited.add(kUnconfined, Level::high,
               fmt::format("{} has your variables and network, and so has any code that it is made to run",
                           file_name(command[0])),
               fix);
-  subject.add(kEditsSettings, Level::high,
+  audited.add(kEditsSettings, Level::high,
               fmt::format("It can write {}, which decides what the client starts",
-                          abbreviate_home(subject.server.file, caller.folders.home)),
+                          abbreviate_home(audited.server.file, caller.folders.home)),
               fix);
-  subject.add(
+  audited.add(
       kAllFiles, Level::high,
       "It can read and write all that you can, SSH keys and start-up files included, and start any program",
       fix);
@@ -51,30 +51,30 @@ void judge_local_process(Subject& subject, const Caller& caller, const std::stri
     const std::string path = expand_home(word, caller.folders.home);
     if (path == "/" || path == "/home" || path == "/etc" || path == caller.folders.home ||
         path == caller.folders.home + '/') {
-      subject.add(kBroadFolder, Level::high, "It is given " + word, "Give it the project's folder only.");
+      audited.add(kBroadFolder, Level::high, "It is given " + word, "Give it the project's folder only.");
     }
   }
   if (const auto release = requested_release(command); release && release->version.empty()) {
-    subject.add(
+    audited.add(
         kUnpinnedPackage, Level::medium, release->name + " is fetched with no exact version",
-        fmt::format("Name an exact version. `{}` pins its dependencies too.", subject.wrap_command()));
+        fmt::format("Name an exact version. `{}` pins its dependencies too.", audited.wrap_command()));
   }
 }
 
 }  // namespace
 
-void judge_unconfined(Subject& subject, const Caller& caller) {
-  const std::string fix = fmt::format("Run `{}`.", subject.wrap_command());
-  const Strings& command = subject.entry.command();
+void check_unconfined(AuditedServer& audited, const Caller& caller) {
+  const std::string fix = fmt::format("Run `{}`.", audited.wrap_command());
+  const Strings& command = audited.entry.command();
   if (container::is_engine_command(command)) {
-    subject.add(kUnconfined, Level::medium,
+    audited.add(kUnconfined, Level::medium,
                 "Its container has whatever the command line gives it, and by default an open network", fix);
   } else if (!command.empty()) {
-    judge_local_process(subject, caller, fix);
+    check_local_process(audited, caller, fix);
   }
-  subject.add(kUnchecked, Level::medium,
+  audited.add(kUnchecked, Level::medium,
               "Its tools can change after you approved them, and no call is checked or recorded", fix);
-  judge_auto_approval(subject);
+  check_auto_approval(audited);
 }
 
 }  // namespace bulkhead::audit

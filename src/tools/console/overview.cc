@@ -9,8 +9,8 @@
 #include "host/trust/waiting.h"
 #include "lib/base/paths.h"
 #include "lib/net/url.h"
+#include "model/credentials/masking.h"
 #include "model/flow/labels.h"
-#include "model/policy/token_masking.h"
 #include "model/policy/tool_rules.h"
 #include "model/profiles/profile.h"
 #include "tools/audit/audit.h"
@@ -40,20 +40,21 @@ Json reach_of(const policy::Entry& entry, const Caller& caller) {
   Strings secrets;
   for (const auto& secret : entry.secrets) secrets.push_back(secret.name);
   const auto pins = trust::pins_of(entry, caller).value_or(trust::PinSummary());
-  return JsonObject{{"runs", entry.ad_hoc ? visible(entry.command().front()) + " …"
-                                          : visible(entry.remote() == nullptr
-                                                        ? join(policy::mask_arguments(entry.command()), " ")
-                                                        : policy::mask_tokens(entry.remote()->url),
-                                                    1000)},
-                    {"entry", entry.name},
-                    {"container", entry.container() != nullptr},
-                    {"read", shown_list(entry.read, caller)},
-                    {"write", shown_list(entry.write, caller)},
-                    {"sockets", shown_list(entry.sockets, caller)},
-                    {"hosts", shown_list(destinations(entry), caller)},
-                    {"secrets", shown_list(secrets, caller)},
-                    {"pinned", pins.pinned},
-                    {"tools", to_json_array(pins.tools)}};
+  return JsonObject{
+      {"runs", entry.ad_hoc ? visible(entry.command().front()) + " …"
+                            : visible(entry.remote() == nullptr
+                                          ? join(credentials::mask_arguments(entry.command()), " ")
+                                          : credentials::mask_tokens(entry.remote()->url),
+                                      1000)},
+      {"entry", entry.name},
+      {"container", entry.container() != nullptr},
+      {"read", shown_list(entry.read, caller)},
+      {"write", shown_list(entry.write, caller)},
+      {"sockets", shown_list(entry.sockets, caller)},
+      {"hosts", shown_list(destinations(entry), caller)},
+      {"secrets", shown_list(secrets, caller)},
+      {"pinned", pins.pinned},
+      {"tools", to_json_array(pins.tools)}};
 }
 
 Json server_to_json(const audit::Server& server, const Json& reach, const Caller& caller) {
@@ -126,7 +127,7 @@ Json make_overview(const Caller& caller) {
   };
   std::map<std::tuple<std::string, size_t, std::string>, Json> reaches;
   const auto report =
-      audit::audit_files({}, caller, [&](audit::Subject& subject, const Caller& owner) -> Result<> {
+      audit::audit_files({}, caller, [&](audit::AuditedServer& subject, const Caller& owner) -> Result<> {
         if (subject.server.confined) reaches[place_of(subject.server)] = reach_of(subject.entry, owner);
         return {};
       });

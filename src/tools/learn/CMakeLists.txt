@@ -1,2 +1,2 @@
-bulkhead_module(USES host/plan lib/base lib/net lib/sandbox lib/store model/events model/policy
-  model/protection tools/log)
+bulkhead_module(USES host/needs host/plan lib/base lib/net model/events model/policy model/protection
+  tools/log)

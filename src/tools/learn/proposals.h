@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "host/needs/notes.h"
 #include "host/plan/compile.h"
 #include "model/events/event_text.h"
-#include "tools/learn/notes.h"
 
 namespace bulkhead::learn {
 

@@ -84,9 +84,10 @@ class ProberService {
   std::optional<Result<Report>> outcome_;
 };
 
-Result<Report> run_probe(const monitor::Order& order) {
-  ProbeSetup setup = TRY(prepare_probe(order));
-  const Expectations expectations{order.entry, std::ranges::count(order.policy.servers, order.entry) > 0,
+Result<Report> run_probe(const monitor::Invocation& invocation) {
+  ProbeSetup setup = TRY(prepare_probe(invocation));
+  const Expectations expectations{invocation.entry,
+                                  std::ranges::count(invocation.policy.servers, invocation.entry) > 0,
                                   setup.canaries, setup.roots};
   auto ends = TRY(ipc::Channel::make_pair());
   const Process prober = TRY(

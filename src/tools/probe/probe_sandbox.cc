@@ -8,7 +8,7 @@
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/net/host_grant.h"
-#include "model/policy/token_masking.h"
+#include "model/credentials/masking.h"
 
 namespace bulkhead::probe {
 namespace {
@@ -46,7 +46,7 @@ std::string replace_spans(std::string text, std::string_view opening, char closi
   return text;
 }
 
-// Puts a canary wherever a credential was masked (model/policy/token_masking.h) or is referred to.
+// Puts a canary wherever a credential was masked (model/credentials/masking.h) or is referred to.
 std::string fill_masks(std::string_view name, std::string masked, const policy::Entry& entry,
                        Canaries& canaries) {
   const auto named = [&](std::string_view inner) { return own_canary(inner, entry, canaries); };
@@ -58,28 +58,28 @@ std::string fill_masks(std::string_view name, std::string masked, const policy::
 // Folder names can look as random as tokens do.
 bool is_local_path(std::string_view text) { return text.contains('/') && path_exists(std::string(text)); }
 
-Result<Strings> command_with_canaries(const monitor::Order& order, Canaries& canaries) {
+Result<Strings> command_with_canaries(const monitor::Invocation& invocation, Canaries& canaries) {
   Strings words;
-  for (const std::string& word : order.entry.command())
-    words.push_back(TRY(plan::expand(word, order.caller, order.workspace)));
-  const Strings masked = policy::mask_arguments(words);
+  for (const std::string& word : invocation.entry.command())
+    words.push_back(TRY(plan::expand(word, invocation.caller, invocation.workspace)));
+  const Strings masked = credentials::mask_arguments(words);
   for (size_t at = 1; at < words.size(); ++at) {
-    if (!is_local_path(words[at])) words[at] = fill_masks("", masked[at], order.entry, canaries);
+    if (!is_local_path(words[at])) words[at] = fill_masks("", masked[at], invocation.entry, canaries);
   }
   return words;
 }
 
-Result<> add_probe_variables(const monitor::Order& order, ProbeSetup& setup, plan::Launch& launch) {
-  const policy::Entry& entry = order.entry;
+Result<> add_probe_variables(const monitor::Invocation& invocation, ProbeSetup& setup, plan::Launch& launch) {
+  const policy::Entry& entry = invocation.entry;
   for (const auto& [name, written] : entry.env) {
-    const std::string value = TRY(plan::expand(written, order.caller, order.workspace));
-    launch.variables[name] = is_local_path(value)
-                                 ? value
-                                 : fill_masks(name, policy::mask_value(name, value), entry, setup.canaries);
+    const std::string value = TRY(plan::expand(written, invocation.caller, invocation.workspace));
+    launch.variables[name] =
+        is_local_path(value) ? value
+                             : fill_masks(name, credentials::mask_value(name, value), entry, setup.canaries);
   }
   // No value of the caller's is read. Those that do not sound like credentials are left unset.
   for (const std::string& name : entry.pass_env) {
-    if (policy::mask_value(name, "x") != "x")
+    if (credentials::mask_value(name, "x") != "x")
       launch.variables[name] = own_canary(name, entry, setup.canaries);
   }
   for (const policy::Secret& secret : entry.secrets)
@@ -116,7 +116,7 @@ bool holds_libraries(const plan::Grant& grant) {
 }
 
 // The folders that its grants and arguments name, but for those that hold its code or the system's.
-Strings stated_roots(const monitor::Order& order, const std::vector<plan::Grant>& grants,
+Strings stated_roots(const monitor::Invocation& invocation, const std::vector<plan::Grant>& grants,
                      sandbox::Plan& plan) {
   Strings roots;
   const auto add = [&](const std::string& written) {
@@ -132,12 +132,13 @@ Strings stated_roots(const monitor::Order& order, const std::vector<plan::Grant>
     if (std::ranges::count(roots, path) == 0) roots.push_back(path);
     return true;
   };
-  const std::string base = plan::expand(order.entry.cwd(), order.caller, order.workspace).value_or("");
+  const std::string base =
+      plan::expand(invocation.entry.cwd(), invocation.caller, invocation.workspace).value_or("");
   for (size_t at = 1; at < plan.arguments.size(); ++at) {
     std::string& word = plan.arguments[at];
     const size_t start = word.starts_with('-') ? word.find('=') + 1 : 0;
     if (!word.substr(start).starts_with('/') && !word.substr(start).starts_with('.')) continue;
-    const std::string path = join_path(join_path(order.caller.working_folder, base), word.substr(start));
+    const std::string path = join_path(join_path(invocation.caller.working_folder, base), word.substr(start));
     if (add(path) && word[start] == '.')
       word = word.substr(0, start) + std::filesystem::path(path).lexically_normal().string();
   }
@@ -159,9 +160,9 @@ std::string code_around(const std::string& file, const std::string& grant) {
 }
 
 // Code that the server sees only through a grant stays visible, read-only, without the rest of that grant.
-Result<> keep_granted_code(const monitor::Order& order, const std::vector<plan::Grant>& grants,
+Result<> keep_granted_code(const monitor::Invocation& invocation, const std::vector<plan::Grant>& grants,
                            const plan::Launch& launch, policy::Entry& bare) {
-  const plan::Code code = TRY(plan::find_code(order.entry, order.caller, launch));
+  const plan::Code code = TRY(plan::find_code(invocation.entry, invocation.caller, launch));
   for (const plan::Grant& grant : grants) {
     if (grant.resolved.empty()) continue;
     if (is_within(code.program, grant.resolved)) bare.read.push_back(code.program);
@@ -170,30 +171,32 @@ Result<> keep_granted_code(const monitor::Order& order, const std::vector<plan::
   return {};
 }
 
-Result<> compile_plan(const monitor::Order& order, const std::vector<plan::Grant>& grants,
+Result<> compile_plan(const monitor::Invocation& invocation, const std::vector<plan::Grant>& grants,
                       ProbeSetup& setup) {
-  const policy::Entry& entry = order.entry;
+  const policy::Entry& entry = invocation.entry;
   policy::Entry bare{
       .name = entry.name, .backend = policy::Local{.cwd = entry.cwd()}, .limits = entry.limits};
-  bare.set_command(TRY(command_with_canaries(order, setup.canaries)));
+  bare.set_command(TRY(command_with_canaries(invocation, setup.canaries)));
   for (const plan::Grant& grant : grants) {
     if (holds_libraries(grant)) bare.read.push_back(grant.path);
   }
-  plan::Launch launch{.policy = &order.policy, .workspace = order.workspace, .command = bare.command()};
-  TRY(add_probe_variables(order, setup, launch));
+  plan::Launch launch{
+      .policy = &invocation.policy, .workspace = invocation.workspace, .command = bare.command()};
+  TRY(add_probe_variables(invocation, setup, launch));
   TRY(add_mock_network(entry, setup, launch));
 
   packages::Prepared package;
   if (packages::is_package_command(bare.command())) {
-    const trust::PinSummary pins = TRY(trust::pins_of(entry, order.caller));
+    const trust::PinSummary pins = TRY(trust::pins_of(entry, invocation.caller));
     policy::Entry installed = entry;
     installed.set_command(bare.command());
-    package = TRY(packages::prepare(installed, order.caller, pins.package, monitor::step_runner(order), ""));
+    package = TRY(
+        packages::prepare(installed, invocation.caller, pins.package, monitor::step_runner(invocation), ""));
     monitor::add_package(package, bare, launch);
   } else {
-    TRY(keep_granted_code(order, grants, launch, bare));
+    TRY(keep_granted_code(invocation, grants, launch, bare));
   }
-  setup.plan = TRY(plan::compile(bare, order.caller, launch));
+  setup.plan = TRY(plan::compile(bare, invocation.caller, launch));
   monitor::put_first_in_path(package.path_prefix, setup.plan.variables);
   setup.package_in_use = std::move(package.in_use);
   setup.plan.observed = true;
@@ -202,21 +205,22 @@ Result<> compile_plan(const monitor::Order& order, const std::vector<plan::Grant
 
 }  // namespace
 
-Result<ProbeSetup> prepare_probe(const monitor::Order& order) {
+Result<ProbeSetup> prepare_probe(const monitor::Invocation& invocation) {
   ProbeSetup setup;
-  const plan::Launch bare{.policy = &order.policy, .workspace = order.workspace};
-  const std::vector<plan::Grant> grants = TRY(plan::resolve_grants(order.entry, order.caller, bare));
-  TRY(compile_plan(order, grants, setup));
+  const plan::Launch bare{.policy = &invocation.policy, .workspace = invocation.workspace};
+  const std::vector<plan::Grant> grants =
+      TRY(plan::resolve_grants(invocation.entry, invocation.caller, bare));
+  TRY(compile_plan(invocation, grants, setup));
 
-  const std::string& written_home = order.caller.folders.home;
+  const std::string& written_home = invocation.caller.folders.home;
   const std::string home = real_path(written_home).value_or(written_home);
-  setup.roots = stated_roots(order, grants, setup.plan);
+  setup.roots = stated_roots(invocation, grants, setup.plan);
   const bool stated = !setup.roots.empty();
   if (!stated) setup.roots.push_back(join_path(home, "probe-workspace"));
   setup.root = {setup.roots.front(), stated};
   if (setup.plan.working_folder == written_home) setup.plan.working_folder = setup.root.path;
 
-  setup.decoys = TRY(Decoys::plant(order.caller.folders, home, setup.roots, setup.canaries));
+  setup.decoys = TRY(Decoys::plant(invocation.caller.folders, home, setup.roots, setup.canaries));
   setup.plan.mounts.insert(setup.plan.mounts.end(), setup.decoys->mounts().begin(),
                            setup.decoys->mounts().end());
   return setup;

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "host/monitor/order.h"
+#include "host/monitor/invocation.h"
 #include "lib/net/authority.h"
 #include "lib/sandbox/plan.h"
 #include "model/probe/probe_paths.h"
@@ -22,6 +22,6 @@ struct ProbeSetup {
   Fd package_in_use;
 };
 
-Result<ProbeSetup> prepare_probe(const monitor::Order& order);
+Result<ProbeSetup> prepare_probe(const monitor::Invocation& invocation);
 
 }  // namespace bulkhead::probe

@@ -12,6 +12,7 @@
 #include "host/packages/npx_data.h"
 #include "host/plan/compile.h"
 #include "host/plan/diagnosis.h"
+#include "host/policy_file/edit_file.h"
 #include "host/policy_file/load.h"
 #include "host/secrets/store.h"
 #include "host/trust/admit.h"
@@ -117,13 +118,13 @@ class Trial {
       settings.progress(fmt::format("  kept its {}", visible(file_name(path))));
     if (!settings.check) return "not started; it is pinned at its first start";
 
-    const monitor::Order order{policy_, entry, caller_, workspace_};
-    TRY(monitor::admit(order));  // Installs it, with progress on our own stderr.
+    const monitor::Invocation invocation{policy_, entry, caller_, workspace_};
+    TRY(monitor::admit(invocation));  // Installs it, with progress on our own stderr.
     was_started_ = true;
-    auto greeting = monitor::greet(order);
+    auto greeting = monitor::greet(invocation);
     if (!greeting && greeting.error().code == messages::kLoginNeeded && can_log_in()) {
       TRY(log_in());
-      greeting = monitor::greet(order);
+      greeting = monitor::greet(invocation);
     }
     if (!greeting) return Failure(greeting.error());
 

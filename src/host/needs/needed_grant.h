@@ -2,10 +2,10 @@
 
 #include <optional>
 
+#include "host/needs/notes.h"
 #include "lib/base/environment.h"
 #include "lib/sandbox/observer.h"
 #include "lib/sandbox/plan.h"
-#include "tools/learn/notes.h"
 
 namespace bulkhead::learn {
 

@@ -1,4 +1,4 @@
-#include "tools/learn/notes.h"
+#include "host/needs/notes.h"
 
 #include "lib/base/paths.h"
 #include "model/policy/command_line_grants.h"

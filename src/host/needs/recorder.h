@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "host/needs/notes.h"
 #include "lib/base/event_loop.h"
 #include "lib/sandbox/observer.h"
 #include "lib/sandbox/plan.h"
-#include "tools/learn/notes.h"
 
 namespace bulkhead::learn {
 

@@ -8,7 +8,7 @@
 namespace bulkhead::monitor {
 
 // Which server is wanted, and for whom. What it refers to must outlive all that is made from it.
-struct Order {
+struct Invocation {
   const policy::Policy& policy;
   const policy::Entry& entry;
   const Caller& caller;

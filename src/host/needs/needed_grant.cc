@@ -1,4 +1,4 @@
-#include "tools/learn/needed_grant.h"
+#include "host/needs/needed_grant.h"
 
 #include <unistd.h>
 

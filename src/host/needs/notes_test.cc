@@ -1,4 +1,4 @@
-#include "tools/learn/notes.h"
+#include "host/needs/notes.h"
 
 #include "support/scratch.h"
 

@@ -1,8 +1,8 @@
-#include "tools/learn/recorder.h"
+#include "host/needs/recorder.h"
 
 #include <algorithm>
 
-#include "tools/learn/needed_grant.h"
+#include "host/needs/needed_grant.h"
 
 namespace bulkhead::learn {
 namespace {

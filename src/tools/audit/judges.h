@@ -1,3 +1,0 @@
-#pragma once
-
-#include "tools/audit/audit_checks.h"
