@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "host/plan/credential_files.h"
-#include "host/plan/plan_draft.h"
-#include "host/plan/trail.h"
+#include "host/plan/plan_builder.h"
+#include "host/plan/resolved_path.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
@@ -15,7 +15,7 @@ namespace bulkhead::learn {
 namespace {
 
 using Act = sandbox::Attempt::Kind;
-using plan::Trail;
+using plan::ResolvedPath;
 using sandbox::Mount;
 
 // Runtimes look for these as a matter of course, and work without them.
@@ -34,11 +34,11 @@ class SandboxView {
   SandboxView(const sandbox::Plan& plan, const Caller& caller)
       : plan_(plan), caller_(caller), home_(plan::follow(caller.folders.home).path) {}
 
-  std::optional<Need> reading(const Trail& trail, bool only_looks) const;
-  std::optional<Need> writing(const Trail& trail) const;
-  std::optional<Need> running(const Trail& trail) const;
-  std::optional<Need> connecting(const Trail& trail) const;
-  Trail program_meant(const std::string& path, Trail trail) const;
+  std::optional<Need> reading(const ResolvedPath& trail, bool only_looks) const;
+  std::optional<Need> writing(const ResolvedPath& trail) const;
+  std::optional<Need> running(const ResolvedPath& trail) const;
+  std::optional<Need> connecting(const ResolvedPath& trail) const;
+  ResolvedPath program_meant(const std::string& path, ResolvedPath trail) const;
 
  private:
   bool leads_to_a_mount(const std::string& path) const {
@@ -51,7 +51,7 @@ class SandboxView {
   const std::string home_;
 };
 
-std::optional<Need> SandboxView::reading(const Trail& trail, bool only_looks) const {
+std::optional<Need> SandboxView::reading(const ResolvedPath& trail, bool only_looks) const {
   if (!trail.is_file() && !trail.is_folder()) return {};
   const Mount* mount = sandbox::mount_at(plan_, trail.path);
   if (mount != nullptr && mount->kind == Mount::Kind::hide) {
@@ -69,7 +69,7 @@ std::optional<Need> SandboxView::reading(const Trail& trail, bool only_looks) co
   return Need{GrantKey::read, trail.path};
 }
 
-std::optional<Need> SandboxView::writing(const Trail& trail) const {
+std::optional<Need> SandboxView::writing(const ResolvedPath& trail) const {
   const Mount* mount = sandbox::mount_at(plan_, trail.path);
   const Mount::Kind kind = mount != nullptr ? mount->kind : Mount::Kind::empty;
   if (kind == Mount::Kind::write || kind == Mount::Kind::file ||
@@ -93,7 +93,7 @@ std::optional<Need> SandboxView::writing(const Trail& trail) const {
   return Need{GrantKey::write, path};
 }
 
-std::optional<Need> SandboxView::running(const Trail& trail) const {
+std::optional<Need> SandboxView::running(const ResolvedPath& trail) const {
   if (!trail.is_file() || ::access(trail.path.c_str(), X_OK) != 0) return {};
   // Naming a program in `exec` also makes it visible.
   if (!plan_.executables) return reading(trail, false);
@@ -102,7 +102,7 @@ std::optional<Need> SandboxView::running(const Trail& trail) const {
   return Need{GrantKey::exec, trail.path};
 }
 
-std::optional<Need> SandboxView::connecting(const Trail& trail) const {
+std::optional<Need> SandboxView::connecting(const ResolvedPath& trail) const {
   const Mount* mount = sandbox::mount_at(plan_, trail.path);
   if (!S_ISSOCK(trail.mode) || (mount != nullptr && mount->kind == Mount::Kind::socket)) return {};
   return Need{GrantKey::sockets, trail.path};
@@ -110,7 +110,7 @@ std::optional<Need> SandboxView::connecting(const Trail& trail) const {
 
 // The sandbox's PATH lacks the folders that it cannot see. So when a search of that PATH finds nothing, the
 // program meant is the one that the user's PATH finds.
-Trail SandboxView::program_meant(const std::string& path, Trail trail) const {
+ResolvedPath SandboxView::program_meant(const std::string& path, ResolvedPath trail) const {
   const std::string inside = plan::variable_of(plan_, "PATH");
   if (trail.exists() || std::ranges::count(split(inside, ':'), parent_path(path)) == 0) return trail;
   if (find_program(file_name(path), inside)) return trail;
@@ -124,7 +124,7 @@ std::optional<Need> need_of(const sandbox::Attempt& attempt, const sandbox::Plan
                             const Caller& caller) {
   if (attempt.kind == Act::connect || !attempt.path.starts_with('/'))
     return {};  // Hosts come from the journal.
-  const Trail trail = plan::follow(attempt.path);
+  const ResolvedPath trail = plan::follow(attempt.path);
   const auto is_routine = [&](std::string_view pattern) {
     return glob_matches(pattern, attempt.path) || glob_matches(pattern, trail.path);
   };

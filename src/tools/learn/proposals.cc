@@ -7,7 +7,7 @@
 #include "host/plan/credential_files.h"
 #include "host/plan/find_protection.h"
 #include "host/plan/interpreters.h"
-#include "host/plan/plan_draft.h"
+#include "host/plan/plan_builder.h"
 #include "lib/base/paths.h"
 #include "lib/net/host_grant.h"
 #include "model/events/event.h"
@@ -24,30 +24,30 @@ constexpr size_t kFilesForFolder = 4;
 
 class NeedCheck {
  public:
-  NeedCheck(plan::Draft& draft, const plan::Protection& protection)
-      : draft_(draft), protection_(protection) {}
+  NeedCheck(plan::PlanBuilder& builder, const plan::Protection& protection)
+      : builder_(builder), protection_(protection) {}
 
   std::string objection(const Need& need) const;  // Empty if there is none.
   bool is_granted(const Need& need) const;
 
  private:
-  plan::Draft& draft_;
+  plan::PlanBuilder& builder_;
   const plan::Protection& protection_;
 };
 
 std::string NeedCheck::objection(const Need& need) const {
   const std::string& path = need.target;
-  const Caller& caller = draft_.caller;
+  const Caller& caller = builder_.caller;
   const bool writes = need.key == GrantKey::write;
   if (plan::follow(path).path != path) return "it has become a symlink";
-  const auto touches = [&](const plan::Trail& other) {
+  const auto touches = [&](const plan::ResolvedPath& other) {
     return is_within(path, other.path) || (other.exists() && is_within(other.path, path));
   };
   if (need.key == GrantKey::sockets)
     return "a socket can give control of the service behind it; to allow it, name it in `sockets`";
-  if (plan::is_too_broad(path, draft_.home.path)) return "it holds too much; grant a folder within it";
-  if (std::ranges::any_of(draft_.credentials(), touches)) return "it holds credentials";
-  if (std::ranges::any_of(draft_.secret_files(), touches)) return "it holds the source of a secret";
+  if (plan::is_too_broad(path, builder_.home.path)) return "it holds too much; grant a folder within it";
+  if (std::ranges::any_of(builder_.credentials(), touches)) return "it holds credentials";
+  if (std::ranges::any_of(builder_.secret_files(), touches)) return "it holds the source of a secret";
   for (const std::string* own : {&caller.folders.state, &caller.folders.runtime, &caller.folders.cache,
                                  &caller.folders.config, &caller.policy_file}) {
     if (touches(plan::follow(*own))) return "it holds bulkhead's own files";
@@ -61,16 +61,16 @@ std::string NeedCheck::objection(const Need& need) const {
     return folder.starts_with('/') && touches(plan::follow(folder));
   };
   if (is_within(path, "/usr") || is_within(path, "/etc") || touches(plan::follow(caller.executable)) ||
-      std::ranges::any_of(split(draft_.search_path(), ':'), is_searched)) {
+      std::ranges::any_of(split(builder_.search_path(), ':'), is_searched)) {
     return "it holds this machine's programs or settings";
   }
   return "";
 }
 
 bool NeedCheck::is_granted(const Need& need) const {
-  const policy::Entry& entry = draft_.entry;
+  const policy::Entry& entry = builder_.entry;
   const auto holds = [&](const std::string& written) {
-    const auto path = draft_.locate(written);
+    const auto path = builder_.locate(written);
     return path && is_within(need.target, plan::follow(*path).path);
   };
   if (need.key == GrantKey::exec) return !entry.exec || std::ranges::any_of(*entry.exec, holds);
@@ -144,10 +144,10 @@ Result<std::set<Need>> refused_hosts(const policy::Entry& entry, const Caller& c
 
 Result<Review> propose(const std::set<Need>& needs, const policy::Entry& entry, const Caller& caller,
                        const plan::Launch& launch) {
-  plan::Draft draft(entry, caller, launch);
+  plan::PlanBuilder builder(entry, caller, launch);
   const plan::Protection protection = TRY(plan::find_protection(entry, caller, launch));
-  const NeedCheck check(draft, protection);
-  const auto written = [&](const Need& need) { return abbreviate_home(need.target, draft.home.path); };
+  const NeedCheck check(builder, protection);
+  const auto written = [&](const Need& need) { return abbreviate_home(need.target, builder.home.path); };
 
   Review review;
   std::set<Need> paths;
