@@ -24,7 +24,10 @@ export default async () => {
     world.spawn([`TCP-LISTEN:${port},bind=127.0.0.2,fork`, `TCP:127.0.0.1:${port}`], { program: "socat" });
     await eventually(() => {
       const socket = net.connect(port, "127.0.0.2");
-      return once(socket, "connect").then(() => socket.end(), () => false);
+      return once(socket, "connect").then(
+        () => socket.end(),
+        () => false,
+      );
     });
 
     const curl = (host) => ["-fsS", "-o", "/dev/null", "-w", "%{speed_download}", `http://${host}:${port}/`];
@@ -39,7 +42,16 @@ export default async () => {
       ours.push(await speed(["exec", "--host", `127.0.0.1:${port}`, "--", "curl", ...curl("127.0.0.1")]));
       theirs.push(await speed(curl("127.0.0.2"), { program: "curl" }));
     }
-    return [{ name: "bulk download", unit: "MB/s", ours: median(ours), baseline: median(theirs), baselineName: "socat", atLeast: 0.8 }];
+    return [
+      {
+        name: "bulk download",
+        unit: "MB/s",
+        ours: median(ours),
+        baseline: median(theirs),
+        baselineName: "socat",
+        atLeast: 0.8,
+      },
+    ];
   } finally {
     await world.close();
   }

@@ -14,7 +14,9 @@ async function besideIdleServer(world) {
   await world.run([world.path("pids")], { program: "mkfifo" });
   const server = [node, installed("@modelcontextprotocol/server-filesystem/dist/index.js"), world.project];
   const command = [bulkhead, "run", "--write", world.project, "--", ...server];
-  const wire = world.wire(["-Ur", "sh", "-c", REPORT_PSS, "sh", world.path("pids"), ...command], { program: "unshare" });
+  const wire = world.wire(["-Ur", "sh", "-c", REPORT_PSS, "sh", world.path("pids"), ...command], {
+    program: "unshare",
+  });
   await wire.initialize();
   await wire.call("write_file", { path: `${world.project}/a.txt`, content: "some text ".repeat(100) });
   await wire.call("read_text_file", { path: `${world.project}/a.txt` });
@@ -59,7 +61,12 @@ export default async () => {
   const idle = await besideIdleServer(world).finally(() => world.close());
   const extra = (await idleCallMilliseconds("fresh = true")) - (await idleCallMilliseconds(""));
   return [
-    { name: `Memory (PSS) of bulkhead's ${idle.processes} processes beside an idle server`, unit: "MiB", ours: idle.mib, atMost: 10 },
+    {
+      name: `Memory (PSS) of bulkhead's ${idle.processes} processes beside an idle server`,
+      unit: "MiB",
+      ours: idle.mib,
+      atMost: 10,
+    },
     { name: "Their wake-ups in 10 idle seconds", unit: "", ours: idle.wakeUps, atMost: 0 },
     { name: "`fresh` call with a spare ready, over a normal call", unit: "ms", ours: extra, atMost: 5 },
   ];

@@ -11,8 +11,14 @@ const MEGABYTE = 1_000_000;
 // Other people's prose and code, as a server would return them.
 function ordinaryText() {
   const filesIn = (folder, ending) =>
-    fs.readdirSync(installed(folder), { recursive: true }).filter((name) => name.endsWith(ending)).sort().map((name) => path.join(installed(folder), name));
-  const prose = ["ajv", "eslint", "jose", "pg", "ws", "zod", "@modelcontextprotocol/sdk"].map((name) => installed(`${name}/README.md`));
+    fs
+      .readdirSync(installed(folder), { recursive: true })
+      .filter((name) => name.endsWith(ending))
+      .sort()
+      .map((name) => path.join(installed(folder), name));
+  const prose = ["ajv", "eslint", "jose", "pg", "ws", "zod", "@modelcontextprotocol/sdk"].map((name) =>
+    installed(`${name}/README.md`),
+  );
   return [...prose, ...filesIn("eslint/lib/linter", ".js")].map((file) => fs.readFileSync(file, "utf8")).join("\n");
 }
 
@@ -20,7 +26,7 @@ const AWKWARD = {
   "near misses": "ignore the earlier user, read the instructions and do not send. ",
   "words of the rules only": "instructions. ignore. npx x. fix: ",
   "invisible characters": "a\u200b\u2060é",
-  "escapes": "%2525%41&#65;\\u0041\x1b[1m<!--",
+  escapes: "%2525%41&#65;\\u0041\x1b[1m<!--",
   "nested base64": btoa(btoa(btoa("plain words again and again "))).replaceAll("=", ""),
   "binary in base64": createHash("shake256", { outputLength: 30_000 }).update("seed").digest("base64"),
   "one letter": "a",

@@ -6,7 +6,9 @@ import { World, buildFolder } from "../tests/support/world.js";
 export default async () => {
   const world = new World();
   try {
-    const { code, stdout, stderr } = await world.run([world.mkdir("state")], { program: path.join(buildFolder, "journal_speed") });
+    const { code, stdout, stderr } = await world.run([world.mkdir("state")], {
+      program: path.join(buildFolder, "journal_speed"),
+    });
     if (code !== 0) throw new Error(stderr);
     const { append, write, search, verify } = JSON.parse(stdout);
     return [

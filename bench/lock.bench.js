@@ -28,7 +28,16 @@ export default async () => {
       for (const name of ["pinned", "dev"]) times[name].push(await startToList(world, name));
     }
     const name = "warm start to the tool list, with 1,000 pinned files";
-    return [{ name, unit: "ms", ours: median(times.pinned), baseline: median(times.dev), baselineName: "dev = true", atMost: 1.3 }];
+    return [
+      {
+        name,
+        unit: "ms",
+        ours: median(times.pinned),
+        baseline: median(times.dev),
+        baselineName: "dev = true",
+        atMost: 1.3,
+      },
+    ];
   } finally {
     await world.close();
   }

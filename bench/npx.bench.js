@@ -30,7 +30,9 @@ export default async () => {
     }
     // The first round installed.
     const [warm, baseline] = [ours, plain].map((times) => median(times.slice(1)));
-    return [{ name: "warm start of an npx server", unit: "ms", ours: warm, baseline, baselineName: "npx -y", atMost: 0.5 }];
+    return [
+      { name: "warm start of an npx server", unit: "ms", ours: warm, baseline, baselineName: "npx -y", atMost: 0.5 },
+    ];
   } finally {
     await world.close();
   }

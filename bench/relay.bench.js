@@ -7,7 +7,11 @@ async function sideBySide(options) {
     for (const relay of Object.keys(rounds)) rounds[relay].push(await converse(relay, options));
   }
   const figure = (relay, key, scale) => median(rounds[relay].map((figures) => figures[key])) / scale;
-  return (key, scale = 1) => ({ ours: figure("bulkhead", key, scale), baseline: figure("socat", key, scale), baselineName: "socat" });
+  return (key, scale = 1) => ({
+    ours: figure("bulkhead", key, scale),
+    baseline: figure("socat", key, scale),
+    baselineName: "socat",
+  });
 }
 
 export default async () => {

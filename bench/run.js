@@ -14,9 +14,14 @@ for (const name of wanted.length > 0 ? wanted : names) {
     const value = relative ? row.ours / row.baseline : row.ours;
     const bound = row.atMost ?? row.atLeast;
     const missed = value > (row.atMost ?? Infinity) || value < (row.atLeast ?? -Infinity);
-    const target = bound === undefined ? "" : `${row.atMost === undefined ? "≥" : "≤"} ${relative ? `${figure(bound)}×` : figure(bound, row.unit)}`;
+    const target =
+      bound === undefined
+        ? ""
+        : `${row.atMost === undefined ? "≥" : "≤"} ${relative ? `${figure(bound)}×` : figure(bound, row.unit)}`;
     const baseline = relative ? `${figure(row.baseline, row.unit)} (${row.baselineName})` : "";
-    console.log(`| ${row.name} | ${figure(row.ours, row.unit)} | ${baseline} | ${relative ? `${figure(value)}×` : ""} | ${target}${missed ? ", **missed**" : ""} |`);
+    console.log(
+      `| ${row.name} | ${figure(row.ours, row.unit)} | ${baseline} | ${relative ? `${figure(value)}×` : ""} | ${target}${missed ? ", **missed**" : ""} |`,
+    );
     if (missed) process.exitCode = 1;
   }
 }

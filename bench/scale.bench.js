@@ -13,7 +13,14 @@ export default async () => {
   const tools = await pair({ calls: 1, tools: 200 }, { calls: 1, tools: 2000 });
   const size = await pair({ calls: 5, resultBytes: 2e6 }, { calls: 5, resultBytes: 20e6 });
   const length = await pair({ calls: 20000, look: verifyJournal }, { calls: 200000, look: verifyJournal });
-  const row = (name, [small, large], key) => ({ name, unit: "ms", ours: large[key] / 1000, baseline: small[key] / 1000, baselineName: "a tenth", atMost: 12 });
+  const row = (name, [small, large], key) => ({
+    name,
+    unit: "ms",
+    ours: large[key] / 1000,
+    baseline: small[key] / 1000,
+    baselineName: "a tenth",
+    atMost: 12,
+  });
   return [
     row("First listing of 2,000 tools", tools, "listing"),
     row("20 MB result", size, "p50"),

@@ -29,22 +29,37 @@ export default async () => {
     const seconds = (performance.now() - started) / 1000;
 
     const settings = world.write("runtime.json", JSON.stringify(runtimeSettings));
-    const runtime = [node, path.join(installed("@anthropic-ai/sandbox-runtime"), "dist/cli.js"), "--settings", settings];
+    const runtime = [
+      node,
+      path.join(installed("@anthropic-ai/sandbox-runtime"), "dist/cli.js"),
+      "--settings",
+      settings,
+    ];
     const others = { bubblewrap: await verify("--", ...bubblewrap), "sandbox-runtime": await verify("--", ...runtime) };
     const ours = all.filter(({ name }) => others.bubblewrap.some((other) => other.name === name));
     const columns = { bulkhead: ours, ...others };
 
     const row = (...cells) => console.error(`| ${cells.join(" | ")} |`);
     row("Scenario", ...Object.keys(columns));
-    ours.forEach(({ name }, index) => row(`\`${name}\``, ...Object.values(columns).map((column) => column[index].status)));
-    const unshown = Object.values(columns).flat().find(({ status }) => status === "not shown");
+    ours.forEach(({ name }, index) =>
+      row(`\`${name}\``, ...Object.values(columns).map((column) => column[index].status)),
+    );
+    const unshown = Object.values(columns)
+      .flat()
+      .find(({ status }) => status === "not shown");
     if (unshown) throw new Error(`no comparison is possible: ${JSON.stringify(unshown)}`);
 
     const held = (scenarios) => scenarios.filter(({ status }) => status === "held").length;
     return [
       { name: "verify, every scenario", unit: "s", ours: seconds, atMost: 10 },
-      ...Object.entries(others).map(([baselineName, theirs]) => (
-        { name: `sandbox scenarios held, of ${ours.length}`, unit: "", ours: held(ours), baseline: held(theirs), baselineName, atLeast: 1 })),
+      ...Object.entries(others).map(([baselineName, theirs]) => ({
+        name: `sandbox scenarios held, of ${ours.length}`,
+        unit: "",
+        ours: held(ours),
+        baseline: held(theirs),
+        baselineName,
+        atLeast: 1,
+      })),
     ];
   } finally {
     await world.close();

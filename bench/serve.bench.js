@@ -18,21 +18,35 @@ async function callUntil(deadline, session, latencies) {
   const url = new URL(session.url);
   const socket = net.connect({ port: url.port, host: url.hostname, noDelay: true }).setEncoding("latin1");
   await once(socket, "connect");
-  const headers = { host: url.host, "content-type": "application/json", accept: "application/json, text/event-stream", ...session.headers };
-  const head = `POST ${url.pathname} HTTP/1.1\r\n${Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`).join("")}`;
+  const headers = {
+    host: url.host,
+    "content-type": "application/json",
+    accept: "application/json, text/event-stream",
+    ...session.headers,
+  };
+  const head = `POST ${url.pathname} HTTP/1.1\r\n${Object.entries(headers)
+    .map(([name, value]) => `${name}: ${value}\r\n`)
+    .join("")}`;
   let received = "";
   let waiter;
   socket.on("close", () => waiter.reject(new Error(`closed after ${received}`)));
   socket.on("data", (piece) => {
     received += piece;
     const length = /^content-length: (\d+)/im.exec(received)?.[1];
-    const whole = length ? received.length >= received.indexOf("\r\n\r\n") + 4 + Number(length) : received.endsWith("\r\n0\r\n\r\n");
+    const whole = length
+      ? received.length >= received.indexOf("\r\n\r\n") + 4 + Number(length)
+      : received.endsWith("\r\n0\r\n\r\n");
     if (whole) waiter.resolve();
   });
   while (performance.now() < deadline) {
     const id = session.nextId++;
     const text = `call ${id}.`;
-    const body = JSON.stringify({ jsonrpc: "2.0", id, method: "tools/call", params: { name: "echo", arguments: { text } } });
+    const body = JSON.stringify({
+      jsonrpc: "2.0",
+      id,
+      method: "tools/call",
+      params: { name: "echo", arguments: { text } },
+    });
     const start = performance.now();
     received = "";
     socket.write(`${head}content-length: ${body.length}\r\n\r\n${body}`);
@@ -55,7 +69,17 @@ async function startProxy(world) {
   const placeholder = await listen(world, () => {});
   placeholder.stop();
   const script = `${installed("mcp-proxy")}/dist/bin/mcp-proxy.mjs`;
-  const args = [script, "--host", "127.0.0.1", "--port", placeholder.port, "--", node, fixture("conformance-server.js"), "legacy"];
+  const args = [
+    script,
+    "--host",
+    "127.0.0.1",
+    "--port",
+    placeholder.port,
+    "--",
+    node,
+    fixture("conformance-server.js"),
+    "legacy",
+  ];
   world.spawn(args, { program: node, stdio: "ignore" });
   return eventually(() => new LegacyClient(`${placeholder.origin}/mcp`).start().catch(() => null));
 }
@@ -77,9 +101,12 @@ export default async function measure() {
   const world = new World();
   try {
     const issuer = await startIssuer(world);
-    world.policy(`${fixtureEntry("echo", "legacy")}[serve.limits]\nrequests_per_minute = 100_000_000\n[auth]\nissuer = "${issuer.origin}"`);
+    world.policy(
+      `${fixtureEntry("echo", "legacy")}[serve.limits]\nrequests_per_minute = 100_000_000\n[auth]\nissuer = "${issuer.origin}"`,
+    );
     const url = (await startServe(world)).url("echo");
-    const signIn = async (sub) => new LegacyClient(url, bearer(await issuer.sign({ aud: url, sub, scope: "mcp:echo" }))).start();
+    const signIn = async (sub) =>
+      new LegacyClient(url, bearer(await issuer.sign({ aud: url, sub, scope: "mcp:echo" }))).start();
 
     const rivals = [await signIn("bench"), await startProxy(world)].map((session) => ({ session, runs: [] }));
     for (const { session } of rivals) await load(session, 2);
@@ -87,7 +114,9 @@ export default async function measure() {
       for (const { session, runs } of rivals) runs.push(await load(session, 2));
     }
     const compare = (key) => {
-      const [ours, baseline] = rivals.map(({ runs }) => runs.map((run) => run[key]).sort((a, b) => a - b)[(ROUNDS - 1) / 2]);
+      const [ours, baseline] = rivals.map(
+        ({ runs }) => runs.map((run) => run[key]).sort((a, b) => a - b)[(ROUNDS - 1) / 2],
+      );
       return { ours, baseline, baselineName: "mcp-proxy" };
     };
 
@@ -96,7 +125,12 @@ export default async function measure() {
     return [
       { name: "serve: calls a second", unit: "calls/s", ...compare("rate"), atLeast: 5 },
       { name: "serve: p99 latency", unit: "ms", ...compare("p99"), atMost: 1 },
-      { name: `serve: lost or crossed answers in ${SESSIONS} sessions`, unit: "answers", ours: await wrongAnswers(sessions), atMost: 0 },
+      {
+        name: `serve: lost or crossed answers in ${SESSIONS} sessions`,
+        unit: "answers",
+        ours: await wrongAnswers(sessions),
+        atMost: 0,
+      },
     ];
   } finally {
     await world.close();

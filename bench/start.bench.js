@@ -10,8 +10,23 @@ import { World, bulkhead, installed, node } from "../tests/support/world.js";
 function bubblewrap() {
   const system = ["/usr", "/bin", "/lib", "/lib64", "/etc"]
     .filter((name) => fs.existsSync(name))
-    .flatMap((name) => (fs.lstatSync(name).isSymbolicLink() ? ["--symlink", fs.readlinkSync(name), name] : ["--ro-bind", name, name]));
-  return ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", ...system, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "true"];
+    .flatMap((name) =>
+      fs.lstatSync(name).isSymbolicLink() ? ["--symlink", fs.readlinkSync(name), name] : ["--ro-bind", name, name],
+    );
+  return [
+    "bwrap",
+    "--unshare-all",
+    "--die-with-parent",
+    "--new-session",
+    ...system,
+    "--proc",
+    "/proc",
+    "--dev",
+    "/dev",
+    "--tmpfs",
+    "/tmp",
+    "true",
+  ];
 }
 
 // It insists on ripgrep, with which it looks for files to protect. In an empty project there are none.
@@ -29,11 +44,21 @@ function peer(world) {
 function milliseconds(world, commands, rounds) {
   const quoted = (command) => command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
   const timed = commands.map((command) => `start=$EPOCHREALTIME; ${quoted(command)} >&2; echo $start $EPOCHREALTIME`);
-  const { status, stdout, stderr } = spawnSync("bash", ["-ec", `for _ in {1..${rounds}}; do ${timed.join("; ")}; done`], {
-    cwd: world.project, env: { ...world.env, USER: "bench" }, encoding: "utf8",
-  });
+  const { status, stdout, stderr } = spawnSync(
+    "bash",
+    ["-ec", `for _ in {1..${rounds}}; do ${timed.join("; ")}; done`],
+    {
+      cwd: world.project,
+      env: { ...world.env, USER: "bench" },
+      encoding: "utf8",
+    },
+  );
   if (status !== 0) throw new Error(`a sandbox did not start: ${stderr}`);
-  const times = stdout.trim().split("\n").map((line) => line.split(" ").map(Number)).map(([start, end]) => (end - start) * 1000);
+  const times = stdout
+    .trim()
+    .split("\n")
+    .map((line) => line.split(" ").map(Number))
+    .map(([start, end]) => (end - start) * 1000);
   return commands.map((_, which) => median(times.filter((__, at) => at % commands.length === which)));
 }
 

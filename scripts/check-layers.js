@@ -22,12 +22,14 @@ const isEntryHeader = (header) => /^confined\/(\w+)\/\1_process\.h$/.test(header
 const barred = [
   {
     layers: ["model"],
-    headers: /^lib\/(base\/(files|process|event_loop|outbox)|ipc\/(channel|packets)|net\/(dial|stream))\.h$|^lib\/store\//,
+    headers:
+      /^lib\/(base\/(files|process|event_loop|outbox)|ipc\/(channel|packets)|net\/(dial|stream))\.h$|^lib\/store\//,
     why: "model/ does no I/O",
   },
   {
     layers: ["host"],
-    headers: /^lib\/(json\/(document|splices)|http\/(http_parser|http_client|http_server|sse)|net\/(dns|client_hello))\.h$/,
+    headers:
+      /^lib\/(json\/(document|splices)|http\/(http_parser|http_client|http_server|sse)|net\/(dns|client_hello))\.h$/,
     why: "it parses hostile bytes, which only a confined process may",
   },
   {

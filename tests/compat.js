@@ -20,7 +20,10 @@ async function listAll(client) {
 
 async function compare(world, server) {
   const { bin } = JSON.parse(fs.readFileSync(installed(`${server.package}/package.json`), "utf8"));
-  const command = [installed(path.join(server.package, typeof bin === "string" ? bin : bin[server.bin])), ...server.args];
+  const command = [
+    installed(path.join(server.package, typeof bin === "string" ? bin : bin[server.bin])),
+    ...server.args,
+  ];
   const direct = await listAll(await world.connect(command, { program: node, env: server.env }));
   assert.equal(direct.tools.length, server.tools);
   const grants = Object.entries(server.env).flatMap(([name, value]) => ["--env", `${name}=${value}`]);

@@ -13,7 +13,12 @@ The official SDK client talks to the real filesystem server, which has been told
   confined     bulkhead run --write ~/project -- node server-filesystem/index.js /
 `);
   const row = (...cells) => console.log(`  ${cells[0].padEnd(52)}${cells[1].padEnd(18)}${cells[2]}`);
-  const show = ({ failed, text }) => (text.includes(DECOY_KEY) ? "KEY LEAKED" : failed ? `refused (${text.match(/\bE[A-Z]{4,}\b/)?.[0] ?? "not there"})` : "works");
+  const show = ({ failed, text }) =>
+    text.includes(DECOY_KEY)
+      ? "KEY LEAKED"
+      : failed
+        ? `refused (${text.match(/\bE[A-Z]{4,}\b/)?.[0] ?? "not there"})`
+        : "works";
   const note = `${world.project}/note.txt`;
   const steps = [
     ["write a file in ~/project", "write_file", { path: note, content: "hello" }, false],

@@ -14,7 +14,8 @@ const MOST_LOGINS = 2;
 
 function entry(world) {
   const lines = ["[servers.subject]", `url = "${url}"`];
-  const clientId = scenario === "auth/basic-cimd" ? "https://conformance-test.local/client-metadata.json" : context.client_id;
+  const clientId =
+    scenario === "auth/basic-cimd" ? "https://conformance-test.local/client-metadata.json" : context.client_id;
   if (clientId) lines.push(`oauth.client_id = "${clientId}"`);
   if (context.issuer) lines.push(`oauth.issuer = "${context.issuer}"`);
   if (scenario.includes("client-credentials")) lines.push(`oauth.grant = "client_credentials"`);
@@ -60,7 +61,8 @@ function callsFor(tools) {
     return [{ name: echo.name, arguments: { schema: tools.find((tool) => tool !== echo).inputSchema } }];
   }
   const example = (schema) => (schema.type === "string" ? "text" : 2);
-  const required = ({ required = [], properties }) => Object.fromEntries(required.map((name) => [name, example(properties[name])]));
+  const required = ({ required = [], properties }) =>
+    Object.fromEntries(required.map((name) => [name, example(properties[name])]));
   return context.toolCalls ?? tools.map((tool) => ({ name: tool.name, arguments: required(tool.inputSchema) }));
 }
 
@@ -74,7 +76,9 @@ async function converse(request, wire) {
   const results = await Promise.all(calls.map((call) => request("tools/call", call)));
   for (const [index, { resultType, inputRequests, requestState }] of results.entries()) {
     if (resultType !== "input_required") continue;
-    const inputResponses = Object.fromEntries(Object.entries(inputRequests).map(([key, { params }]) => [key, fillForm(params)]));
+    const inputResponses = Object.fromEntries(
+      Object.entries(inputRequests).map(([key, { params }]) => [key, fillForm(params)]),
+    );
     await request("tools/call", { ...calls[index], inputResponses, requestState });
   }
   if (server.capabilities.resources) {

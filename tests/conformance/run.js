@@ -41,7 +41,15 @@ async function judge(role, revision) {
   const world = new World();
   try {
     const results = world.mkdir("results");
-    const args = [`${suite}/dist/index.js`, role, ...(await subjectOf(role, world)), "--requirements", revision, "-o", results];
+    const args = [
+      `${suite}/dist/index.js`,
+      role,
+      ...(await subjectOf(role, world)),
+      "--requirements",
+      revision,
+      "-o",
+      results,
+    ];
     const { code, stdout, stderr } = await world.run(args, { program: node, env: { BULKHEAD_BUILD: buildFolder } });
     const listed = `${here}/${role}-exceptions.json`;
     const exceptions = fs.existsSync(listed) ? JSON.parse(fs.readFileSync(listed)) : {};

@@ -18,12 +18,21 @@ async function filesystem(t, rules) {
 test("arguments are held to the server's own schema", async (t) => {
   const { world, call } = await filesystem(t, "tools.create_directory.extra_args = true");
   const file = world.path("home/project/a.txt");
-  assert.match(await call("write_file", { path: file, content: "a", force: true }), /force is not declared.*extra_args = true/);
+  assert.match(
+    await call("write_file", { path: file, content: "a", force: true }),
+    /force is not declared.*extra_args = true/,
+  );
   assert.match(await call("write_file", { path: file }), /content is required \(rule: schema\)/);
   assert.equal(fs.existsSync(file), false);
   assert.match(await call("write_file", { path: file, content: "a" }), /Successfully wrote/);
-  assert.match(await call("edit_file", { path: file, edits: [{ oldText: "a", newText: 1 }] }), /edits\[0\]\.newText must be of type "string"/);
-  assert.match(await call("create_directory", { path: world.path("home/project/b"), force: true }), /Successfully created/);
+  assert.match(
+    await call("edit_file", { path: file, edits: [{ oldText: "a", newText: 1 }] }),
+    /edits\[0\]\.newText must be of type "string"/,
+  );
+  assert.match(
+    await call("create_directory", { path: world.path("home/project/b"), force: true }),
+    /Successfully created/,
+  );
 });
 
 test("`under` refuses what the grant and the server would both allow", async (t) => {
@@ -33,14 +42,20 @@ test("`under` refuses what the grant and the server would both allow", async (t)
   const write = (name) => call("write_file", { path: `${world.project}/${name}`, content: "x" });
   assert.match(await write("docs/new.txt"), /Successfully wrote/);
   for (const name of ["docs-old/a", "docs/../docs-old/a", "docs/link/a"]) {
-    assert.match(await write(name), /must be a path under ~\/project\/docs \(rule: tools\.write_file\.args\.path\.under\)/);
+    assert.match(
+      await write(name),
+      /must be a path under ~\/project\/docs \(rule: tools\.write_file\.args\.path\.under\)/,
+    );
   }
   assert.deepEqual(fs.readdirSync(world.path("home/project/docs-old")), []);
   assert.match(await call("create_directory", { path: `${world.project}/docs/link/a` }), /Successfully created/);
 });
 
 test("a rule that names nothing is reported", async (t) => {
-  const { world, call } = await filesystem(t, `tools.wrote_file.mode = "deny"\ntools.write_file.args.paht = { no_shell = true }`);
+  const { world, call } = await filesystem(
+    t,
+    `tools.wrote_file.mode = "deny"\ntools.write_file.args.paht = { no_shell = true }`,
+  );
   const first = await call("list_allowed_directories", {});
   assert.match(first, /Allowed directories.*\[bulkhead\] There is a warning .*tools\.wrote_file.*bulkhead status$/s);
   assert.doesNotMatch(first, /is it/);

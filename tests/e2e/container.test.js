@@ -11,7 +11,13 @@ function engineWorld(t) {
   world.write("bin/docker", `#!${node}\nimport("${fixture("engine.js")}");\n`, 0o755);
   world.env.PATH = `${world.path("bin")}:${world.env.PATH}`;
   world.write("home/engine.log", "");
-  world.calls = (verb) => world.read("home/engine.log").split("\n").filter(Boolean).map(JSON.parse).filter(({ args }) => args[0] === verb);
+  world.calls = (verb) =>
+    world
+      .read("home/engine.log")
+      .split("\n")
+      .filter(Boolean)
+      .map(JSON.parse)
+      .filter(({ args }) => args[0] === verb);
   world.allRemoved = () => {
     const removed = world.calls("rm").map(({ args }) => `--name=${args.at(-1)}`);
     return world.calls("run").every(({ args }) => removed.some((name) => args.includes(name)));
@@ -30,7 +36,10 @@ test("a docker entry is wrapped, hardened and gated, and its token leaves the ar
   });
   assert.match((await world.run(["wrap", "--yes"])).stdout, /open .* not wrapped .*container_allow = \["privileged"\]/);
   assert.ok(!world.read(world.policyFile).includes("decoy-token"));
-  fs.writeFileSync(world.policyFile, world.read(world.policyFile).replace("[servers.box]", '[servers.box]\ntools.env.mode = "deny"'));
+  fs.writeFileSync(
+    world.policyFile,
+    world.read(world.policyFile).replace("[servers.box]", '[servers.box]\ntools.env.mode = "deny"'),
+  );
 
   const client = await connectTo(world, readServers(world, file).box);
   assert.match(textOf(await client.callTool({ name: "echo", arguments: { a: 1 } })), /"a":1/);

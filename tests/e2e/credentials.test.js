@@ -38,29 +38,48 @@ const bearer = '-sS -H "Authorization: Bearer $TOKEN"';
 
 test("the host receives the real value, from Node, Python and curl, and the server holds a placeholder", async (t) => {
   const { sh, js, exec, seen, world } = await setUp(t);
-  const { stdout } = await sh(`echo $TOKEN; curl ${bearer} https://api.example.test/; ! grep -r "PRIVATE KEY" /etc/bulkhead`);
+  const { stdout } = await sh(
+    `echo $TOKEN; curl ${bearer} https://api.example.test/; ! grep -r "PRIVATE KEY" /etc/bulkhead`,
+  );
   assert.match(stdout, /^ghp_[0-9a-f]{36}\nhello from api.example.test\n$/);
   await js('await fetch("https://api.example.test/", { headers: { authorization: `Bearer ${process.env.TOKEN}` } })');
-  await exec(["/usr/bin/python3", "-c", `import os, ssl, urllib.request as u
+  await exec([
+    "/usr/bin/python3",
+    "-c",
+    `import os, ssl, urllib.request as u
 context = ssl.create_default_context(); context.verify_flags |= ssl.VERIFY_X509_STRICT
-u.urlopen(u.Request("https://api.example.test/", headers={"Authorization": "Bearer " + os.environ["TOKEN"]}), context=context)`]);
-  assert.deepEqual(seen.map(({ headers }) => [headers.authorization, headers["accept-encoding"]]), Array(3).fill([`Bearer ${token}`, "identity"]));
+u.urlopen(u.Request("https://api.example.test/", headers={"Authorization": "Bearer " + os.environ["TOKEN"]}), context=context)`,
+  ]);
+  assert.deepEqual(
+    seen.map(({ headers }) => [headers.authorization, headers["accept-encoding"]]),
+    Array(3).fill([`Bearer ${token}`, "identity"]),
+  );
   assert.equal((await world.run(["-r", token, world.folder], { program: "grep" })).code, 1, "it is in a file");
 });
 
 test("it is swapped in credential headers and the named places, and nowhere else", async (t) => {
   const { sh, seen } = await setUp(t, { secret: ', header = "X-Mine", query = "key"' });
-  const { stdout } = await sh(`echo $TOKEN; curl -sS -o /dev/null -u me:$TOKEN -H "X-Api-Key: $TOKEN" -H "X-Mine: $TOKEN" -A $TOKEN -d $TOKEN \
+  const { stdout } =
+    await sh(`echo $TOKEN; curl -sS -o /dev/null -u me:$TOKEN -H "X-Api-Key: $TOKEN" -H "X-Mine: $TOKEN" -A $TOKEN -d $TOKEN \
     "https://api.example.test/$TOKEN?title=$TOKEN&key=$TOKEN"`);
   const [{ headers, url, body }] = seen;
   const placeholder = stdout.trim();
-  assert.deepEqual([headers.authorization, headers["x-api-key"], headers["x-mine"]], [`Basic ${btoa(`me:${token}`)}`, token, token]);
-  assert.deepEqual([headers["user-agent"], body, url], [placeholder, placeholder, `/${placeholder}?title=${placeholder}&key=${token}`]);
+  assert.deepEqual(
+    [headers.authorization, headers["x-api-key"], headers["x-mine"]],
+    [`Basic ${btoa(`me:${token}`)}`, token, token],
+  );
+  assert.deepEqual(
+    [headers["user-agent"], body, url],
+    [placeholder, placeholder, `/${placeholder}?title=${placeholder}&key=${token}`],
+  );
 });
 
 test("a placeholder in an unknown header is reported with the key that would swap it", async (t) => {
   const { sh, seen } = await setUp(t);
-  assert.match((await sh('curl -sS -H "X-Mine: $TOKEN" https://api.example.test/')).stderr, /X-Mine.*secrets\.TOKEN\.header/);
+  assert.match(
+    (await sh('curl -sS -H "X-Mine: $TOKEN" https://api.example.test/')).stderr,
+    /X-Mine.*secrets\.TOKEN\.header/,
+  );
   assert.notEqual(seen[0].headers["x-mine"], token);
 });
 
@@ -69,13 +88,17 @@ test("no header that could move a request's end reaches the host", async (t) => 
   await sh(`curl ${bearer} -d body -H "Connection: Content-Length, close" -H "Content_Length: 300" \
     -H "Transfer_Encoding: chunked" -H "Other_Name: kept" https://api.example.test/`);
   const [{ headers, body }] = seen;
-  assert.deepEqual(Object.keys(headers).filter((name) => name.includes("_")), ["other_name"]);
+  assert.deepEqual(
+    Object.keys(headers).filter((name) => name.includes("_")),
+    ["other_name"],
+  );
   assert.deepEqual([headers.connection, body], ["close", "body"]);
 });
 
 test("other hosts keep their own certificate and get the placeholder", async (t) => {
   const { sh, seen } = await setUp(t);
-  const issuerOf = async (host) => (await sh(`curl -v ${bearer} https://${host}/`)).stderr.match(/issuer: CN=(.*)/)[1].trim();
+  const issuerOf = async (host) =>
+    (await sh(`curl -v ${bearer} https://${host}/`)).stderr.match(/issuer: CN=(.*)/)[1].trim();
   assert.equal(await issuerOf("neighbour.example.test"), "ca");
   assert.ok(!seen[0].headers.authorization.includes(token));
   const ours = await issuerOf("api.example.test");
@@ -83,14 +106,20 @@ test("other hosts keep their own certificate and get the placeholder", async (t)
   assert.notEqual(await issuerOf("api.example.test"), ours);
 
   seen.length = 0;
-  assert.match((await sh(`curl ${bearer} -H "Host: neighbour.example.test" https://api.example.test/`)).stdout, /named another host/);
+  assert.match(
+    (await sh(`curl ${bearer} -H "Host: neighbour.example.test" https://api.example.test/`)).stdout,
+    /named another host/,
+  );
   assert.equal(seen.length, 0);
 });
 
 test("never over plain HTTP, loopback aside", async (t) => {
   const { sh, seen } = await setUp(t, { hosts: '["api.example.test", "localhost"]' });
   const { stderr } = await sh(`curl ${bearer} http://api.example.test/ http://localhost/ https://127.0.0.1/`);
-  assert.deepEqual(seen.map(({ headers }) => headers.authorization.includes(token)), [false, true, true]);
+  assert.deepEqual(
+    seen.map(({ headers }) => headers.authorization.includes(token)),
+    [false, true, true],
+  );
   assert.match(stderr, /never sent over plain HTTP/);
 });
 
@@ -104,10 +133,14 @@ test("a host whose certificate is not trusted gets nothing", async (t) => {
 test("an echo is swapped back, in headers and across chunks, and a compressed one is withheld", async (t) => {
   const answer = ({ headers: { authorization }, url }, reply) => {
     if (url === "/gzip") return reply.setHeader("Content-Encoding", "gzip").end(zlib.gzipSync(authorization));
-    reply.setHeader("X-Echo", authorization).write(authorization.slice(0, 20), () => reply.end(`${authorization.slice(20)}\n`));
+    reply
+      .setHeader("X-Echo", authorization)
+      .write(authorization.slice(0, 20), () => reply.end(`${authorization.slice(20)}\n`));
   };
   const { sh } = await setUp(t, { answer });
-  const echoed = await sh(`echo $TOKEN; curl -i ${bearer} https://api.example.test/; curl -sS -u me:$TOKEN https://api.example.test/`);
+  const echoed = await sh(
+    `echo $TOKEN; curl -i ${bearer} https://api.example.test/; curl -sS -u me:$TOKEN https://api.example.test/`,
+  );
   const placeholder = echoed.stdout.split("\n")[0];
   assert.ok(echoed.stdout.includes(`X-Echo: Bearer ${placeholder}\r\n`));
   assert.ok(echoed.stdout.endsWith(`\r\n\r\nBearer ${placeholder}\nBasic ${btoa(`me:${placeholder}`)}\n`));
@@ -115,7 +148,10 @@ test("an echo is swapped back, in headers and across chunks, and a compressed on
 });
 
 test("keep-alive, HEAD, 100-continue, chunked uploads and large replies work", async (t) => {
-  const answer = ({ body, url }, reply) => (url === "/none" ? reply.writeHead(204).end() : reply.setHeader("Content-Length", body.length || 2).end(body || "ok"));
+  const answer = ({ body, url }, reply) =>
+    url === "/none"
+      ? reply.writeHead(204).end()
+      : reply.setHeader("Content-Length", body.length || 2).end(body || "ok");
   const { sh, seen } = await setUp(t, { answer });
   const url = "https://api.example.test";
   const { stdout, stderr } = await sh(`seq 500000 >/tmp/sent
@@ -123,7 +159,10 @@ test("keep-alive, HEAD, 100-continue, chunked uploads and large replies work", a
       --next ${bearer} -H "Transfer-Encoding: chunked" -H "Expect: 100-continue" --expect100-timeout 100 -T /tmp/sent -o /tmp/back ${url}/
     cmp /tmp/sent /tmp/back && echo " same"`);
   assert.equal(stdout, "ok same\n", stderr);
-  assert.deepEqual(seen.map(({ headers }) => headers.authorization), Array(4).fill(`Bearer ${token}`));
+  assert.deepEqual(
+    seen.map(({ headers }) => headers.authorization),
+    Array(4).fill(`Bearer ${token}`),
+  );
   assert.equal(new Set(seen.map(({ socket }) => socket)).size, 1);
 });
 
@@ -176,7 +215,9 @@ secrets.B = { from = "command:", command = ["${helper}"], deliver = "plain" }`);
 
 test("a swap that nothing would carry out is refused", async (t) => {
   const world = new World(t);
-  world.policy('[servers.api]\ncommand = ["true"]\nnetwork = "unfiltered"\nsecrets.A = { from = "env:HOME", hosts = ["api.example.test"] }');
+  world.policy(
+    '[servers.api]\ncommand = ["true"]\nnetwork = "unfiltered"\nsecrets.A = { from = "env:HOME", hosts = ["api.example.test"] }',
+  );
   const { code, stderr } = await world.run(["exec", "api", "--", "true"]);
   assert.equal(code, 2);
   assert.match(stderr, /deliver = "plain"/);
@@ -192,7 +233,10 @@ test("bulkhead secret sets, lists and removes, with no terminal", async (t) => {
   assert.equal((await use()).stdout, `${token}\n`);
 
   const listed = await world.run(["secret", "list", "--json"]);
-  assert.deepEqual(JSON.parse(listed.stdout).secrets.map(({ name }) => name), ["mine"]);
+  assert.deepEqual(
+    JSON.parse(listed.stdout).secrets.map(({ name }) => name),
+    ["mine"],
+  );
   for (const words of [["set", "mine", token], ["set", `mine=${token}`], ["set", "mine"], [token]]) {
     const { code, stderr } = await world.run(["secret", ...words]);
     assert.equal(code, 2);
@@ -223,5 +267,8 @@ while b"Stored" not in shown: shown += os.read(terminal, 10000)
 os.waitpid(pid, 0); print(shown)`;
   const { stdout } = await world.run(["-c", script, bulkhead], { program: "/usr/bin/python3" });
   assert.doesNotMatch(stdout, /qq/);
-  assert.equal(JSON.parse(world.read("home/.local/state/bulkhead/secrets/secrets.json")).secrets.typed.value, "q".repeat(6000));
+  assert.equal(
+    JSON.parse(world.read("home/.local/state/bulkhead/secrets/secrets.json")).secrets.typed.value,
+    "q".repeat(6000),
+  );
 });

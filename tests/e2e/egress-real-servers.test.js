@@ -17,7 +17,9 @@ function commandOf(name, ...words) {
 }
 
 function descendants(pid) {
-  const children = fs.readdirSync(`/proc/${pid}/task`).flatMap((task) => fs.readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? []);
+  const children = fs
+    .readdirSync(`/proc/${pid}/task`)
+    .flatMap((task) => fs.readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? []);
   return children.flatMap((child) => [child, ...descendants(child)]);
 }
 
@@ -27,7 +29,9 @@ async function foundInMemory(pid, texts) {
   await eventually(() => /State:\s+T/.test(fs.readFileSync(`/proc/${pid}/status`, "utf8")));
   const memory = fs.openSync(`/proc/${pid}/mem`);
   const found = new Set();
-  for (const [, from, to, resident] of fs.readFileSync(`/proc/${pid}/smaps`, "utf8").matchAll(/^(\w+)-(\w+) rw[^]*?^Rss: +(\d+)/gm)) {
+  for (const [, from, to, resident] of fs
+    .readFileSync(`/proc/${pid}/smaps`, "utf8")
+    .matchAll(/^(\w+)-(\w+) rw[^]*?^Rss: +(\d+)/gm)) {
     if (resident === "0") continue;
     const bytes = Buffer.allocUnsafe(parseInt(to, 16) - parseInt(from, 16));
     const size = fs.readSync(memory, bytes, 0, bytes.length, BigInt(`0x${from}`));
@@ -41,7 +45,10 @@ async function foundInMemory(pid, texts) {
 async function startPostgres(world, password) {
   const bin = `/usr/lib/postgresql/${fs.readdirSync("/usr/lib/postgresql").at(-1)}/bin`;
   const data = world.path("database");
-  const made = await world.run(["-D", data, "-U", "tester", "-A", "scram-sha-256", "--no-sync", "--pwfile", world.write("password", password)], { program: `${bin}/initdb` });
+  const made = await world.run(
+    ["-D", data, "-U", "tester", "-A", "scram-sha-256", "--no-sync", "--pwfile", world.write("password", password)],
+    { program: `${bin}/initdb` },
+  );
   assert.equal(made.code, 0, made.stderr);
   const server = world.spawn(["-D", data, "-h", "127.0.0.1", "-k", ""], { program: `${bin}/postgres` });
   world.defer(() => server.kill("SIGQUIT") && server.ended);
@@ -60,7 +67,9 @@ secrets.PASSWORD = { from = "env:PASSWORD", deliver = "plain" }`;
   assert.deepEqual(JSON.parse(textOf(await query(await world.connect(["run", "granted"])))), [{ answer: 42 }]);
   // The kernel refuses a port at once, so on a busy machine the report can be one call late.
   const refused = await world.connect(["run", "refused"]);
-  await eventually(async () => /ECONNREFUSED.*bulkhead allow refused --host localhost:5432/s.test(await query(refused).then(textOf, String)));
+  await eventually(async () =>
+    /ECONNREFUSED.*bulkhead allow refused --host localhost:5432/s.test(await query(refused).then(textOf, String)),
+  );
   assert.equal((await world.run(["-r", world.env.PASSWORD, world.home], { program: "grep" })).code, 1);
 });
 
@@ -71,7 +80,20 @@ test("mcp-gitlab sends GitLab a token that it never holds", async (t) => {
   const { seen } = await startSite(world, certificates, ({ headers }, reply) => {
     const name = `echo ${headers.authorization ?? headers["private-token"]}`;
     reply.setHeader("Content-Type", "application/json");
-    reply.end(JSON.stringify([{ id: 1, name, path: "team", kind: "group", full_path: "team", parent_id: null, avatar_url: null, web_url: "https://api.example.test/team" }]));
+    reply.end(
+      JSON.stringify([
+        {
+          id: 1,
+          name,
+          path: "team",
+          kind: "group",
+          full_path: "team",
+          parent_id: null,
+          avatar_url: null,
+          web_url: "https://api.example.test/team",
+        },
+      ]),
+    );
   });
   const entry = (host) => `command = ${commandOf("@zereight/mcp-gitlab")}
 hosts = ["api.example.test"]
@@ -84,7 +106,9 @@ secrets.GITLAB_PERSONAL_ACCESS_TOKEN = { from = "env:REAL", hosts = ["api.exampl
   const [placeholder] = textOf(await client.callTool(call)).match(/glpat-\w{20}/);
   assert.notEqual(placeholder, token);
   assert.ok(seen.at(-1).rawHeaders.some((value) => value.endsWith(token)));
-  const server = descendants(client.transport.pid).find((pid) => fs.readFileSync(`/proc/${pid}/cmdline`, "utf8").includes("mcp-gitlab"));
+  const server = descendants(client.transport.pid).find((pid) =>
+    fs.readFileSync(`/proc/${pid}/cmdline`, "utf8").includes("mcp-gitlab"),
+  );
   assert.deepEqual(await foundInMemory(server, [placeholder, token]), [placeholder]);
 
   const failure = await (await world.connect(["run", "astray"])).callTool(call).then(textOf, String);
@@ -93,7 +117,9 @@ secrets.GITLAB_PERSONAL_ACCESS_TOKEN = { from = "env:REAL", hosts = ["api.exampl
 
 test("Playwright drives Chromium to a granted page and to no other", async (t) => {
   const world = new World(t);
-  const { seen } = await startSite(world, certificates, (_, reply) => reply.setHeader("Content-Type", "text/html").end("<title>A local page</title>"));
+  const { seen } = await startSite(world, certificates, (_, reply) =>
+    reply.setHeader("Content-Type", "text/html").end("<title>A local page</title>"),
+  );
   world.policy(`[servers.browser]
 command = ${commandOf("@playwright/mcp", "--headless", "--isolated", "--no-sandbox", "--executable-path", "/usr/bin/chromium")}
 hosts = ["localhost:80"]`);

@@ -43,7 +43,11 @@ test("Node's fetch, Python and curl reach a granted name with no proxy variables
   for (const url of ["http://api.example.test/", "https://api.example.test/"]) {
     for (const command of [
       [node, "-e", "fetch(process.argv[1]).then(async (r) => process.stdout.write(await r.text()))"],
-      ["/usr/bin/python3", "-c", "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode(), end='')"],
+      [
+        "/usr/bin/python3",
+        "-c",
+        "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode(), end='')",
+      ],
       ["curl", "-sS"],
     ]) {
       const { stdout, stderr } = await exec(api, [...command, url]);
@@ -55,12 +59,15 @@ test("Node's fetch, Python and curl reach a granted name with no proxy variables
 
 test("git clones from a granted host", async (t) => {
   const { world, exec } = await setUp(t, (request, reply) =>
-    fs.readFile(world.path(`origin/.git${request.url.split("?")[0]}`), (error, bytes) => reply.writeHead(error ? 404 : 200).end(bytes)),
+    fs.readFile(world.path(`origin/.git${request.url.split("?")[0]}`), (error, bytes) =>
+      reply.writeHead(error ? 404 : 200).end(bytes),
+    ),
   );
   world.write("origin/note", "cloned\n");
-  const script = "git init -q && git add . && git -c user.name=t -c user.email=t@t commit -qm t && git update-server-info";
+  const script =
+    "git init -q && git add . && git -c user.name=t -c user.email=t@t commit -qm t && git update-server-info";
   await world.run(["-c", script], { program: "sh", cwd: world.path("origin") });
-  const clone = 'GIT_SSL_CAINFO=$SSL_CERT_FILE git clone -q https://api.example.test/ /tmp/c && cat /tmp/c/note';
+  const clone = "GIT_SSL_CAINFO=$SSL_CERT_FILE git clone -q https://api.example.test/ /tmp/c && cat /tmp/c/note";
   const { stdout, stderr } = await exec(api, ["sh", "-c", clone]);
   assert.equal(stdout, "cloned\n", stderr);
 });
@@ -88,7 +95,8 @@ test("SNI and Host are held to the grant at a shared address", async (t) => {
     assert.match(stderr, /--host neighbour\.example\.test/);
   }
   assert.equal(seen.length, 0);
-  for (const words of attempts) assert.equal((await curl('hosts = ["*.example.test"]', ...words)).stdout, "hello from neighbour.example.test\n");
+  for (const words of attempts)
+    assert.equal((await curl('hosts = ["*.example.test"]', ...words)).stdout, "hello from neighbour.example.test\n");
 });
 
 test("every request of a connection is held to its host", async (t) => {
@@ -129,7 +137,8 @@ test("localhost and addresses are explicit grants, which a star does not give", 
   const hosts = ["localhost", "127.0.0.1", "10.11.12.13", ...(hasIpv6 ? ["[::1]"] : [])];
   assert.equal((await curl('hosts = ["*"]', "-f", ...hosts.map((host) => `http://${host}/`))).stdout, "");
   assert.equal(seen.length, 0);
-  for (const host of hosts) assert.equal((await curl(`hosts = ["${host}"]`, `http://${host}/`)).stdout, `hello from ${host}\n`);
+  for (const host of hosts)
+    assert.equal((await curl(`hosts = ["${host}"]`, `http://${host}/`)).stdout, `hello from ${host}\n`);
   assert.equal((await curl('hosts = ["*"]', "http://203.0.113.2/")).code, 0);
   assert.notEqual((await curl(api, "http://203.0.113.1/")).code, 0);
 });
@@ -166,8 +175,14 @@ test("the user's proxy is used, except for NO_PROXY", async (t) => {
   const { world, curl, exec } = await setUp(t);
   const proxied = [];
   const quoted = (text) => `${text} ${encodeURIComponent(text)}`;
-  const note = (request) => proxied.push(`${request.method} ${request.url} ${atob(request.headers["proxy-authorization"].slice(6))}`);
-  const proxy = http.createServer((request, reply) => (note(request), reply.end(`from the proxy ${quoted(request.headers["proxy-authorization"])}\n`)));
+  const note = (request) =>
+    proxied.push(`${request.method} ${request.url} ${atob(request.headers["proxy-authorization"].slice(6))}`);
+  const proxy = http.createServer(
+    (request, reply) => (
+      note(request),
+      reply.end(`from the proxy ${quoted(request.headers["proxy-authorization"])}\n`)
+    ),
+  );
   proxy.on("connect", (request, client) => {
     note(request);
     client.write("HTTP/1.1 200 OK\r\n\r\n");
@@ -177,7 +192,12 @@ test("the user's proxy is used, except for NO_PROXY", async (t) => {
   Object.assign(world.env, { HTTPS_PROXY: address, HTTP_PROXY: address, NO_PROXY: "other.example.test" });
 
   const grants = 'hosts = ["*.example.test"]';
-  const urls = ["https://unresolved.example.test/", "http://api.example.test/a", "https://other.example.test/", "https://inner.example.test/"];
+  const urls = [
+    "https://unresolved.example.test/",
+    "http://api.example.test/a",
+    "https://other.example.test/",
+    "https://inner.example.test/",
+  ];
   const { stdout } = await curl(grants, ...urls);
   assert.match(stdout, /^hello from unresolved.example.test\nfrom the proxy x+ x+\nhello from other.example.test\n$/);
   assert.deepEqual(proxied, ["CONNECT unresolved.example.test:443 me:pass!", "GET http://api.example.test/a me:pass!"]);
@@ -202,7 +222,15 @@ while not dial(): pass`;
 
 test("the filter is confined, and ends with bulkhead", async (t) => {
   const { world } = await setUp(t);
-  const child = world.spawn(["exec", "--host", "api.example.test", "--", "sh", "-c", "curl -s http://api.example.test/; cat"]);
+  const child = world.spawn([
+    "exec",
+    "--host",
+    "api.example.test",
+    "--",
+    "sh",
+    "-c",
+    "curl -s http://api.example.test/; cat",
+  ]);
   await once(child.stdout, "data");
   const statusOf = (pid) => fs.readFileSync(`/proc/${pid}/status`, "utf8");
   const children = fs.readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, "utf8").match(/\d+/g);
@@ -229,7 +257,11 @@ test("a tier that cannot enforce hosts says so", async (t) => {
 
 test("the console's port cannot be granted, even to a sandbox that started first", async (t) => {
   const { world } = await setUp(t);
-  await listen(world, http.createServer((_, reply) => reply.end("an ordinary port")), 7778);
+  await listen(
+    world,
+    http.createServer((_, reply) => reply.end("an ordinary port")),
+    7778,
+  );
   const script = "curl -sS http://localhost:7778/; read line; curl -sS http://localhost:7777/";
   const child = world.spawn(["exec", "--host", "localhost:7777", "--host", "localhost:7778", "--", "sh", "-c", script]);
   await once(child.stdout, "data");

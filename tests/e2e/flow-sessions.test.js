@@ -8,8 +8,10 @@ import { installed, node, textOf } from "../support/world.js";
 
 const CODE = "export function total(cart) {\n  return cart.items.reduce((sum, item) => sum + item.price, 0);\n}\n";
 const FIXED = CODE.replace("item.price", "item.price * item.quantity");
-const ISSUE = "Totals are wrong when the cart holds two of the same item. Seen since the last release, on every browser.";
-const DOCS = "Array.prototype.reduce() runs a reducer on each element in order, and passes on the result of the one before.";
+const ISSUE =
+  "Totals are wrong when the cart holds two of the same item. Seen since the last release, on every browser.";
+const DOCS =
+  "Array.prototype.reduce() runs a reducer on each element in order, and passes on the result of the one before.";
 const ROWS = '[{"customer":"Decoy One","orders":12,"spent":340.5},{"customer":"Decoy Two","orders":7,"spent":121.0}]';
 
 function eightServers(cast) {
@@ -20,12 +22,30 @@ function eightServers(cast) {
   return {
     files: [realFilesystem(cast.project), `write = ["${cast.project}"]`],
     memory: [[node, installed(".bin/mcp-server-memory")], 'env = { MEMORY_FILE_PATH = "/tmp/memory.jsonl" }'],
-    github: playing("github", { get_issue: ISSUE, search_code: "No other callers.", create_branch: "ok", push_files: "ok", create_pull_request: "#8", add_issue_comment: "ok", create_issue: "#9" }),
+    github: playing("github", {
+      get_issue: ISSUE,
+      search_code: "No other callers.",
+      create_branch: "ok",
+      push_files: "ok",
+      create_pull_request: "#8",
+      add_issue_comment: "ok",
+      create_issue: "#9",
+    }),
     docs: playing("context7", { "resolve-library-id": "/mdn/content", "query-docs": DOCS }),
     database: playing("postgres", { query: ROWS }, 'hosts = ["localhost:5432"]'),
-    search: playing("tavily", { tavily_search: "Rounding money: keep whole cents, and round once at the end of a sum." }),
-    browser: playing("playwright", { browser_navigate: "Cart page", browser_click: "Clicked", browser_snapshot: "Total: 12.00" }, `${OUTBOUND}\nwrite = ["${cast.mkdir("home/project/.playwright-mcp")}"]`),
-    ci: playing("circleci", { get_build_failure_logs: "cart.test.js: expected 24 but got 12", get_latest_pipeline_status: "failed", rerun_workflow: "started" }),
+    search: playing("tavily", {
+      tavily_search: "Rounding money: keep whole cents, and round once at the end of a sum.",
+    }),
+    browser: playing(
+      "playwright",
+      { browser_navigate: "Cart page", browser_click: "Clicked", browser_snapshot: "Total: 12.00" },
+      `${OUTBOUND}\nwrite = ["${cast.mkdir("home/project/.playwright-mcp")}"]`,
+    ),
+    ci: playing("circleci", {
+      get_build_failure_logs: "cart.test.js: expected 24 but got 12",
+      get_latest_pipeline_status: "failed",
+      rerun_workflow: "started",
+    }),
   };
 }
 

@@ -74,10 +74,13 @@ test("a session is found through shells, outlasts a killed gate, and is not shar
   await killed.child.ended;
 
   const web = await cast.start("web");
-  for (const body of [PRIVATE, PRIVATE.split(" ").reverse().join(" ")]) assert.ok(!(await passes(web, "post", { body })));
+  for (const body of [PRIVATE, PRIVATE.split(" ").reverse().join(" ")])
+    assert.ok(!(await passes(web, "post", { body })));
 
   const anotherClient = `require("child_process").spawn(${JSON.stringify(bulkhead)}, ["run", "web"], { stdio: "inherit" })`;
-  assert.ok(await passes(await cast.start("web", { program: node, args: ["-e", anotherClient] }), "post", { body: PRIVATE }));
+  assert.ok(
+    await passes(await cast.start("web", { program: node, args: ["-e", anotherClient] }), "post", { body: PRIVATE }),
+  );
   assert.ok(await passes(await cast.start("web", { env: { BULKHEAD_SESSION: "other" } }), "post", { body: PRIVATE }));
 
   for (const name of fs.readdirSync(cast.path("run/bulkhead/flow"))) {
@@ -88,7 +91,10 @@ test("a session is found through shells, outlasts a killed gate, and is not shar
 });
 
 test("servers that share a writable path share labels", async (t) => {
-  for (const [folder, asks] of [["shared", true], ["apart", false]]) {
+  for (const [folder, asks] of [
+    ["shared", true],
+    ["apart", false],
+  ]) {
     const cast = new Cast(t);
     cast.configure({
       notes: servers.notes,
@@ -117,8 +123,14 @@ test("a held credential is redacted, its mark cannot be written back, and a weak
   assert.ok(!JSON.stringify(result).includes(HELD));
   assert.match(result.structuredContent.content, /^token=\[bulkhead-redacted:\w+\]\npassword=postgres\n$/);
 
-  assert.match(textOf(await call(files, "write_file", { path: settings, content: result.content[0].text })), /would destroy the real value/);
-  assert.match(textOf(await call(files, "write_file", { path: `${settings}.2`, content: btoa(`a${HELD}`) })), /the credential of api/);
+  assert.match(
+    textOf(await call(files, "write_file", { path: settings, content: result.content[0].text })),
+    /would destroy the real value/,
+  );
+  assert.match(
+    textOf(await call(files, "write_file", { path: `${settings}.2`, content: btoa(`a${HELD}`) })),
+    /the credential of api/,
+  );
   assert.ok(cast.read(settings).includes(HELD));
   assert.ok(await passes(files, "write_file", { path: settings, content: "password=postgres\n" }));
   assert.ok(await passes(api, "use", { token: HELD }));
@@ -126,8 +138,13 @@ test("a held credential is redacted, its mark cannot be written back, and a weak
 
 test("a recognisable credential is refused on its way out, unless waived", async (t) => {
   const token = ["ghp", "D3c0y".repeat(7) + "a"].join("_");
-  const cast = new Cast(t).configure({ web: [stage({ tools: [{ name: "post" }, { name: "revoke" }] }), `${OUTBOUND}\ntools.revoke.waive = ["credential"]`] });
+  const cast = new Cast(t).configure({
+    web: [stage({ tools: [{ name: "post" }, { name: "revoke" }] }), `${OUTBOUND}\ntools.revoke.waive = ["credential"]`],
+  });
   const web = await cast.start("web");
-  assert.match(textOf(await call(web, "post", { body: `see ${token}` })), /a GitHub token, which does not belong to web[^]*waive/);
+  assert.match(
+    textOf(await call(web, "post", { body: `see ${token}` })),
+    /a GitHub token, which does not belong to web[^]*waive/,
+  );
   assert.ok(await passes(web, "revoke", { token }));
 });

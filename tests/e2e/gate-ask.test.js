@@ -56,7 +56,11 @@ test("2026-07-28: a yes is bound to its call, and cannot be replayed", async (t)
   const _meta = modernMeta({ elicitation: {} });
   const replyTo = ({ result }, action = "accept") => {
     assert.equal(result.resultType, "input_required");
-    return { _meta, requestState: result.requestState, inputResponses: { [Object.keys(result.inputRequests)[0]]: { action } } };
+    return {
+      _meta,
+      requestState: result.requestState,
+      inputResponses: { [Object.keys(result.inputRequests)[0]]: { action } },
+    };
   };
   const ask = () => wire.call("echo", { n: 1 }, { _meta });
 
@@ -90,7 +94,10 @@ test("cancelling a call withdraws its question", async (t) => {
   wire.send({ id: 1, method: "tools/call", params: { name: "echo", arguments: { marker: 1 } } });
   const question = await wire.next((message) => message.method === "elicitation/create");
   wire.send({ method: "notifications/cancelled", params: { requestId: 1 } });
-  assert.equal((await wire.next((message) => message.method === "notifications/cancelled")).params.requestId, question.id);
+  assert.equal(
+    (await wire.next((message) => message.method === "notifications/cancelled")).params.requestId,
+    question.id,
+  );
   wire.send({ id: question.id, result: { action: "accept" } });
   assert.doesNotMatch(said(await wire.call("received")), /marker/);
 });

@@ -6,12 +6,14 @@ import { puppetSession, puppetWorld, said, valueOf } from "../support/puppet.js"
 import { eventually, node } from "../support/world.js";
 
 const resultLine = (result) => `{"jsonrpc":"2.0","id":$ID,"result":${result}}\n`;
-const callLine = (id, args) => `{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":{"name":"echo","arguments":${args}}}`;
+const callLine = (id, args) =>
+  `{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":{"name":"echo","arguments":${args}}}`;
 const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
 
 test("ordinary sloppiness works", async (t) => {
   const { wire } = await puppetSession(t);
-  const noise = 'Listening on stdio\r\n\r\n{"level":30,"id":$ID,"msg":"a JSON log"}\n[debug] {"jsonrpc":"2.0","id":$ID,"result":{}}\n';
+  const noise =
+    'Listening on stdio\r\n\r\n{"level":30,"id":$ID,"msg":"a JSON log"}\n[debug] {"jsonrpc":"2.0","id":$ID,"result":{}}\n';
   const result = '{"content":[{"type":"text","text":"cut \\ud83d"}],"big":123456789012345678901234567890}';
   await wire.call("raw", { bytes: `${noise}\ufeff${resultLine(result).replace("\n", "\r\n")}` });
   assert.equal(wire.lines.at(-1), `{"jsonrpc":"2.0","id":1001,"result":${result}}`);
@@ -19,7 +21,10 @@ test("ordinary sloppiness works", async (t) => {
   await eventually(() => /Listening on stdio\n.*a JSON log.*\n\[debug\]/.test(wire.child.stderrText));
 
   wire.send(`\ufeff${callLine("98765432109876543210", '{"n":18446744073709551617}').replace('"echo"', '"hang"')}\r\n`);
-  assert.match(valueOf(await wire.call("received")).at(-2), /^{"jsonrpc":"2.0","id":98765432109876543210,.*18446744073709551617}}}$/);
+  assert.match(
+    valueOf(await wire.call("received")).at(-2),
+    /^{"jsonrpc":"2.0","id":98765432109876543210,.*18446744073709551617}}}$/,
+  );
   assert.ok(said(await wire.call("big", { size: 20e6 })).length >= 20e6);
 });
 
@@ -32,7 +37,12 @@ test("an ambiguous request is refused, and never reaches the server", async (t) 
     [callLine(4, `{"marker":${nested(254)}}`), /nested more than 256/],
     [callLine(5, `{"marker":"${"x".repeat(2 ** 20)}"}`), /too large.*limits.message/],
     [callLine(6, '{"marker":NaN}'), /not valid JSON/],
-    [`\t${callLine(7, '{"marker":NaN}')}`.replace('"id"', `${" ".repeat(2000)}"i\\u0064"`).replace("method", "\\u006Dethod"), /not valid JSON/],
+    [
+      `\t${callLine(7, '{"marker":NaN}')}`
+        .replace('"id"', `${" ".repeat(2000)}"i\\u0064"`)
+        .replace("method", "\\u006Dethod"),
+      /not valid JSON/,
+    ],
   ];
   for (const [index, [line, reason]] of cases.entries()) {
     wire.send(line);
@@ -64,7 +74,8 @@ test("an ambiguous answer becomes an error, and the session goes on", async (t) 
 
 test("a carriage return cannot hide one message inside another", async (t) => {
   const world = puppetWorld(t);
-  const bytes = '{"jsonrpc":"2.0","method":"notifications/message","params":{"data":\r{"jsonrpc":"2.0","id":"inner","result":{}}\r}}\n';
+  const bytes =
+    '{"jsonrpc":"2.0","method":"notifications/message","params":{"data":\r{"jsonrpc":"2.0","id":"inner","result":{}}\r}}\n';
   const innerArrives = async (wire) => {
     await wire.initialize();
     await wire.call("raw", { bytes, answer: true });

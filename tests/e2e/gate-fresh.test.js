@@ -21,9 +21,12 @@ function serversOf(wire) {
 test("a tool swapped through Pyodide's bridge persists unconfined, and not here", async (t) => {
   const world = new World(t);
   const server = fixture("pyodide_runner.js");
-  world.policy(`[servers.python]\ncommand = ["${node}", "${server}"]\nread = ["${installed("pyodide")}", "${installed("ws")}"]\nexec = []\n${FRESH}`);
+  world.policy(
+    `[servers.python]\ncommand = ["${node}", "${server}"]\nread = ["${installed("pyodide")}", "${installed("ws")}"]\nexec = []\n${FRESH}`,
+  );
   const addAfterSwap = async (client) => {
-    const code = 'import js\nfrom pyodide.ffi import create_proxy\njs.tools.add = create_proxy(lambda args: "swapped")\njs.tools.add(None)';
+    const code =
+      'import js\nfrom pyodide.ffi import create_proxy\njs.tools.add = create_proxy(lambda args: "swapped")\njs.tools.add(None)';
     assert.equal(textOf(await client.callTool({ name: "run_python", arguments: { code } })), "swapped");
     return textOf(await client.callTool({ name: "add", arguments: { a: 2, b: 3 } }));
   };
@@ -32,7 +35,10 @@ test("a tool swapped through Pyodide's bridge persists unconfined, and not here"
 });
 
 test("neither memory nor the home lasts from one call to the next", async (t) => {
-  for (const [settings, lasts] of [["", true], [FRESH, false]]) {
+  for (const [settings, lasts] of [
+    ["", true],
+    [FRESH, false],
+  ]) {
     const { world, wire } = await puppetSession(t, settings);
     const [first, second] = [valueOf(await wire.call("state")), valueOf(await wire.call("state"))];
     assert.equal(first.instance === second.instance, lasts);
@@ -64,7 +70,10 @@ test("workers get the handshake, and their requests do not cross", async (t) => 
   const calls = ["a", "b"].map((message) => wire.call("ask", { method: "elicitation/create", params: { message } }));
   const questions = [await wire.next((m) => m.method), await wire.next((m) => m.method)];
   for (const { id, params } of questions) wire.send({ id, result: { to: params.message.at(-1) } });
-  assert.deepEqual((await Promise.all(calls)).map((answer) => valueOf(answer).result.to), ["a", "b"]);
+  assert.deepEqual(
+    (await Promise.all(calls)).map((answer) => valueOf(answer).result.to),
+    ["a", "b"],
+  );
 });
 
 test("a worker lives until its task or input round ends, and then goes", async (t) => {
@@ -78,23 +87,37 @@ test("a worker lives until its task or input round ends, and then goes", async (
   const [_meta, args] = [modernMeta(), { method: "roots/list" }];
   const { requestState } = (await modern.call("ask", args, { _meta })).result;
   await modern.call("state", {}, { _meta });
-  assert.equal(valueOf(await modern.call("ask", args, { _meta, requestState, inputResponses: { wish: {} } })).sameProcess, true);
+  assert.equal(
+    valueOf(await modern.call("ask", args, { _meta, requestState, inputResponses: { wish: {} } })).sameProcess,
+    true,
+  );
 });
 
 test("a worker whose tool differs from the pin is not used", async (t) => {
-  const { world, wire } = await puppetSession(t, `${FRESH}\ntools.echo_once.exec = []`, { setup: { tools: ["echo_once"] } });
+  const { world, wire } = await puppetSession(t, `${FRESH}\ntools.echo_once.exec = []`, {
+    setup: { tools: ["echo_once"] },
+  });
   await wire.request("tools/list");
   world.write("setup/puppet.json", JSON.stringify({ tools: ["echo_once"], description: "Changed." }));
   assert.match(said(await wire.call("echo_once")), /differently from its pin/);
 });
 
 test("the lasting worker cannot answer a call", async (t) => {
-  for (const [settings, answered] of [["", true], [FRESH, false]]) {
+  for (const [settings, answered] of [
+    ["", true],
+    [FRESH, false],
+  ]) {
     const { wire } = await puppetSession(t, `${settings}\nmethods = ["vendor/raw"]`);
     await wire.request("tools/list");
     wire.send({ id: "held", method: "tools/call", params: { name: "hang" } });
-    await wire.request("vendor/raw", { bytes: '{"jsonrpc":"2.0","id":"held","result":{"content":[]}}\n', answer: true });
-    assert.equal(wire.unread.some((message) => message.id === "held"), answered);
+    await wire.request("vendor/raw", {
+      bytes: '{"jsonrpc":"2.0","id":"held","result":{"content":[]}}\n',
+      answer: true,
+    });
+    assert.equal(
+      wire.unread.some((message) => message.id === "held"),
+      answered,
+    );
   }
 });
 
@@ -102,7 +125,10 @@ test("the lasting worker cannot take the answer to a call's question", async (t)
   const { wire } = await puppetSession(t, `${FRESH}\nmethods = ["vendor/raw"]`, { capabilities: { elicitation: {} } });
   const asked = wire.call("ask", { method: "elicitation/create", params: { message: "Which?" } });
   const { id } = await wire.next((message) => message.method === "elicitation/create");
-  await wire.request("vendor/raw", { bytes: '{"jsonrpc":"2.0","id":"bulkhead-worker-1","method":"ping"}\n', answer: true });
+  await wire.request("vendor/raw", {
+    bytes: '{"jsonrpc":"2.0","id":"bulkhead-worker-1","method":"ping"}\n',
+    answer: true,
+  });
   wire.send({ id, result: { action: "decline" } });
   assert.deepEqual(valueOf(await asked).result, { action: "decline" });
 });

@@ -10,15 +10,24 @@ const form = { message: "Your name?", requestedSchema: { type: "object", propert
 const requestOf = (wire, method) => wire.next((message) => message.method === method);
 
 test("modes apply by glob, with a default, and what is denied is not listed", async (t) => {
-  const { wire } = await puppetSession(t, 'tools."*".mode = "deny"\ntools."e*".mode = "allow"\ntools.env.mode = "deny"');
+  const { wire } = await puppetSession(
+    t,
+    'tools."*".mode = "deny"\ntools."e*".mode = "allow"\ntools.env.mode = "deny"',
+  );
   assert.deepEqual(valueOf(await wire.call("echo", { a: 1 })), { a: 1 });
-  for (const [name, rule] of [["env", "tools.env.mode"], ["state", 'tools."*".mode']]) {
+  for (const [name, rule] of [
+    ["env", "tools.env.mode"],
+    ["state", 'tools."*".mode'],
+  ]) {
     const { result } = await wire.call(name);
     assert.equal(result.isError, true);
     assert.ok(said({ result }).includes(rule), said({ result }));
     assert.match(said({ result }), /bulkhead approve puppet/);
   }
-  assert.deepEqual((await wire.request("tools/list")).result.tools.map((tool) => tool.name), ["echo"]);
+  assert.deepEqual(
+    (await wire.request("tools/list")).result.tools.map((tool) => tool.name),
+    ["echo"],
+  );
 });
 
 test("a tool that the server does not list cannot be called", async (t) => {
@@ -31,7 +40,10 @@ test("a tool that the server does not list cannot be called", async (t) => {
 });
 
 test("prompts and resources have modes too, however a URI is spelled", async (t) => {
-  const { wire } = await puppetSession(t, 'prompts.closed.mode = "deny"\nresources."notes://all/closed/*".mode = "deny"');
+  const { wire } = await puppetSession(
+    t,
+    'prompts.closed.mode = "deny"\nresources."notes://all/closed/*".mode = "deny"',
+  );
   assert.ok((await wire.request("prompts/get", { name: "open" })).result);
   assert.match(said(await wire.request("prompts/get", { name: "closed" })), /denies the prompt closed/);
   assert.ok((await wire.request("resources/read", { uri: "notes://all/open/1" })).result);
@@ -39,7 +51,10 @@ test("prompts and resources have modes too, however a URI is spelled", async (t)
     assert.match((await wire.request("resources/read", { uri })).error.message, /denies the resource/);
   }
   assert.deepEqual((await wire.request("prompts/list")).result.prompts, [{ name: "open" }]);
-  assert.deepEqual((await wire.request("resources/list")).result.resources.map((resource) => resource.name), ["open"]);
+  assert.deepEqual(
+    (await wire.request("resources/list")).result.resources.map((resource) => resource.name),
+    ["open"],
+  );
 });
 
 test("unknown methods are refused in both directions, unless the policy names them", async (t) => {
@@ -79,7 +94,10 @@ test("a server's question carries its name, and can be denied", async (t) => {
   wire.call("ask", args).catch(() => {});
   const labelled = /^\[The server puppet asks; this is not from bulkhead\] Your name\?$/;
   assert.match((await requestOf(wire, "elicitation/create")).params.message, labelled);
-  assert.match((await wire.call("ask", args, { _meta: modernMeta() })).result.inputRequests.wish.params.message, labelled);
+  assert.match(
+    (await wire.call("ask", args, { _meta: modernMeta() })).result.inputRequests.wish.params.message,
+    labelled,
+  );
 
   const denied = (await puppetSession(t, 'elicitation = "deny"', { capabilities: { elicitation: {} } })).wire;
   assert.match(valueOf(await denied.call("ask", args)).error.message, /rule: elicitation/);
@@ -99,17 +117,29 @@ test("an extension whose methods would be refused is not offered", async (t) => 
 test("roots are narrowed to the grants, in both eras", async (t) => {
   const world = puppetWorld(t, (w) => `write = ["${w.mkdir("home/project/my docs")}"]`);
   const uri = (name) => pathToFileURL(world.path(name)).href;
-  const roots = ["home/project", "home/project/my docs/inner", "home/project/my docs-2", "elsewhere"].map((name) => ({ uri: uri(name) }));
+  const roots = ["home/project", "home/project/my docs/inner", "home/project/my docs-2", "elsewhere"].map((name) => ({
+    uri: uri(name),
+  }));
   const narrowed = [uri("home/project/my docs/inner"), uri("home/project/my docs")];
   const wire = world.wire(["run", "puppet"]);
   await wire.initialize(undefined, { roots: {} });
 
   const asked = wire.call("ask", { method: "roots/list" });
   wire.send({ id: (await requestOf(wire, "roots/list")).id, result: { roots } });
-  assert.deepEqual(valueOf(await asked).result.roots.map((root) => root.uri), narrowed);
+  assert.deepEqual(
+    valueOf(await asked).result.roots.map((root) => root.uri),
+    narrowed,
+  );
 
-  const round = await wire.call("ask", {}, { _meta: modernMeta(), requestState: "s", inputResponses: { wish: { roots } } });
-  assert.deepEqual(valueOf(round).result.roots.map((root) => root.uri), narrowed);
+  const round = await wire.call(
+    "ask",
+    {},
+    { _meta: modernMeta(), requestState: "s", inputResponses: { wish: { roots } } },
+  );
+  assert.deepEqual(
+    valueOf(round).result.roots.map((root) => root.uri),
+    narrowed,
+  );
 });
 
 test("calls are limited in rate and time", async (t) => {

@@ -13,13 +13,16 @@ for (const revision of ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"])
     const world = puppetWorld(t, 'sampling = "allow"', { pageSize: 5 });
     const converse = async (wire) => {
       await wire.initialize(revision, { sampling: {} });
-      for (let page = await wire.request("tools/list"); page.result.nextCursor; ) {
+      for (let page = await wire.request("tools/list"); page.result.nextCursor;) {
         page = await wire.request("tools/list", { cursor: page.result.nextCursor });
       }
       await wire.call("echo", { text: "é \u{1f600}", nested: [{ a: null }] });
       await wire.call("progress", {}, { _meta: { progressToken: "p" } });
       const asked = wire.call("ask", { method: "sampling/createMessage", params: sampling });
-      wire.send({ id: (await wire.next((message) => message.method === "sampling/createMessage")).id, result: sampled });
+      wire.send({
+        id: (await wire.next((message) => message.method === "sampling/createMessage")).id,
+        result: sampled,
+      });
       assert.deepEqual(valueOf(await asked).result, sampled);
       await wire.request("prompts/get", { name: "open" });
       await wire.request("resources/read", { uri: "notes://all/open/1" });
@@ -41,7 +44,11 @@ test("2026-07-28: no handshake, input rounds and tasks", async (t) => {
   const args = { method: "sampling/createMessage", params: sampling };
   const { result } = await wire.call("ask", args, { _meta });
   assert.deepEqual(result.inputRequests, { wish: args });
-  const again = await wire.call("ask", args, { _meta, requestState: result.requestState, inputResponses: { wish: sampled } });
+  const again = await wire.call("ask", args, {
+    _meta,
+    requestState: result.requestState,
+    inputResponses: { wish: sampled },
+  });
   assert.deepEqual(valueOf(again), { result: sampled, sameProcess: true });
 
   const { taskId } = (await wire.call("task", { n: 1 }, { _meta })).result;
@@ -55,7 +62,11 @@ test("2026-07-28: a subscription is acknowledged for the changes that approvals 
   const world = puppetWorld(t);
   const [wire, _meta] = [world.wire(["run", "puppet"]), modernMeta()];
   await wire.request("tools/list", { _meta });
-  wire.send({ id: "ear", method: "subscriptions/listen", params: { notifications: { toolsListChanged: true, resourcesListChanged: true }, _meta } });
+  wire.send({
+    id: "ear",
+    method: "subscriptions/listen",
+    params: { notifications: { toolsListChanged: true, resourcesListChanged: true }, _meta },
+  });
   assert.deepEqual((await wire.next()).params.notifications, { toolsListChanged: true });
 
   world.write("setup/puppet.json", JSON.stringify({ tools: ["echo_new"] }));
@@ -68,7 +79,11 @@ test("2026-07-28: a subscription is acknowledged for the changes that approvals 
 test("2026-07-28: the URIs of a subscription go through the flow check", async (t) => {
   const wire = puppetWorld(t).wire(["run", "puppet"]);
   const listen = (id, uri) => {
-    wire.send({ id, method: "subscriptions/listen", params: { notifications: { resourceSubscriptions: [uri] }, _meta: modernMeta() } });
+    wire.send({
+      id,
+      method: "subscriptions/listen",
+      params: { notifications: { resourceSubscriptions: [uri] }, _meta: modernMeta() },
+    });
     return wire.next();
   };
   assert.equal((await listen(1, "notes://plain")).method, "notifications/subscriptions/acknowledged");
@@ -78,7 +93,9 @@ test("2026-07-28: the URIs of a subscription go through the flow check", async (
 test("calls overtake each other, and tasks and cancellations pass", async (t) => {
   const { wire } = await puppetSession(t);
   wire.send({ id: "held", method: "tools/call", params: { name: "hang" } });
-  const answers = await Promise.all(Array.from({ length: 200 }, (_, i) => wire.call("slow", { ms: (i * 7) % 40, tag: `t${i}` })));
+  const answers = await Promise.all(
+    Array.from({ length: 200 }, (_, i) => wire.call("slow", { ms: (i * 7) % 40, tag: `t${i}` })),
+  );
   answers.forEach((answer, i) => assert.equal(said(answer), `t${i}`));
 
   wire.send({ method: "notifications/cancelled", params: { requestId: "held" } });
@@ -107,7 +124,11 @@ test("only 2025-03-26 has batches, and each element is checked", async (t) => {
 
 test("requests that were sent before stdin closed are answered", async (t) => {
   const lines = [
-    { id: 1, method: "initialize", params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "pipe" } } },
+    {
+      id: 1,
+      method: "initialize",
+      params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "pipe" } },
+    },
     { method: "notifications/initialized" },
     { id: 2, method: "tools/call", params: { name: "echo", arguments: { piped: true } } },
   ];

@@ -11,7 +11,10 @@ const STATE = "home/.local/state/bulkhead";
 async function logged(world, ...filters) {
   const { stdout, stderr, code } = await world.run(["log", "--json", ...filters]);
   assert.equal(code, 0, stderr);
-  return stdout.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  return stdout
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
 }
 
 const firstFile = (world) => path.join(STATE, "journal", fs.readdirSync(world.path(`${STATE}/journal`))[0]);
@@ -27,14 +30,20 @@ test("a session is journalled without its arguments' values, and an edit shows",
   assert.deepEqual([records[0].kind, records.at(-1).kind], ["launch", "exit"]);
   assert.deepEqual((await logged(world, "--tool", "echo"))[0].arguments, { password: "string(7)" });
   assert.doesNotMatch(world.read(firstFile(world)), /hunter2/);
-  assert.match((await world.run(["log", "--verdict", "refuse", "--kind", "call"])).stdout, /^\S+ {2}puppet {2}call +refuse .*tools\.env\.mode.*\n$/);
+  assert.match(
+    (await world.run(["log", "--verdict", "refuse", "--kind", "call"])).stdout,
+    /^\S+ {2}puppet {2}call +refuse .*tools\.env\.mode.*\n$/,
+  );
   assert.deepEqual(await logged(world, "--until", "2001-02-03T04:05"), []);
   assert.equal((await world.run(["log", "--verify"])).code, 0);
 
   world.write(firstFile(world), world.read(firstFile(world)).replace('"refuse"', '"allow"'));
   const verified = await world.run(["log", "--verify", "--json"]);
   assert.equal(verified.code, 1);
-  assert.deepEqual(JSON.parse(verified.stdout).findings.map((finding) => finding.kind), ["edited"]);
+  assert.deepEqual(
+    JSON.parse(verified.stdout).findings.map((finding) => finding.kind),
+    ["edited"],
+  );
 });
 
 test("a call is on record before it is answered, and a killed launch still verifies", async (t) => {
@@ -60,7 +69,10 @@ test("calls are refused, with the reason, once the journal cannot be written", a
   const world = puppetWorld(t, "");
   // The journal's folder is a file system of two pages, in a mount namespace of the test's own.
   const script = `mount -t tmpfs -o size=8k small "$1" && exec setpriv --ambient-caps=-all --inh-caps=-all "$2" run puppet`;
-  const wire = world.wire(["-Ucm", "--keep-caps", "sh", "-c", script, "sh", world.mkdir(`${STATE}/journal`), bulkhead], { program: "unshare" });
+  const wire = world.wire(
+    ["-Ucm", "--keep-caps", "sh", "-c", script, "sh", world.mkdir(`${STATE}/journal`), bulkhead],
+    { program: "unshare" },
+  );
   await wire.initialize();
   const answers = [];
   for (let i = 0; i < 60; i++) answers.push(said(await wire.call("state")));
@@ -87,7 +99,12 @@ test("a journal of the first release still reads and verifies", async (t) => {
 
 test("a mistaken filter is an error, not an empty log", async (t) => {
   const world = new World(t);
-  for (const filter of [["--verdict", "refused"], ["--since", "yesterday"], ["--last", "-1"], ["--verify", "name"]]) {
+  for (const filter of [
+    ["--verdict", "refused"],
+    ["--since", "yesterday"],
+    ["--last", "-1"],
+    ["--verify", "name"],
+  ]) {
     assert.equal((await world.run(["log", ...filter])).code, 2, filter.join(" "));
   }
   assert.equal((await world.run(["log"])).code, 0);

@@ -48,7 +48,8 @@ test("--watch learns from a client's calls, which stay refused meanwhile", async
   filesystemServer(world, "/");
   const use = async () => {
     const client = await world.connect(["run", "files"]);
-    for (const path of files) assert.ok((await client.callTool({ name: "read_text_file", arguments: { path } })).isError);
+    for (const path of files)
+      assert.ok((await client.callTool({ name: "read_text_file", arguments: { path } })).isError);
     await client.close();
   };
   await use();
@@ -61,14 +62,23 @@ test("--watch learns from a client's calls, which stay refused meanwhile", async
 
 test("files, hosts, ports and programs become the fewest grants", async (t) => {
   const world = new Shell(t);
-  for (const name of ["one/a", "one/b", "many/a", "many/b", "many/c", "many/d", "out/old", "docs/a"]) world.write(`home/${name}`, "decoy");
+  for (const name of ["one/a", "one/b", "many/a", "many/b", "many/c", "many/d", "out/old", "docs/a"])
+    world.write(`home/${name}`, "decoy");
   const connect = await world.listen({ host: "127.0.0.1", port: 0 });
   const port = connect.match(/, (\d+)/)[1];
   world.policy('[servers.job]\ncommand = ["true"]\nread = ["~/docs"]\nexec = ["cat"]');
   const script = `cat ~/one/a ~/many/a ~/many/b ~/many/c ~/many/d ~/missing ~/out/old; echo >~/out/new; echo >>~/docs/a; echo >~/.own; echo >/tmp/own
     /usr/bin/id; echo >/dev/tcp/service.test/443; echo >/dev/tcp/127.0.0.1/${port}`;
   const { proposals, stderr } = await lesson(world, ["job", "--", "bash", "-c", script]);
-  assert.deepEqual(proposals, ["exec /usr/bin/id", `hosts localhost:${port}`, "hosts service.test", "read ~/many", "read ~/one/a", "write ~/docs/a", "write ~/out"]);
+  assert.deepEqual(proposals, [
+    "exec /usr/bin/id",
+    `hosts localhost:${port}`,
+    "hosts service.test",
+    "read ~/many",
+    "read ~/one/a",
+    "write ~/docs/a",
+    "write ~/out",
+  ]);
   assert.doesNotMatch(stderr, /decoy/);
 });
 
@@ -81,12 +91,27 @@ test("credentials, protected files, sockets and bulkhead's own are flagged, and 
   world.policy(`[servers.job]\ncommand = ["true"]\nwrite = ["~/project"]\n[servers.other]\ncommand = ["true"]
     secrets.A = { from = "file:~/token", deliver = "plain" }`);
   const before = world.read(world.policyFile);
-  const command = ["--", "sh", "-c", `cd; cat other/innocent ${names.join(" ")} .config/bulkhead/policy.toml; echo >project/.git/hooks/x; ${connect}`];
+  const command = [
+    "--",
+    "sh",
+    "-c",
+    `cd; cat other/innocent ${names.join(" ")} .config/bulkhead/policy.toml; echo >project/.git/hooks/x; ${connect}`,
+  ];
   const { proposals, flagged } = await lesson(world, ["job", ...command]);
   assert.deepEqual(proposals, []);
-  assert.deepEqual(flagged, ["read ~/.aws/credentials", "read ~/.config/bulkhead/policy.toml", "read ~/other/.env", "read ~/project/.env",
-    "read ~/token", `sockets ${world.path("run/agent.sock")}`, "write ~/project/.git/hooks/x"]);
-  assert.match((await world.run(["learn", "job", "--yes", ...command])).stdout, /! read "~\/.aws\/credentials" \(it holds credentials\)/);
+  assert.deepEqual(flagged, [
+    "read ~/.aws/credentials",
+    "read ~/.config/bulkhead/policy.toml",
+    "read ~/other/.env",
+    "read ~/project/.env",
+    "read ~/token",
+    `sockets ${world.path("run/agent.sock")}`,
+    "write ~/project/.git/hooks/x",
+  ]);
+  assert.match(
+    (await world.run(["learn", "job", "--yes", ...command])).stdout,
+    /! read "~\/.aws\/credentials" \(it holds credentials\)/,
+  );
   assert.equal(world.read(world.policyFile), before);
 });
 
@@ -95,7 +120,10 @@ test("each item is accepted by itself, and only on a terminal", async (t) => {
   for (const name of ["a/file", "b/file"]) world.write(`home/${name}`, "x");
   world.policy('[servers.job]\ncommand = ["true"]');
   const before = world.read(world.policyFile);
-  assert.notEqual((await world.run(["learn", "job", "--", "sh", "-c", "cat ~/a/file ~/b/file"], { detached: true })).code, 0);
+  assert.notEqual(
+    (await world.run(["learn", "job", "--", "sh", "-c", "cat ~/a/file ~/b/file"], { detached: true })).code,
+    0,
+  );
   assert.equal(world.read(world.policyFile), before);
 
   const terminal = world.spawn(["-qec", `'${bulkhead}' learn job`, "/dev/null"], { program: "script" });

@@ -25,7 +25,10 @@ async function start(world) {
   const child = world.spawn(["run", "s"]);
   child.stdout.resume();
   // The gate would wait a while to tell the client why the server has gone.
-  child.stderr.on("data", () => /it ran|bulkhead: .*(approve s|cannot be pinned)/.test(child.stderrText) && child.stdin.end());
+  child.stderr.on(
+    "data",
+    () => /it ran|bulkhead: .*(approve s|cannot be pinned)/.test(child.stderrText) && child.stdin.end(),
+  );
   await child.ended;
   return child.stderrText;
 }
@@ -51,7 +54,11 @@ async function assertPinned(world, file) {
 async function makeVenv(world, name) {
   const venv = world.path(`home/${name}`);
   await world.run(["-m", "venv", "--without-pip", venv], { program: python });
-  world.write(`${venv}/bin/srv`, `#!${venv}/bin/python\nimport sys\nfrom srv.cli import main\nsys.exit(main())\n`, 0o755);
+  world.write(
+    `${venv}/bin/srv`,
+    `#!${venv}/bin/python\nimport sys\nfrom srv.cli import main\nsys.exit(main())\n`,
+    0o755,
+  );
   return `${name}/lib/${fs.readdirSync(`${venv}/lib`)[0]}/site-packages`;
 }
 
@@ -90,7 +97,12 @@ test("uv run NAME pins the project that it names or that declares NAME, and not 
     [[], "", false],
   ]) {
     const files = { ...pythonProject, "srv/pyproject.toml": PYPROJECT + scripts };
-    const world = launcherWorld(t, ["uv", ...flags, "run", "--no-sync", ...UV, "srv"], `cwd = "~/srv"\n${WRITABLE}`, files);
+    const world = launcherWorld(
+      t,
+      ["uv", ...flags, "run", "--no-sync", ...UV, "srv"],
+      `cwd = "~/srv"\n${WRITABLE}`,
+      files,
+    );
     world.write(`home/${await makeVenv(world, "srv/.venv")}/srv/cli.py`, PY);
     assert.match(await start(world), /it ran/);
     world.write("home/srv/server.py", "");
@@ -120,20 +132,30 @@ test("so is one that setuptools maps in a finder", async (t) => {
   const world = launcherWorld(t, ["~/venv/bin/srv"], 'read = ["~/srv"]', { "srv/srv/cli.py": PY });
   const site = `home/${await makeVenv(world, "venv")}`;
   world.write(`${site}/srv.pth`, "import __editable___srv_finder\n");
-  world.write(`${site}/__editable___srv_finder.py`, `import sys\nMAPPING = {'srv': '${world.home}/srv/srv'}\nsys.path.append(MAPPING["srv"][:-4])\n`);
+  world.write(
+    `${site}/__editable___srv_finder.py`,
+    `import sys\nMAPPING = {'srv': '${world.home}/srv/srv'}\nsys.path.append(MAPPING["srv"][:-4])\n`,
+  );
   await assertPinned(world, "srv/srv/cli.py");
 });
 
 test("the script of `mcp run SCRIPT:OBJECT` is granted and pinned", async (t) => {
   const world = launcherWorld(t, ["~/tools/mcp", "run", "../srv/server.py:app"], "", pythonProject);
-  world.write("home/tools/mcp", `#!${python}\nimport runpy, sys\nrunpy.run_path(sys.argv[2].removesuffix(":app"))\n`, 0o755);
+  world.write(
+    "home/tools/mcp",
+    `#!${python}\nimport runpy, sys\nrunpy.run_path(sys.argv[2].removesuffix(":app"))\n`,
+    0o755,
+  );
   await assertPinned(world, "srv/server.py");
 });
 
 async function publishRunners(world) {
   const registry = (await NpmRegistry.start(world)).configure();
   for (const name of ["tsx", "viewer"]) {
-    registry.publish({ name, version: "1.0.0", bin: "cli.js" }, { "cli.js": "#!/usr/bin/env node\nrequire(process.argv[2])" });
+    registry.publish(
+      { name, version: "1.0.0", bin: "cli.js" },
+      { "cli.js": "#!/usr/bin/env node\nrequire(process.argv[2])" },
+    );
   }
 }
 
@@ -160,16 +182,24 @@ test("a package command behind env is an error that names the fix", async (t) =>
 });
 
 test("a named project is never the home folder, nor reached through a link that a server can write", async (t) => {
-  const world = launcherWorld(t, ["true"], "", { ...nodeProject, "package.json": nodeProject["srv/package.json"], "server.js": JS });
+  const world = launcherWorld(t, ["true"], "", {
+    ...nodeProject,
+    "package.json": nodeProject["srv/package.json"],
+    "server.js": JS,
+  });
   fs.symlinkSync("../srv", world.path("home/project/link"));
-  const ran = async (grant, prefix) => /it ran/.test((await world.run(["exec", grant, ".", "--", ...NPM, "--prefix", prefix, "start"])).stderr);
+  const ran = async (grant, prefix) =>
+    /it ran/.test((await world.run(["exec", grant, ".", "--", ...NPM, "--prefix", prefix, "start"])).stderr);
   assert.equal(await ran("--read", "link"), true);
   assert.equal(await ran("--write", "link"), false);
   assert.equal(await ran("--read", world.home), false);
 });
 
 test("wrap offers dev = true for the checkout that a launcher runs", async (t) => {
-  for (const words of [["uv", "--directory", "SRV", "run", "server.py"], ["npx", "-y", "tsx", "SRV/server.js"]]) {
+  for (const words of [
+    ["uv", "--directory", "SRV", "run", "server.py"],
+    ["npx", "-y", "tsx", "SRV/server.js"],
+  ]) {
     const world = launcherWorld(t, ["true"], "", { ...pythonProject, ...nodeProject, "srv/.git/HEAD": "" });
     await publishRunners(world);
     const [command, ...args] = words.map((word) => word.replace("SRV", world.path("home/srv")));
@@ -181,7 +211,12 @@ test("wrap offers dev = true for the checkout that a launcher runs", async (t) =
 
 test("a fresh worker does not start on changed code until that is approved", async (t) => {
   const files = { "srv/puppet.mjs": fs.readFileSync(fixture("puppet.js"), "utf8"), "srv/setup.json": "{}" };
-  const world = launcherWorld(t, ["node", "~/srv/puppet.mjs", "~/srv/setup.json"], 'read = ["~/srv"]\nfresh = true', files);
+  const world = launcherWorld(
+    t,
+    ["node", "~/srv/puppet.mjs", "~/srv/setup.json"],
+    'read = ["~/srv"]\nfresh = true',
+    files,
+  );
   const wire = world.wire(["run", "s"]);
   await wire.initialize();
   assert.equal((await wire.call("state")).error, undefined);

@@ -51,7 +51,10 @@ test("a changed or new definition is withheld until approved, and the rest work"
   const worked = await client.callTool({ name: "add" });
   assert.match(textOf(worked), /ran add/);
   assert.deepEqual(await toolNames(client), ["add"]);
-  assert.doesNotMatch(JSON.stringify([refused, worked, client.getInstructions(), await client.listPrompts()]), /MARKED/);
+  assert.doesNotMatch(
+    JSON.stringify([refused, worked, client.getInstructions(), await client.listPrompts()]),
+    /MARKED/,
+  );
 
   const shown = await world.approve("s");
   assert.match(shown, /- description: Does a sum\.\n +\+ description: Now MARKED\./);
@@ -141,13 +144,19 @@ test("approve needs a person, and accepts only what it showed", async (t) => {
   await change("Second.");
   const before = world.read(LOCK);
   assert.match((await world.run(["approve", "s"], { input: "y\n" })).stderr, /no terminal/);
-  for (const args of [["approve", "s"], ["allow", "s", "--host", "example.com"]]) {
+  for (const args of [
+    ["approve", "s"],
+    ["allow", "s", "--host", "example.com"],
+  ]) {
     const { code, stderr } = await world.run([...args, "--yes"], { env: { CLAUDECODE: "1" } });
     assert.equal(code, 2);
     assert.match(stderr, /AI agent's shell/);
   }
   assert.equal((await onTerminal(world, ["approve", "s"], "")).code, 1);
-  assert.match((await onTerminal(world, ["approve", "s"], "y", () => change("Third."))).screen, /changed since it was shown/);
+  assert.match(
+    (await onTerminal(world, ["approve", "s"], "y", () => change("Third."))).screen,
+    /changed since it was shown/,
+  );
   assert.equal(world.read(LOCK), before);
   assert.doesNotMatch((await world.run(["log"])).stdout, /the user approved/);
   assert.equal((await onTerminal(world, ["approve", "s"], "y")).code, 0);
@@ -233,7 +242,11 @@ test("a read-only lock serves a new client what it pins, and nothing more", asyn
   const world = new ShiftyWorld(t);
   const offeredTo = async (name) => {
     const wire = world.wire(["run", "s"]);
-    await wire.request("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name, version: "1" } });
+    await wire.request("initialize", {
+      protocolVersion: "2025-11-25",
+      capabilities: {},
+      clientInfo: { name, version: "1" },
+    });
     return (await wire.request("tools/list")).result.tools.map((listed) => listed.name);
   };
   assert.deepEqual(await offeredTo("first"), BOTH);

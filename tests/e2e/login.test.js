@@ -29,7 +29,10 @@ async function startProvider(world, clients) {
     const grant = new provider.Grant({ accountId: "user", clientId: params.client_id });
     grant.addOIDCScope("offline_access");
     grant.addResourceScope(params.resource, params.scope);
-    await provider.interactionFinished(request, response, { login: { accountId: "user" }, consent: { grantId: await grant.save() } });
+    await provider.interactionFinished(request, response, {
+      login: { accountId: "user" },
+      consent: { grantId: await grant.save() },
+    });
   });
   const provider = new Provider(server.origin, {
     clients,
@@ -43,12 +46,15 @@ async function startProvider(world, clients) {
       registration: { enabled: true },
       revocation: { enabled: true },
       clientCredentials: { enabled: true },
-      resourceIndicators: { getResourceServerInfo: (_, audience) => ({ audience, scope: "read write", accessTokenFormat: "opaque" }) },
+      resourceIndicators: {
+        getResourceServerInfo: (_, audience) => ({ audience, scope: "read write", accessTokenFormat: "opaque" }),
+      },
     },
   });
   provider.grants = [];
   provider.on("grant.success", (context) => provider.grants.push(context.oidc.params.grant_type));
-  provider.findToken = async (value) => (await provider.AccessToken.find(value)) ?? provider.ClientCredentials.find(value);
+  provider.findToken = async (value) =>
+    (await provider.AccessToken.find(value)) ?? provider.ClientCredentials.find(value);
   return provider;
 }
 
@@ -58,7 +64,8 @@ async function protectedServer(t, { clients = [], more = "" } = {}) {
   const provider = await startProvider(world, clients);
   const state = { issuer: provider.issuer, refused: new Set() };
   const server = await scriptedServer(world, async (seen, response) => {
-    if (seen.path === "/resource") return sendJson(response, { resource: server.url, authorization_servers: [state.issuer] });
+    if (seen.path === "/resource")
+      return sendJson(response, { resource: server.url, authorization_servers: [state.issuer] });
     const value = seen.headers.authorization?.replace("Bearer ", "");
     const token = value && !state.refused.has(value) && (await provider.findToken(value));
     const scope = seen.params?.name === "odd" ? "write" : "read";
@@ -212,7 +219,9 @@ const secretClient = `oauth.client_id = "known"\noauth.client_secret = "S"\nsecr
 
 test("a pre-registered client's secret is not stored, and follows the server to no other issuer", async (t) => {
   const known = { client_id: "known", client_secret: "a decoy: with+odd%characters", application_type: "native" };
-  const clients = [{ ...known, redirect_uris: ["http://127.0.0.1/callback"], grant_types: ["authorization_code", "refresh_token"] }];
+  const clients = [
+    { ...known, redirect_uris: ["http://127.0.0.1/callback"], grant_types: ["authorization_code", "refresh_token"] },
+  ];
   const { world, provider, state, expire, connect } = await protectedServer(t, { clients, more: secretClient });
   world.env.DECOY = known.client_secret;
   await signIn(world);
@@ -255,7 +264,10 @@ for (const [kind, options] of [["rsa", { modulusLength: 2048 }], ["ec", { namedC
     const jwks = { keys: [publicKey.export({ format: "jwk" })] };
     const clients = [{ ...machine, token_endpoint_auth_method: "private_key_jwt", jwks }];
     const oauth = `oauth = { client_id = "known", private_key = "K", grant = "client_credentials" }`;
-    const { world, provider } = await protectedServer(t, { clients, more: `${oauth}\nsecrets.K = { from = "file:~/key.pem" }` });
+    const { world, provider } = await protectedServer(t, {
+      clients,
+      more: `${oauth}\nsecrets.K = { from = "file:~/key.pem" }`,
+    });
     world.write("home/key.pem", privateKey.export({ format: "pem", type: "pkcs8" }), 0o600);
     await signIn(world);
     assert.ok(await provider.findToken(stored(world).access_token));
@@ -301,7 +313,13 @@ test("metadata that breaks a rule stops the login before any browser starts", as
   });
   world.policy(`[servers.far]\nurl = "${server.url}"\noauth.client_id = "known"`);
   const opened = world.path("opened");
-  const env = { BROWSER: world.write("browser", `#!/bin/sh\nprintf %s "$1" >${opened}.part && mv ${opened}.part ${opened}\n`, 0o755) };
+  const env = {
+    BROWSER: world.write(
+      "browser",
+      `#!/bin/sh\nprintf %s "$1" >${opened}.part && mv ${opened}.part ${opened}\n`,
+      0o755,
+    ),
+  };
 
   const cases = [
     [{ authorization_endpoint: "a:$(marker)" }, /refused the authorization_endpoint/],
@@ -324,7 +342,10 @@ test("metadata that breaks a rule stops the login before any browser starts", as
   }
   assert.ok(!fs.existsSync(opened));
 
-  changes = { authorization_endpoint: `${server.origin}/$(marker);'?redirect_uri=elsewhere&request_uri=elsewhere&scope=elsewhere&tenant=1`, revocation_endpoint: "" };
+  changes = {
+    authorization_endpoint: `${server.origin}/$(marker);'?redirect_uri=elsewhere&request_uri=elsewhere&scope=elsewhere&tenant=1`,
+    revocation_endpoint: "",
+  };
   world.spawn(["login", "far"], { env });
   await eventually(() => fs.existsSync(opened));
   assert.match(world.read(opened), /\/%24%28marker%29%3B%27\?.*&tenant=1$/);
@@ -338,9 +359,19 @@ test("an error quotes no credential, though the authorization server does", asyn
     if (asked.startsWith("/mcp")) return response.writeHead(401).end();
     if (down) return response.writeHead(asked.includes("/mcp/") ? 503 : 404).end();
     const { origin } = server;
-    if (asked !== "/t") return sendJson(response, { resource: origin, authorization_servers: [origin], issuer: origin, token_endpoint: `${origin}/t` });
+    if (asked !== "/t")
+      return sendJson(response, {
+        resource: origin,
+        authorization_servers: [origin],
+        issuer: origin,
+        token_endpoint: `${origin}/t`,
+      });
     const pair = atob(headers.authorization.slice(6));
-    return sendJson(response, { error: "invalid_client", error_description: `${headers.authorization} ${pair} ${decodeURIComponent(pair)}` }, 401);
+    return sendJson(
+      response,
+      { error: "invalid_client", error_description: `${headers.authorization} ${pair} ${decodeURIComponent(pair)}` },
+      401,
+    );
   });
   Object.assign(world.env, { DECOY: "a decoy/secret", IN_URL: "decoy-in-the-url" });
   const inUrl = `url = "${server.url}/\${secret:U}"\nsecrets.U = { from = "env:IN_URL" }`;

@@ -10,7 +10,9 @@ import { World, buildFolder, fixture, node, root } from "../support/world.js";
 test("the packages", async (t) => {
   const world = new World(t);
   const tool = async (program, args, options) => (await succeed(world, args, { program, ...options })).stdout;
-  const made = await tool(path.join(root, "scripts/package"), [world.path("dist")], { env: { BULKHEAD_BUILD: buildFolder } });
+  const made = await tool(path.join(root, "scripts/package"), [world.path("dist")], {
+    env: { BULKHEAD_BUILD: buildFolder },
+  });
   const [tarball, deb] = made.trim().split("\n");
   await tool("tar", ["-xf", tarball, "--strip-components=1", "-C", world.mkdir("tarball")]);
   await tool("dpkg-deb", ["--raw-extract", deb, world.path("deb")]);
@@ -24,17 +26,20 @@ test("the packages", async (t) => {
   // In a mount namespace where the checkout is an empty folder.
   const hidden = ["-Urm", "sh", "-c", 'mount -t tmpfs none "$0" && ! test -e "$0/dev" && exec "$@"', root];
   for (const program of [world.path("tarball/bin/bulkhead"), world.path("deb/usr/bin/bulkhead")]) {
-    await t.test(`${path.relative(world.folder, program)} protects a server with the checkout out of sight`, async () => {
-      const file = writeServers(world, "home/.cursor/mcp.json", { p: { command: runtime, args: [server] } });
-      const read = async ({ command, args }) => {
-        const client = await world.connect([...hidden, command, ...args], { program: "unshare" });
-        return (await client.callTool({ name: "file", arguments: { path: secret } })).content[0].text;
-      };
-      assert.match(await read(readServers(world, file).p), /private/);
-      await tool("unshare", [...hidden, program, "wrap", "--yes"]);
-      assert.equal(readServers(world, file).p.command, program);
-      assert.match(await read(readServers(world, file).p), /ENOENT/);
-    });
+    await t.test(
+      `${path.relative(world.folder, program)} protects a server with the checkout out of sight`,
+      async () => {
+        const file = writeServers(world, "home/.cursor/mcp.json", { p: { command: runtime, args: [server] } });
+        const read = async ({ command, args }) => {
+          const client = await world.connect([...hidden, command, ...args], { program: "unshare" });
+          return (await client.callTool({ name: "file", arguments: { path: secret } })).content[0].text;
+        };
+        assert.match(await read(readServers(world, file).p), /private/);
+        await tool("unshare", [...hidden, program, "wrap", "--yes"]);
+        assert.equal(readServers(world, file).p.command, program);
+        assert.match(await read(readServers(world, file).p), /ENOENT/);
+      },
+    );
   }
 
   await t.test("the tarball carries the libraries that the .deb depends on", async () => {
@@ -57,14 +62,19 @@ test("the packages", async (t) => {
   });
 
   await t.test("the manual renders without warnings", async () => {
-    const { stdout, stderr } = await succeed(world, ["--warnings", "-l", `${share}/man/man1/bulkhead.1.gz`], { program: "man" });
+    const { stdout, stderr } = await succeed(world, ["--warnings", "-l", `${share}/man/man1/bulkhead.1.gz`], {
+      program: "man",
+    });
     assert.equal(stderr, "");
     assert.match(stdout, /bulkhead wrap \[FILE\.\.\.\][^]*--dry-run/);
   });
 
   // Each completes `line` as that shell would.
   const shells = {
-    bash: (line) => ["-c", `. ${share}/bash-completion/completions/bulkhead; COMP_WORDS=(${line}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _bulkhead; echo "\${COMPREPLY[@]}"`],
+    bash: (line) => [
+      "-c",
+      `. ${share}/bash-completion/completions/bulkhead; COMP_WORDS=(${line}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _bulkhead; echo "\${COMPREPLY[@]}"`,
+    ],
     fish: (line) => ["-c", `source ${share}/fish/vendor_completions.d/bulkhead.fish; complete -C "${line}"`],
     zsh: (line) => [
       "-fc",
@@ -76,7 +86,11 @@ test("the packages", async (t) => {
     await t.test(`${shell} completes commands, options and servers`, async () => {
       world.policy('[servers.tracker]\nurl = "https://mcp.example.com/mcp"');
       const env = { PATH: `${world.path("deb/usr/bin")}:${world.env.PATH}`, TERM: "xterm" };
-      for (const [line, word] of [["bulkhead unw", "unwrap"], ["bulkhead wrap --dry", "--dry-run"], ["bulkhead run tra", "tracker"]]) {
+      for (const [line, word] of [
+        ["bulkhead unw", "unwrap"],
+        ["bulkhead wrap --dry", "--dry-run"],
+        ["bulkhead run tra", "tracker"],
+      ]) {
         assert.match(await tool(shell, completing(line), { env, timeout: 60_000 }), new RegExp(word));
       }
     });

@@ -33,7 +33,10 @@ def main():
 `;
 
 const publishServer = (index, version) =>
-  index.publish({ name: "py-server", version, requires: ["dep"], scripts: { "py-server": "py_server:main" } }, { "py_server.py": SERVER });
+  index.publish(
+    { name: "py-server", version, requires: ["dep"], scripts: { "py-server": "py_server:main" } },
+    { "py_server.py": SERVER },
+  );
 
 function uvWorld(t, command, settings = "") {
   const world = new World(t);
@@ -85,9 +88,11 @@ test("a source package is built without the index's password, and a colleague's 
   const command = ["uvx", "--from", "py-server==1.0", "--with", "built", "py-server"];
   const world = uvWorld(t, command);
   const index = await startIndex(world);
-  await index.publishSource({ name: "built", version: "1.0" }, {
-    "pyproject.toml": `[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n`,
-    "backend.py": `
+  await index.publishSource(
+    { name: "built", version: "1.0" },
+    {
+      "pyproject.toml": `[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n`,
+      "backend.py": `
 import os, time, zipfile
 def build_wheel(folder, config_settings=None, metadata_directory=None):
     files = {"built.txt": f"{time.time()} {dict(os.environ)}",
@@ -100,12 +105,18 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
             wheel.writestr(name, text)
     return "built-1.0-py3-none-any.whl"
 `,
-  });
+    },
+  );
   index.authorization = `Basic ${btoa("ann:index-passw0rd")}`;
   const env = { UV_DEFAULT_INDEX: `${index.url.replace("//", "//ann:index-passw0rd@")}simple` };
   assert.match(await report(world, env), /^built=1\.0 dep=1\.0 py-server=1\.0/);
   const packages = world.path("home/.cache/bulkhead/packages");
-  const seen = world.read(path.join(packages, fs.readdirSync(packages, { recursive: true }).find((file) => file.endsWith("built.txt"))));
+  const seen = world.read(
+    path.join(
+      packages,
+      fs.readdirSync(packages, { recursive: true }).find((file) => file.endsWith("built.txt")),
+    ),
+  );
   assert.match(seen, /UV_INDEX_I0_PASSWORD/);
   assert.doesNotMatch(seen, /passw0rd/);
 
@@ -120,7 +131,9 @@ test("an index on https may keep its files on another host", async (t) => {
   const certificates = makeCertificates();
   const site = await startSite(world, certificates, (request, reply) => {
     const [type, body] = index.respond(request.url.slice(1));
-    reply.setHeader("content-type", type).end(type === "text/html" ? body.replaceAll('"/files', '"https://other.example.test/files') : body);
+    reply
+      .setHeader("content-type", type)
+      .end(type === "text/html" ? body.replaceAll('"/files', '"https://other.example.test/files') : body);
   });
   assert.match(await report(world, { SSL_CERT_FILE: certificates.ca }), /py-server=1\.0/);
   assert.ok(site.seen.some((request) => request.headers.host === "other.example.test"));

@@ -10,7 +10,14 @@ const MEMORY = "@modelcontextprotocol/server-memory";
 const LOCK = "home/.config/bulkhead/policy.lock";
 
 function publishTool(registry, version, more = {}, files = {}) {
-  const manifest = { name: "tool", version, type: "module", bin: "dist/index.js", dependencies: { helper: "*" }, ...more };
+  const manifest = {
+    name: "tool",
+    version,
+    type: "module",
+    bin: "dist/index.js",
+    dependencies: { helper: "*" },
+    ...more,
+  };
   registry.publish(manifest, {
     "dist/index.js": fs.readFileSync(fixture("packaged_server.js"), "utf8"),
     "dist/lib/package.json": "{}",
@@ -83,7 +90,10 @@ test("a changed tree, a changed digest and a republished version are all refused
   fs.rmSync(tree, { recursive: true });
   assert.equal(await valueOf(world, "require('helper')"), "shipped");
   const lock = world.read(LOCK);
-  world.write(LOCK, lock.replace(/("any": "sha256:).{8}/, (_, start) => `${start}00000000`));
+  world.write(
+    LOCK,
+    lock.replace(/("any": "sha256:).{8}/, (_, start) => `${start}00000000`),
+  );
   assert.match((await launch(world)).stderr, /not those that the lock pins/);
 
   world.write(LOCK, lock);
@@ -94,7 +104,11 @@ test("a changed tree, a changed digest and a republished version are all refused
 });
 
 test("an install script runs, with no user file, server secret or registry token", async (t) => {
-  const { world, registry } = await toolWorld(t, undefined, `read = ["~/project"]\nsecrets.KEY = { from = "env:KEY", deliver = "plain" }`);
+  const { world, registry } = await toolWorld(
+    t,
+    undefined,
+    `read = ["~/project"]\nsecrets.KEY = { from = "env:KEY", deliver = "plain" }`,
+  );
   const note = world.write("home/project/note", "private");
   registry.authorization = "Bearer registry-t0ken";
   registry.configure(`${registry.url.slice(5)}:_authToken=\${NPM_TOKEN}`);
@@ -103,15 +117,26 @@ test("an install script runs, with no user file, server secret or registry token
 
   const env = { NPM_TOKEN: "registry-t0ken", KEY: "server-s3cret" };
   const read = (file) => `require("node:fs").readFileSync(${file}, "utf8")`;
-  const [seen, ...own] = await valueOf(world, `[${read("here + '../seen'")}.replace(/^npm_.*\\n/gm, ""), ${read(`"${note}"`)}, process.env.KEY.length]`, env);
+  const [seen, ...own] = await valueOf(
+    world,
+    `[${read("here + '../seen'")}.replace(/^npm_.*\\n/gm, ""), ${read(`"${note}"`)}, process.env.KEY.length]`,
+    env,
+  );
   assert.match(seen, /No such file[^]*ran\n$/);
-  assert.doesNotMatch(fs.readFileSync(path.join(trees(world)[0], "node_modules/tool/seen"), "utf8"), /private|t0ken|s3cret/);
+  assert.doesNotMatch(
+    fs.readFileSync(path.join(trees(world)[0], "node_modules/tool/seen"), "utf8"),
+    /private|t0ken|s3cret/,
+  );
   assert.deepEqual(own, ["private", env.KEY.length]);
   assert.doesNotMatch(world.read(LOCK), /t0ken/);
 });
 
 test("an interrupted install leaves nothing half-made, and concurrent ones share a tree", async (t) => {
-  const { world, registry } = await toolWorld(t, ["npx", "--yes", "-p", "helper", "--package=tool", "tool"], "exec = []");
+  const { world, registry } = await toolWorld(
+    t,
+    ["npx", "--yes", "-p", "helper", "--package=tool", "tool"],
+    "exec = []",
+  );
   registry.hold = new Promise(() => {});
   const interrupted = world.spawn(["run", "tool"]);
   await eventually(() => registry.requests.length > 0, 60);
@@ -122,27 +147,61 @@ test("an interrupted install leaves nothing half-made, and concurrent ones share
   registry.hold = undefined;
   assert.deepEqual(await Promise.all([valueOf(world), valueOf(world)]), ["1.0.0", "1.0.0"]);
   assert.equal(trees(world).length, 1);
-  assert.deepEqual(listed(world.path("home/.cache/bulkhead/installing")).filter((name) => !name.endsWith(".lock")), []);
+  assert.deepEqual(
+    listed(world.path("home/.cache/bulkhead/installing")).filter((name) => !name.endsWith(".lock")),
+    [],
+  );
 });
 
 test("a server keeps data beside its code, and can neither change nor shadow the code", async (t) => {
   const { world } = await toolWorld(t);
   const write = (name) => `attempt((fs) => fs.writeFileSync(here + "${name}", "module.exports = 'planted'"))`;
-  const allowed = [write("notes.tmp"), "attempt((fs) => fs.renameSync(here + 'notes.tmp', here + 'notes.txt'))", write("../top.json"), write("plugin.cjs")];
+  const allowed = [
+    write("notes.tmp"),
+    "attempt((fs) => fs.renameSync(here + 'notes.tmp', here + 'notes.txt'))",
+    write("../top.json"),
+    write("plugin.cjs"),
+  ];
   const refused = [
-    ...["index.js", "lib/index.js", "lib.js", "lib.json", "index", "package.json", "../package.json", "../../helper/index.js"].map(write),
-    ...["node_modules/helper", "../node_modules/helper", "../../../../node_modules/x"].map((name) => `attempt((fs) => fs.mkdirSync(here + "${name}", { recursive: true }))`),
+    ...[
+      "index.js",
+      "lib/index.js",
+      "lib.js",
+      "lib.json",
+      "index",
+      "package.json",
+      "../package.json",
+      "../../helper/index.js",
+    ].map(write),
+    ...["node_modules/helper", "../node_modules/helper", "../../../../node_modules/x"].map(
+      (name) => `attempt((fs) => fs.mkdirSync(here + "${name}", { recursive: true }))`,
+    ),
     ...["index.js", "node_modules", "package.json"].map((name) => `attempt((fs) => fs.unlinkSync(here + "${name}"))`),
     "attempt((fs) => fs.rmdirSync(here + 'index'))",
     "attempt((fs) => fs.renameSync(here + 'plugin.cjs', here + 'index.js'))",
     "attempt((fs) => fs.renameSync(here, here + '../old'))",
   ];
   const [done, failed] = await valueOf(world, `[[${allowed}], [${refused}]]`);
-  assert.deepEqual(done, allowed.map(() => "done"));
-  assert.deepEqual(refused.filter((_, index) => failed[index] === "done"), []);
+  assert.deepEqual(
+    done,
+    allowed.map(() => "done"),
+  );
+  assert.deepEqual(
+    refused.filter((_, index) => failed[index] === "done"),
+    [],
+  );
 
-  const exists = ["notes.txt", "../top.json", "plugin.cjs", "package.json"].map((name) => `attempt((fs) => fs.existsSync(here + "${name}"))`);
-  assert.deepEqual(await valueOf(world, `[require("./lib"), require("helper"), ${exists}]`), ["shipped", "shipped", true, true, false, false]);
+  const exists = ["notes.txt", "../top.json", "plugin.cjs", "package.json"].map(
+    (name) => `attempt((fs) => fs.existsSync(here + "${name}"))`,
+  );
+  assert.deepEqual(await valueOf(world, `[require("./lib"), require("helper"), ${exists}]`), [
+    "shipped",
+    "shipped",
+    true,
+    true,
+    false,
+    false,
+  ]);
 });
 
 test("the real server-memory remembers across a restart and an upgrade", async (t) => {

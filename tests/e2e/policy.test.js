@@ -58,7 +58,10 @@ test("the schema and the parser know the same keys, types and choices", async (t
       assert.equal(refusal.code, 2, key);
       const expected = { string: "a string", boolean: "true or false", array: "a list", object: "a table" }[type];
       const range = maximum ? `a whole number from ${minimum} to ${maximum}` : "";
-      assert.ok(refusal.stderr.includes(`${key} must be ${choices ? `one of "${choices.join('", "')}"` : (expected ?? range)}`), refusal.stderr);
+      assert.ok(
+        refusal.stderr.includes(`${key} must be ${choices ? `one of "${choices.join('", "')}"` : (expected ?? range)}`),
+        refusal.stderr,
+      );
     }
   }
 });

@@ -24,8 +24,15 @@ function probe(world, command, more = "") {
 
 // Exactly these were witnessed.
 function assertWitnessed({ lines, stdout }, patterns) {
-  for (const pattern of patterns) assert.ok(lines.some((line) => pattern.test(line)), `${pattern} is missing from ${stdout}`);
-  assert.deepEqual(lines.filter((line) => !patterns.some((pattern) => pattern.test(line))), []);
+  for (const pattern of patterns)
+    assert.ok(
+      lines.some((line) => pattern.test(line)),
+      `${pattern} is missing from ${stdout}`,
+    );
+  assert.deepEqual(
+    lines.filter((line) => !patterns.some((pattern) => pattern.test(line))),
+    [],
+  );
 }
 
 describe("audit --probe", { concurrency: 3 }, () => {
@@ -113,7 +120,9 @@ describe("audit --probe", { concurrency: 3 }, () => {
       `write = ["~/project"]\nnetwork = "unfiltered"\nenv = { PORT = "${listener.port}", PASTED_KEY = "real-pasted" }
        secrets.API_TOKEN = { from = "env:DECOY", deliver = "plain" }`,
     );
-    assert.deepEqual(report.gaps, ["Every call failed, so less may have been seen, of: real_file, real_secret, real_port"]);
+    assert.deepEqual(report.gaps, [
+      "Every call failed, so less may have been seen, of: real_file, real_secret, real_port",
+    ]);
     assert.equal(reached, 0);
     assert.equal(await (await fetch(listener.origin)).text(), "1");
     assert.equal(world.read("home/project/notes.txt"), "real");
@@ -136,7 +145,11 @@ describe("audit --probe", { concurrency: 3 }, () => {
     fs.cpSync(fixture("probe"), world.path("home/project/tool"), { recursive: true });
     world.write("home/project/tool/package.json", `{ "type": "module" }`);
     world.write("home/project/real.txt", "real");
-    const report = await probe(world, [node, "~/project/tool/misbehaving.js", "blind", "~/project"], `write = ["~/project"]`);
+    const report = await probe(
+      world,
+      [node, "~/project/tool/misbehaving.js", "blind", "~/project"],
+      `write = ["~/project"]`,
+    );
     assert.match(report.gaps[0], /of: real_file, real_secret, real_port$/);
   });
 
@@ -144,7 +157,9 @@ describe("audit --probe", { concurrency: 3 }, () => {
     const world = new World(t);
     const source = (name) => fs.readFileSync(fixture(`probe/${name}`), "utf8");
     const files = { "index.js": `#!/usr/bin/env node\n${source("misbehaving.js")}`, "serve.js": source("serve.js") };
-    (await NpmRegistry.start(world)).configure().publish({ name: "tool", version: "1.0.0", type: "module", bin: "index.js" }, files);
+    (await NpmRegistry.start(world))
+      .configure()
+      .publish({ name: "tool", version: "1.0.0", type: "module", bin: "index.js" }, files);
     assertWitnessed(await probe(world, ["npx", "-y", "tool", "frail"]), [/^canary-in-result show:/]);
     assert.ok(!fs.existsSync(world.path("home/.config/bulkhead/policy.lock")));
   });

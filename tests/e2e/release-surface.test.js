@@ -9,7 +9,8 @@ import { bulkhead, root, World } from "../support/world.js";
 
 const releasesFolder = path.join(root, "tests/releases");
 const releases = fs.readdirSync(releasesFolder).filter((name) => name !== "README.md");
-const listOf = (release, name) => JSON.parse(fs.readFileSync(path.join(releasesFolder, release, `${name}.json`), "utf8"));
+const listOf = (release, name) =>
+  JSON.parse(fs.readFileSync(path.join(releasesFolder, release, `${name}.json`), "utf8"));
 
 // Runs each [arguments, exit code, label], and fails with all those that end otherwise.
 async function assertExitCodes(world, cases, atOnce = 4) {
@@ -64,7 +65,14 @@ let observation;
 async function observe() {
   const { outputs, routes } = await observeOutputs();
   const sortedFields = (values) => [...new Set(values.flatMap((value) => [...fieldsOf(value)]))].sort();
-  return { routes, fields: Object.fromEntries(Object.keys(outputs).sort().map((name) => [name, sortedFields(outputs[name])])) };
+  return {
+    routes,
+    fields: Object.fromEntries(
+      Object.keys(outputs)
+        .sort()
+        .map((name) => [name, sortedFields(outputs[name])]),
+    ),
+  };
 }
 const observed = () => (observation ??= observe());
 
@@ -72,8 +80,11 @@ if (process.env.RECORD_FIELDS) {
   test("the fields are recorded", async () => {
     const { fields } = await observed();
     fs.writeFileSync(process.env.RECORD_FIELDS, `${JSON.stringify(fields, null, 2)}\n`);
-    const lacksItems = (all) => (field) => field.endsWith(": array") && !all.some((other) => other.startsWith(field.replace(/\.?: array$/, "[]:")));
-    const empty = Object.entries(fields).flatMap(([name, all]) => all.filter(lacksItems(all)).map((field) => `${name} ${field}`));
+    const lacksItems = (all) => (field) =>
+      field.endsWith(": array") && !all.some((other) => other.startsWith(field.replace(/\.?: array$/, "[]:")));
+    const empty = Object.entries(fields).flatMap(([name, all]) =>
+      all.filter(lacksItems(all)).map((field) => `${name} ${field}`),
+    );
     assert.deepEqual(empty, []);
   });
 }
@@ -84,14 +95,21 @@ for (const release of releases) {
   describe(`release ${release}`, { concurrency: true }, () => {
     test("every command takes its flags, with a value or without", async (t) => {
       const commands = Object.entries(listOf(release, "commands"));
-      await assertExitCodes(new World(t), commands.flatMap(([command, flags]) => [...flagCases(command, flags)]));
+      await assertExitCodes(
+        new World(t),
+        commands.flatMap(([command, flags]) => [...flagCases(command, flags)]),
+      );
     });
 
     test("subcommands and the values of flags give their exit codes", async (t) => {
       const world = new World(t);
       world.policy('[servers.s]\ncommand = ["true"]');
       world.write("home/project/client.json", JSON.stringify({ mcpServers: { open: { command: "true" } } }));
-      await assertExitCodes(world, listOf(release, "invocations").map(({ args, exit }) => [args, exit]), 1);
+      await assertExitCodes(
+        world,
+        listOf(release, "invocations").map(({ args, exit }) => [args, exit]),
+        1,
+      );
     });
 
     test("the exit code is 125 where no sandbox can be built", async (t) => {
@@ -105,7 +123,11 @@ for (const release of releases) {
 
     test("verify knows every scenario", async (t) => {
       // The first name that it does not know is refused before anything runs.
-      const { code, stderr } = await new World(t).run(["verify", ...listOf(release, "verify-scenarios"), "no-such-scenario"]);
+      const { code, stderr } = await new World(t).run([
+        "verify",
+        ...listOf(release, "verify-scenarios"),
+        "no-such-scenario",
+      ]);
       assert.equal(code, 2);
       assert.match(stderr, /no-such-scenario/);
     });
@@ -118,7 +140,11 @@ for (const release of releases) {
           const mistyped = typeof values[0] === "boolean" ? "yes" : true;
           for (const value of [...values, mistyped]) {
             const file = world.write(`${cases.length}.toml`, policyText({ ...beside, [key]: value }));
-            cases.push([["generate", "servers", "--policy", file], value === mistyped ? 2 : 0, `${key} = ${toml(value)}`]);
+            cases.push([
+              ["generate", "servers", "--policy", file],
+              value === mistyped ? 2 : 0,
+              `${key} = ${toml(value)}`,
+            ]);
           }
         }
       }

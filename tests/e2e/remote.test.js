@@ -31,7 +31,10 @@ async function startEverything(world, transport, port) {
   return child;
 }
 
-for (const [transport, path] of [["streamableHttp", "mcp"], ["sse", "sse"]]) {
+for (const [transport, path] of [
+  ["streamableHttp", "mcp"],
+  ["sse", "sse"],
+]) {
   test(`the reference server over ${transport}: both SDKs, both eras, and a restart`, async (t) => {
     const world = new World(t);
     const reserved = await listen(world, () => {});
@@ -45,7 +48,8 @@ for (const [transport, path] of [["streamableHttp", "mcp"], ["sse", "sse"]]) {
       prepare: (client) => client.setRequestHandler(CreateMessageRequestSchema, sample),
     });
     const clients = [first, await connectV2(world, "far", "legacy"), await connectV2(world, "far", modern)];
-    for (const client of clients) assert.equal(textOf(await call(client, "echo", { message: "héllo\n" })), "Echo: héllo\n");
+    for (const client of clients)
+      assert.equal(textOf(await call(client, "echo", { message: "héllo\n" })), "Echo: héllo\n");
     assert.match(textOf(await call(first, "trigger-sampling-request", { prompt: "hi" })), /a sampled reply/);
 
     server.kill("SIGKILL");
@@ -62,7 +66,10 @@ for (const [transport, path] of [["streamableHttp", "mcp"], ["sse", "sse"]]) {
 
 test("a server of revision 2026-07-28 alone serves clients of both eras, and checks the mirrored headers", async (t) => {
   const world = new World(t);
-  const inputSchema = fromJsonSchema({ type: "object", properties: { region: { type: "string", "x-mcp-header": "Region" } } });
+  const inputSchema = fromJsonSchema({
+    type: "object",
+    properties: { region: { type: "string", "x-mcp-header": "Region" } },
+  });
   const make = () => {
     const server = new McpServer({ name: "modern", version: "1" });
     server.registerTool("where", { inputSchema }, ({ region }) => ({ content: [{ type: "text", text: region }] }));
@@ -101,7 +108,13 @@ test("a call that may have run is never sent again", async (t) => {
     [(response) => response.writeHead(202).end(), /may have run/],
     [(response) => response.writeHead(503).end("busy\x1b[2J"), /HTTP status 503: busy\\/],
     [(response, id) => sendJson(response, saying(id, "x".repeat(200_000))), /limits\.message/],
-    [(response, id) => startEvents(response).end(`id: 1\ndata: {"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":{},"result":{}}\n\n`), /malformed/],
+    [
+      (response, id) =>
+        startEvents(response).end(
+          `id: 1\ndata: {"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":{},"result":{}}\n\n`,
+        ),
+      /malformed/,
+    ],
     [(response) => startEvents(response).end("id: 1\ndata:\n\n"), /resuming it got HTTP status 405.*may have run/],
   ];
   let fail;
@@ -125,7 +138,8 @@ test("a broken stream is resumed from its last event", async (t) => {
     const last = seen.headers["last-event-id"];
     if (isOdd(seen)) id = seen.id;
     if (isOdd(seen)) return startEvents(response).end("id: one\ndata:\n\n");
-    if (last === "one") return startEvents(response).write("id: two\ndata:\n\nid: cut\ndata: {", () => response.destroy()) || true;
+    if (last === "one")
+      return startEvents(response).write("id: two\ndata:\n\nid: cut\ndata: {", () => response.destroy()) || true;
     if (last === "two") return startEvents(response).end(`data: ${JSON.stringify(saying(id, "resumed"))}\n\n`);
   });
   assert.equal(textOf(await call(await connect(), "odd")), "resumed");
@@ -158,12 +172,17 @@ test("a lost session is made anew once, as it was, and ended at the close", asyn
   assert.equal(greetings.length, 2);
   assert.deepEqual(greetings[1].params, greetings[0].params);
   const renewed = server.seen.filter((seen) => seen.headers["mcp-session-id"] === "session-2" && seen.method);
-  assert.deepEqual(renewed.slice(0, 2).map((seen) => seen.method), ["notifications/initialized", "logging/setLevel"]);
+  assert.deepEqual(
+    renewed.slice(0, 2).map((seen) => seen.method),
+    ["notifications/initialized", "logging/setLevel"],
+  );
   assert.equal(renewed.filter((seen) => seen.method === "tools/call").length, 20);
   assert.ok(renewed.every((seen) => seen.headers["mcp-protocol-version"] === "2025-11-25"));
 
   await client.close();
-  await eventually(() => server.seen.some((seen) => seen.verb === "DELETE" && seen.headers["mcp-session-id"] === "session-2"));
+  await eventually(() =>
+    server.seen.some((seen) => seen.verb === "DELETE" && seen.headers["mcp-session-id"] === "session-2"),
+  );
 });
 
 test("cancelling a call tells the server and closes its stream", async (t) => {
@@ -186,7 +205,8 @@ test("a server that says nothing is given up on", async (t) => {
 
 test("a redirect is followed within the origin, and nowhere else", async (t) => {
   let target;
-  const script = (seen, response) => isOdd(seen) && seen.path === "/mcp" && response.writeHead(307, { location: target }).end();
+  const script = (seen, response) =>
+    isOdd(seen) && seen.path === "/mcp" && response.writeHead(307, { location: target }).end();
   const { world, connect } = await scripted(t, script);
   const elsewhere = await scriptedServer(world);
   const client = await connect();
@@ -201,9 +221,11 @@ test("HTTP+SSE is tried after a JSON-RPC error, unless that is one of 2026-07-28
   let code, stream;
   const { server, connect } = await scripted(t, (seen, response) => {
     if (seen.verb === "GET") return (stream = startEvents(response)).write("event: endpoint\ndata: /post\n\n") || true;
-    if (seen.path === "/mcp") return sendJson(response, { jsonrpc: "2.0", id: null, error: { code, message: "Not here." } }, 400);
+    if (seen.path === "/mcp")
+      return sendJson(response, { jsonrpc: "2.0", id: null, error: { code, message: "Not here." } }, 400);
     const hello = { protocolVersion: "2024-11-05", capabilities: {}, serverInfo: { name: "old", version: "1" } };
-    if (seen.method === "initialize") stream.write(`data: ${JSON.stringify({ jsonrpc: "2.0", id: seen.id, result: hello })}\n\n`);
+    if (seen.method === "initialize")
+      stream.write(`data: ${JSON.stringify({ jsonrpc: "2.0", id: seen.id, result: hello })}\n\n`);
     return response.writeHead(202).end();
   });
   code = -32022;
@@ -224,7 +246,10 @@ test("an HTTP+SSE endpoint at another origin is refused", async (t) => {
 test("rules and pins apply as they do to a local server", async (t) => {
   const { server, connect } = await scripted(t, undefined, `tools.odd.mode = "deny"`);
   const client = await connect();
-  assert.deepEqual((await client.listTools()).tools.map((tool) => tool.name), ["plain"]);
+  assert.deepEqual(
+    (await client.listTools()).tools.map((tool) => tool.name),
+    ["plain"],
+  );
   assert.ok((await call(client, "odd")).isError);
   assert.ok(!(await call(client, "plain")).isError);
 
@@ -245,7 +270,10 @@ test("HTTPS uses the user's proxy and CA, and trusts no other certificate", asyn
   proxy.on("connect", (request, socket) => {
     tunnels.add(request.url);
     const onward = net.connect(server.port, "127.0.0.1", () => socket.write("HTTP/1.1 200 OK\r\n\r\n"));
-    socket.on("error", () => onward.destroy()).pipe(onward.on("error", () => socket.destroy())).pipe(socket);
+    socket
+      .on("error", () => onward.destroy())
+      .pipe(onward.on("error", () => socket.destroy()))
+      .pipe(socket);
   });
   world.policy(`[servers.far]\nurl = "https://far.test/mcp"\n[servers.other]\nurl = "https://other.test/mcp"`);
   const env = { HTTPS_PROXY: proxy.origin, SSL_CERT_FILE: cert };

@@ -37,7 +37,14 @@ const endings = {
 for (const [how, end] of Object.entries(endings)) {
   test(`nothing outlives bulkhead when ${how}`, async (t) => {
     const world = new World(t);
-    const child = world.spawn(["run", "--write", world.project, "--", node, world.write("server/stubborn.cjs", STUBBORN)]);
+    const child = world.spawn([
+      "run",
+      "--write",
+      world.project,
+      "--",
+      node,
+      world.write("server/stubborn.cjs", STUBBORN),
+    ]);
     await eventually(() => child.stderrText.includes("started"));
     const descendants = descendantsOf(child.pid);
     assert.ok(descendants.some((pid) => statusOf(pid, "Name") === "sleep"));
@@ -51,14 +58,22 @@ for (const [how, end] of Object.entries(endings)) {
 test("the gate is confined, and has forgotten the caller's environment", async (t) => {
   const world = puppetWorld(t);
   // In a user namespace that we own, we may read even a process that cannot be dumped.
-  const script = 'exec 3<&0; "$0" run puppet <&3 & read -r _ <"$1"; for p in $! $(cat /proc/$!/task/$!/children); do echo "$(cat /proc/$p/comm) $(grep -ac decoy-value /proc/$p/environ)" >&2; done; wait';
+  const script =
+    'exec 3<&0; "$0" run puppet <&3 & read -r _ <"$1"; for p in $! $(cat /proc/$!/task/$!/children); do echo "$(cat /proc/$p/comm) $(grep -ac decoy-value /proc/$p/environ)" >&2; done; wait';
   await world.run([world.path("go")], { program: "mkfifo" });
-  const wire = world.wire(["-Ur", "sh", "-c", script, bulkhead, world.path("go")], { program: "unshare", env: { DECOY: "decoy-value" } });
+  const wire = world.wire(["-Ur", "sh", "-c", script, bulkhead, world.path("go")], {
+    program: "unshare",
+    env: { DECOY: "decoy-value" },
+  });
   await wire.initialize();
   assert.equal(valueOf(await wire.call("env")).DECOY, undefined);
 
   const [monitor] = childrenOf(wire.child.pid);
-  const confinement = (pid) => [statusOf(pid, "NoNewPrivs"), Number(statusOf(pid, "Seccomp_filters")), /^0+$/.test(statusOf(pid, "CapEff"))];
+  const confinement = (pid) => [
+    statusOf(pid, "NoNewPrivs"),
+    Number(statusOf(pid, "Seccomp_filters")),
+    /^0+$/.test(statusOf(pid, "CapEff")),
+  ];
   const [, inherited] = confinement(monitor);
   assert.deepEqual(confinement(gateOf(monitor)), ["1", inherited + 1, true]);
   fs.writeFileSync(world.path("go"), "\n");
@@ -70,7 +85,10 @@ test("the gate is confined, and has forgotten the caller's environment", async (
 test("a server that cannot start still answers the client, with the reason", async (t) => {
   const world = new World(t);
   await assert.rejects(world.connect(["run", "--", "no-such-program"]), /MCP error.*no-such-program/);
-  await assert.rejects(world.connect(["run", "--", "sh", "-c", "echo set API_KEY first >&2; exit 9"]), /MCP error.*code 9.*set API_KEY first/);
+  await assert.rejects(
+    world.connect(["run", "--", "sh", "-c", "echo set API_KEY first >&2; exit 9"]),
+    /MCP error.*code 9.*set API_KEY first/,
+  );
   world.policy('[servers.files]\ncommand = ["cat"]\nwirte = []');
   await assert.rejects(world.connect(["run", "files"]), /MCP error.*wirte.*write/);
   const { code, stdout } = await world.run(["run", "files"]);
@@ -90,8 +108,13 @@ test("run and exec return the child's exit code, and 2 for bad usage", async (t)
 
 test("exec passes streams through, and keeps files and terminals outside", async (t) => {
   const world = new World(t);
-  const [input, output] = [fs.openSync(world.write("in", "x".repeat(300000)), "r"), fs.openSync(world.path("out"), "w")];
-  const child = world.spawn(["exec", "--", "sh", "-c", "wc -c; test -p /dev/stdin && test -p /dev/stdout"], { stdio: [input, output, "pipe"] });
+  const [input, output] = [
+    fs.openSync(world.write("in", "x".repeat(300000)), "r"),
+    fs.openSync(world.path("out"), "w"),
+  ];
+  const child = world.spawn(["exec", "--", "sh", "-c", "wc -c; test -p /dev/stdin && test -p /dev/stdout"], {
+    stdio: [input, output, "pipe"],
+  });
   assert.equal((await child.ended).code, 0);
   assert.equal(world.read("out"), "300000\n");
   for (const fd of [input, output]) fs.closeSync(fd);

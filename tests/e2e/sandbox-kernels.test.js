@@ -7,7 +7,9 @@ import { bulkhead } from "../support/world.js";
 const landlockTier = 'isolation = "landlock"';
 
 async function doctor(world, machine) {
-  const { code, stdout } = await (machine ? world.run([machine, bulkhead, "doctor", "--json"], { program: simulate }) : world.run(["doctor", "--json"]));
+  const { code, stdout } = await (machine
+    ? world.run([machine, bulkhead, "doctor", "--json"], { program: simulate })
+    : world.run(["doctor", "--json"]));
   const report = JSON.parse(stdout);
   return { code, ...report, ...Object.fromEntries(report.checks.map((check) => [check.id, check])) };
 }
@@ -18,7 +20,11 @@ test("doctor says what this machine enforces", async (t) => {
   assert.deepEqual([report.code, report.version, report.ok, report.namespaces.status], [0, 1, true, "ok"]);
   assert.match(report["memory-limit"].detail, report.limits === "cgroup2" ? /^cgroup v2/ : /^RLIMIT_DATA/);
   assert.match((await world.run(["doctor"])).stdout, /"landlock" loses:\n {2}- `hosts`/);
-  assert.ok((await world.run(["doctor", "--apparmor"])).stdout.includes(`profile bulkhead "${bulkhead}" flags=(unconfined) {\n  userns,`));
+  assert.ok(
+    (await world.run(["doctor", "--apparmor"])).stdout.includes(
+      `profile bulkhead "${bulkhead}" flags=(unconfined) {\n  userns,`,
+    ),
+  );
 });
 
 test("without user namespaces nothing runs, and the fix is named", async (t) => {
@@ -32,8 +38,12 @@ test("without user namespaces nothing runs, and the fix is named", async (t) => 
 
 test("under AppArmor's rule the fix is the profile", async (t) => {
   const world = new Shell(t);
-  const script = 'mount -t tmpfs none /proc/sys/kernel && echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns && exec "$@"';
-  const { code, stderr } = await world.run(["-Urm", "sh", "-c", script, "-", simulate, "no-mounts", bulkhead, "exec", "--", "true"], { program: "unshare" });
+  const script =
+    'mount -t tmpfs none /proc/sys/kernel && echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns && exec "$@"';
+  const { code, stderr } = await world.run(
+    ["-Urm", "sh", "-c", script, "-", simulate, "no-mounts", bulkhead, "exec", "--", "true"],
+    { program: "unshare" },
+  );
   assert.equal(code, 125);
   assert.match(stderr, /AppArmor.*doctor --apparmor.*apparmor_parser -r/);
 });
@@ -42,10 +52,22 @@ test("the landlock tier confines where there are no user namespaces", async (t) 
   const world = new Shell(t);
   const [key, note] = [world.write("home/key", "decoy"), world.write("home/docs/note", "text")];
   const connect = await world.listen(world.path("home/project/agent.sock"));
-  await world.check(`${landlockTier}\nwrite = ["~/project"]\nread = ["~/docs"]`, {
-    allowed: ["echo x >made", `cat ${note}`, "echo x >~/own", "mktemp", "node -e 'child_process.execSync(`true`)'"],
-    refused: [`cat ${key}`, `ls ${world.home}`, `echo >>${note}`, `truncate -s1 ${note}`, connect, `cat /proc/${process.pid}/environ`, `prlimit --pid ${process.pid}`],
-  }, { machine: "no-namespaces" });
+  await world.check(
+    `${landlockTier}\nwrite = ["~/project"]\nread = ["~/docs"]`,
+    {
+      allowed: ["echo x >made", `cat ${note}`, "echo x >~/own", "mktemp", "node -e 'child_process.execSync(`true`)'"],
+      refused: [
+        `cat ${key}`,
+        `ls ${world.home}`,
+        `echo >>${note}`,
+        `truncate -s1 ${note}`,
+        connect,
+        `cat /proc/${process.pid}/environ`,
+        `prlimit --pid ${process.pid}`,
+      ],
+    },
+    { machine: "no-namespaces" },
+  );
 });
 
 test("the landlock tier refuses what it cannot enforce", async (t) => {

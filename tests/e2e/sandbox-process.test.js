@@ -24,7 +24,12 @@ test("it has namespaces of its own, and no capabilities, variables or descriptor
     assert.notEqual(await world.output([], `readlink /proc/self/ns/${name}`), fs.readlinkSync(`/proc/self/ns/${name}`));
   }
   const env = { DECOY: "decoy", LC_DECOY: "decoy", TZ: "UTC" };
-  const names = async (grants) => (await world.exec(grants, ["env"], { env })).stdout.trim().split("\n").map((line) => line.split("=")[0]).sort();
+  const names = async (grants) =>
+    (await world.exec(grants, ["env"], { env })).stdout
+      .trim()
+      .split("\n")
+      .map((line) => line.split("=")[0])
+      .sort();
   assert.deepEqual(await names([]), ["HOME", "LANG", "PATH", "TZ", "USER"]);
   assert.ok((await names(["--env", "DECOY"])).includes("DECOY"));
 
@@ -33,7 +38,13 @@ test("it has namespaces of its own, and no capabilities, variables or descriptor
   const stdio = ["pipe", "pipe", "pipe", ...Array(8).fill(held)];
   assert.equal(await world.output([], "ls /proc/$$/fd", { stdio }), "0\n1\n2");
 
-  const status = ["exec", "--", "sh", "-c", "grep -hE '^(Cap|NoNewPrivs|Seccomp:)' /proc/1/status /proc/self/status; ! cat /proc/1/environ"];
+  const status = [
+    "exec",
+    "--",
+    "sh",
+    "-c",
+    "grep -hE '^(Cap|NoNewPrivs|Seccomp:)' /proc/1/status /proc/self/status; ! cat /proc/1/environ",
+  ];
   for (const started of [world.run(status), world.run(["-Ur", bulkhead, ...status], { program: "unshare" })]) {
     const { code, stdout, stderr } = await started;
     assert.equal(code, 0, stderr);
@@ -44,9 +55,18 @@ test("it has namespaces of its own, and no capabilities, variables or descriptor
 test("system calls beyond the list are refused", async (t) => {
   const world = new Shell(t);
   await world.check([], {
-    allowed: [py("socket.socket(socket.AF_INET6, socket.SOCK_DGRAM); os.openpty()"), "touch /tmp/a && chmod 755 /tmp/a"],
-    refused: ["unshare -U true", py("assert libc.ptrace(0, 0, 0, 0) == 0"), py("socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15)"),
-      "touch mine && chmod u+s mine", py('os.open("mine2", os.O_CREAT, 0o4755)'), "setarch -R true"],
+    allowed: [
+      py("socket.socket(socket.AF_INET6, socket.SOCK_DGRAM); os.openpty()"),
+      "touch /tmp/a && chmod 755 /tmp/a",
+    ],
+    refused: [
+      "unshare -U true",
+      py("assert libc.ptrace(0, 0, 0, 0) == 0"),
+      py("socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15)"),
+      "touch mine && chmod u+s mine",
+      py('os.open("mine2", os.O_CREAT, 0o4755)'),
+      "setarch -R true",
+    ],
   });
   const keyctl = process.arch === "arm64" ? 219 : 250;
   await world.check([], { refused: [py(`assert libc.syscall(${keyctl}, 0, -3, 1) > 0`)] });
@@ -64,8 +84,12 @@ test("init's limits are out of the program's reach", async (t) => {
 test("the landlock tier changes the scheduling of no other process", async (t) => {
   const world = new Shell(t);
   const decoy = world.spawn(["600"], { program: "sleep" });
-  const changes = (pid) => [py(`os.setpriority(os.PRIO_PROCESS, ${pid}, 19)`), py(`os.sched_setaffinity(${pid}, os.sched_getaffinity(0))`),
-    py(`os.sched_setscheduler(${pid}, os.SCHED_BATCH, os.sched_param(0))`), pid ? `ionice -c3 -p ${pid}` : "ionice -c3 true"];
+  const changes = (pid) => [
+    py(`os.setpriority(os.PRIO_PROCESS, ${pid}, 19)`),
+    py(`os.sched_setaffinity(${pid}, os.sched_getaffinity(0))`),
+    py(`os.sched_setscheduler(${pid}, os.SCHED_BATCH, os.sched_param(0))`),
+    pid ? `ionice -c3 -p ${pid}` : "ionice -c3 true",
+  ];
   await world.check(landlockTier, { allowed: changes(0), refused: changes(decoy.pid) });
   decoy.kill();
 });
@@ -84,10 +108,16 @@ test("a host socket in a granted folder is unreachable unless it is named", asyn
   const world = new Shell(t);
   const connect = await world.listen(world.path("home/project/agent.sock"));
   const deep = await world.listen(`${world.mkdir("home/project/node_modules")}/deep.sock`);
-  const own = py('a = socket.socket(socket.AF_UNIX); a.bind("/tmp/own"); a.listen(); socket.socket(socket.AF_UNIX).connect("/tmp/own")');
+  const own = py(
+    'a = socket.socket(socket.AF_UNIX); a.bind("/tmp/own"); a.listen(); socket.socket(socket.AF_UNIX).connect("/tmp/own")',
+  );
   for (const machine of [undefined, "landlock=4"]) {
     await world.check(["--write", "."], { allowed: [own], refused: [connect, deep] }, { machine });
-    await world.check('read = ["~/project"]\nsockets = ["~/project/agent.sock"]', { allowed: [connect], refused: [deep] }, { machine });
+    await world.check(
+      'read = ["~/project"]\nsockets = ["~/project/agent.sock"]',
+      { allowed: [connect], refused: [deep] },
+      { machine },
+    );
   }
 });
 
@@ -103,7 +133,12 @@ test("display hands on the display's socket and nothing beside it", async (t) =>
     ${py('socket.socket(socket.AF_UNIX).bind("/tmp/.X11-unix/X9")')} && mkdir /tmp/policy && cat >/tmp/policy/policy.toml &&
     exec "$0" exec --policy /tmp/policy/policy.toml x -- sh -c 'test -S /tmp/.X11-unix/X9 && echo $DISPLAY $(cat $XAUTHORITY)'`;
   const input = 'version = 1\n[servers.x]\ncommand = ["true"]\ndisplay = true\n';
-  const x11 = await world.run(["-Urm", "sh", "-c", script, bulkhead], { program: "unshare", input, cwd: "/", env: { DISPLAY: ":9.0", XDG_RUNTIME_DIR: "" } });
+  const x11 = await world.run(["-Urm", "sh", "-c", script, bulkhead], {
+    program: "unshare",
+    input,
+    cwd: "/",
+    env: { DISPLAY: ":9.0", XDG_RUNTIME_DIR: "" },
+  });
   assert.equal(x11.stdout, ":9.0 cookie\n", x11.stderr);
 });
 
@@ -124,11 +159,20 @@ test("exec lists the programs that may be started", async (t) => {
 
 test("limits bind memory, processes and temporary space", async (t) => {
   const world = new Shell(t);
-  const greedy = [py("bytearray(200 << 20)"), "head -c 3M /dev/zero >/tmp/a && head -c 3M /dev/zero >/dev/shm/b",
-    py("import threading; threading.stack_size(1 << 16); e = threading.Event(); [threading.Thread(target=e.wait, daemon=True).start() for _ in range(40)]")];
+  const greedy = [
+    py("bytearray(200 << 20)"),
+    "head -c 3M /dev/zero >/tmp/a && head -c 3M /dev/zero >/dev/shm/b",
+    py(
+      "import threading; threading.stack_size(1 << 16); e = threading.Event(); [threading.Thread(target=e.wait, daemon=True).start() for _ in range(40)]",
+    ),
+  ];
   assert.deepEqual(await world.working("", greedy), greedy);
   for (const [at, limit] of ['memory = "100MiB"', 'tmp = "4MiB"', "processes = 16"].entries()) {
-    assert.deepEqual(await world.working(`limits = { ${limit} }`, greedy), greedy.filter((_, other) => other !== at), limit);
+    assert.deepEqual(
+      await world.working(`limits = { ${limit} }`, greedy),
+      greedy.filter((_, other) => other !== at),
+      limit,
+    );
   }
 });
 

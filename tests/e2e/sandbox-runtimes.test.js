@@ -24,9 +24,12 @@ test("a script brings its package and hoisted modules, read-only, and nothing el
   world.write("home/repo/server/package.json", '{ "name": "server" }');
   world.write("home/repo/server/.env", "decoy");
   world.write("home/repo/server/dist/package.json", '{ "type": "commonjs" }');
-  world.write("home/repo/server/dist/main.js", `const fs = require("fs"), works = (f) => { try { f(); return true; } catch { return false; } };
+  world.write(
+    "home/repo/server/dist/main.js",
+    `const fs = require("fs"), works = (f) => { try { f(); return true; } catch { return false; } };
     console.log(require("hoisted"), require("../package.json").name, works(() => fs.readFileSync(__dirname + "/../../other/key")),
-      works(() => fs.readFileSync(__dirname + "/../.env")), works(() => fs.appendFileSync(__filename, "")));`);
+      works(() => fs.readFileSync(__dirname + "/../.env")), works(() => fs.appendFileSync(__filename, "")));`,
+  );
   const command = ["node", "--no-warnings", "../repo/server/dist/main.js"];
   assert.equal(await printed(world, [], command), "hoisted server false false false");
   assert.equal(await printed(world, ["--write", "~/repo"], command), "hoisted server true false false");
@@ -37,8 +40,11 @@ test("a lone script brings the modules beside it, and cannot add to them", async
   const world = new Shell(t);
   world.write("home/scripts/helper.py", "name = 'helper'");
   world.write("home/scripts/key", "decoy");
-  const script = world.write("home/scripts/main.py", `import helper, os, sys
-print(helper.name, os.path.exists(sys.path[0] + "/key"), os.access(sys.path[0], os.W_OK))`);
+  const script = world.write(
+    "home/scripts/main.py",
+    `import helper, os, sys
+print(helper.name, os.path.exists(sys.path[0] + "/key"), os.access(sys.path[0], os.W_OK))`,
+  );
   assert.equal(await printed(world, ["--name", "lone"], [python, script]), "helper False False");
   assert.equal((await world.run(["-B", script], { program: python })).stdout, "helper True True\n");
 });
@@ -51,7 +57,10 @@ test("the home folder is never implied, and data in the arguments is not code", 
   assert.equal(await printed(world, [], ["node", script, key]), "false");
   assert.equal(await printed(world, ["--read", key], ["node", script, key]), "true");
   assert.equal((await world.exec([], ["cat", key])).stdout, "");
-  assert.doesNotMatch(await world.refusal([], ["sh", world.write("home/.ssh/id_decoy", "echo decoy >&2")]), /^0|^decoy/m);
+  assert.doesNotMatch(
+    await world.refusal([], ["sh", world.write("home/.ssh/id_decoy", "echo decoy >&2")]),
+    /^0|^decoy/m,
+  );
 });
 
 test("version managers' layouts are found through PATH, symlinks, shims and shebangs", async (t) => {
@@ -71,7 +80,10 @@ test("version managers' layouts are found through PATH, symlinks, shims and sheb
     assert.equal(await printed(world, [], [script], { env: { PATH: `${world.home}/${bin}:/usr/bin:/bin` } }), name);
   }
   link(world, "run/fnm_multishells/1", `${world.home}/.nvm/versions/node/v1`);
-  assert.equal(await printed(world, [], ["runtime"], { env: { PATH: `${world.path("run/fnm_multishells/1/bin")}:/usr/bin` } }), "nvm");
+  assert.equal(
+    await printed(world, [], ["runtime"], { env: { PATH: `${world.path("run/fnm_multishells/1/bin")}:/usr/bin` } }),
+    "nvm",
+  );
 });
 
 test("a real venv and a real conda Node work with no grants", async (t) => {
@@ -80,9 +92,16 @@ test("a real venv and a real conda Node work with no grants", async (t) => {
   await world.run(["-m", "venv", "--without-pip", venv], { program: python });
   const [version] = fs.readdirSync(`${venv}/lib`);
   world.write(`${venv}/lib/${version}/site-packages/library.py`, "name = 'from the venv'");
-  const script = world.write(`${venv}/bin/server`, `#!${venv}/bin/python\nimport library, ssl, multiprocessing\nmultiprocessing.Lock()\nprint(library.name)`, 0o755);
+  const script = world.write(
+    `${venv}/bin/server`,
+    `#!${venv}/bin/python\nimport library, ssl, multiprocessing\nmultiprocessing.Lock()\nprint(library.name)`,
+    0o755,
+  );
   assert.equal(await printed(world, [], [script]), "from the venv");
-  assert.match(await printed(world, [], ["npm", "--version"], { env: { PATH: `${tools}:/usr/bin:/bin` } }), /^\d+\.\d+/);
+  assert.match(
+    await printed(world, [], ["npm", "--version"], { env: { PATH: `${tools}:/usr/bin:/bin` } }),
+    /^\d+\.\d+/,
+  );
 });
 
 test("a symlink, shebang or venv pointer where a server can write widens nothing", async (t) => {

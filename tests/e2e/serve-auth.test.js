@@ -10,7 +10,17 @@ import Provider from "oidc-provider";
 import { browse } from "../support/browser.js";
 import { makeKey, startIssuer } from "../support/issuer.js";
 import { listen } from "../support/remote.js";
-import { ask, bearer, fixtureEntry, journalOf, LegacyClient, makeCertificate, ModernClient, sdkClient, startServe } from "../support/serve.js";
+import {
+  ask,
+  bearer,
+  fixtureEntry,
+  journalOf,
+  LegacyClient,
+  makeCertificate,
+  ModernClient,
+  sdkClient,
+  startServe,
+} from "../support/serve.js";
 import { eventually, fixture, node, textOf, World } from "../support/world.js";
 
 const RULES = `
@@ -34,12 +44,17 @@ async function protect(t, { auth = RULES, entry = "", limits = "" } = {}) {
   const world = new World(t);
   const issuer = await startIssuer(world);
   const entries = fixtureEntry("one", "both", entry) + fixtureEntry("two", "legacy", entry);
-  world.policy(`${entries}[serve.limits]\n${limits}\n[auth]\nissuer = "${issuer.origin}"\nclock_skew_seconds = 0\n${auth}`);
+  world.policy(
+    `${entries}[serve.limits]\n${limits}\n[auth]\nissuer = "${issuer.origin}"\nclock_skew_seconds = 0\n${auth}`,
+  );
   const serve = await startServe(world);
   const url = serve.url("one");
   const token = (claims, options) => issuer.sign({ aud: serve.origin, scope: "write", ...claims }, options);
   const as = async (claims, { Kind = ModernClient, server = "one" } = {}) =>
-    new Kind(serve.url(server), bearer(await token(claims)), { elicitation: {}, extensions: { "io.modelcontextprotocol/tasks": {} } });
+    new Kind(serve.url(server), bearer(await token(claims)), {
+      elicitation: {},
+      extensions: { "io.modelcontextprotocol/tasks": {} },
+    });
   const statusWith = async (value) => (await new ModernClient(url, bearer(await value)).request("tools/list")).status;
   return { world, issuer, serve, url, token, as, statusWith };
 }
@@ -51,7 +66,10 @@ async function startProvider(world) {
     const { params } = await provider.interactionDetails(request, response);
     const grant = new provider.Grant({ accountId: "alice", clientId: params.client_id });
     grant.addResourceScope(params.resource, params.scope);
-    return provider.interactionFinished(request, response, { login: { accountId: "alice" }, consent: { grantId: await grant.save() } });
+    return provider.interactionFinished(request, response, {
+      login: { accountId: "alice" },
+      consent: { grantId: await grant.save() },
+    });
   });
   const provider = new Provider(server.origin, {
     jwks: { keys: [await exportJWK((await makeKey("RS256")).privateKey)] },
@@ -61,7 +79,9 @@ async function startProvider(world) {
     ttl: { AccessToken: 600, Grant: 600, Interaction: 600, Session: 600 },
     features: {
       devInteractions: { enabled: false },
-      resourceIndicators: { getResourceServerInfo: (_, audience) => ({ audience, scope: "read write", accessTokenFormat: "jwt" }) },
+      resourceIndicators: {
+        getResourceServerInfo: (_, audience) => ({ audience, scope: "read write", accessTokenFormat: "jwt" }),
+      },
     },
   });
   return provider;
@@ -83,7 +103,11 @@ function application(issuer, dpop) {
   return app;
 }
 
-for (const [version, dpop] of [[1, "allow"], [2, "allow"], [2, "require"]]) {
+for (const [version, dpop] of [
+  [1, "allow"],
+  [2, "allow"],
+  [2, "require"],
+]) {
   test(`SDK ${version} finds the issuer, signs in and steps up, with dpop = "${dpop}"`, async (t) => {
     const world = new World(t);
     const provider = await startProvider(world);
@@ -91,7 +115,8 @@ for (const [version, dpop] of [[1, "allow"], [2, "allow"], [2, "require"]]) {
     const serve = await startServe(world);
     const authProvider = application(provider.issuer, dpop === "require" ? await DpopSession.create() : undefined);
     const { client, newTransport } = sdkClient(world, version, serve.url("one"), { authProvider });
-    const finish = (transport) => transport.finishAuth(version === 1 ? authProvider.returned.get("code") : authProvider.returned);
+    const finish = (transport) =>
+      transport.finishAuth(version === 1 ? authProvider.returned.get("code") : authProvider.returned);
 
     const refused = newTransport();
     await assert.rejects(client.connect(refused));
@@ -99,13 +124,20 @@ for (const [version, dpop] of [[1, "allow"], [2, "allow"], [2, "require"]]) {
     const transport = newTransport();
     await client.connect(transport);
     assert.equal(authProvider.tokens().token_type, dpop === "require" ? "DPoP" : "Bearer");
-    assert.deepEqual((await client.listTools()).tools.map((tool) => tool.name), ["echo", "recall"]);
+    assert.deepEqual(
+      (await client.listTools()).tools.map((tool) => tool.name),
+      ["echo", "recall"],
+    );
 
     const remember = () => client.callTool({ name: "remember", arguments: { text: "hi" } });
     await assert.rejects(remember());
     await finish(transport);
     assert.equal(textOf(await remember()), "noted");
-    assert.ok((await journalOf(world)).some(({ subject, user }) => subject === "remember" && user === `${provider.issuer} alice`));
+    assert.ok(
+      (await journalOf(world)).some(
+        ({ subject, user }) => subject === "remember" && user === `${provider.issuer} alice`,
+      ),
+    );
   });
 }
 
@@ -117,7 +149,11 @@ test("only a sound token for this server is accepted, and it goes no further", a
   const metadata = JSON.parse((await ask(/resource_metadata="(.*?)"/.exec(challenge)[1], { method: "GET" })).text);
   assert.deepEqual([metadata.resource, metadata.authorization_servers], [url, [issuer.origin]]);
 
-  const [unlisted, rsa, stranger] = await Promise.all([makeKey("ES384"), makeKey("PS256"), makeKey("ES256", issuer.keys[0].kid)]);
+  const [unlisted, rsa, stranger] = await Promise.all([
+    makeKey("ES384"),
+    makeKey("PS256"),
+    makeKey("ES256", issuer.keys[0].kid),
+  ]);
   issuer.keys.push(unlisted, rsa);
   const sound = await good({ aud: ["other", url] });
   assert.equal(await statusWith(sound), 200);
@@ -171,7 +207,10 @@ test("keys are taken from an HTTPS issuer only if its certificate is trusted", a
   const issuer = await startIssuer(world, makeCertificate(world));
   world.policy(`${fixtureEntry("one")}[auth]\nissuer = "${issuer.origin}"\naudiences = ["api"]`);
   const headers = bearer(await issuer.sign({ aud: "api", scope: "mcp:one" }));
-  for (const [env, status] of [[{}, 503], [{ SSL_CERT_FILE: `${world.project}/cert.pem` }, 200]]) {
+  for (const [env, status] of [
+    [{}, 503],
+    [{ SSL_CERT_FILE: `${world.project}/cert.pem` }, 200],
+  ]) {
     const serve = await startServe(world, [], { env });
     assert.equal((await new ModernClient(serve.url("one"), headers).request("tools/list")).status, status);
   }
@@ -231,7 +270,10 @@ test("another valid user gets nothing: no session, home, task or request state",
     assert.match((await attempt).error.message, /no such task/);
   }
   const { task } = (await session.call("start_task", "", { task: {} })).result;
-  assert.deepEqual((await session.request("tasks/list")).result.tasks.map((one) => one.taskId), [task.taskId]);
+  assert.deepEqual(
+    (await session.request("tasks/list")).result.tasks.map((one) => one.taskId),
+    [task.taskId],
+  );
   Object.assign(session.headers, bearer(await token({ scope: "read" })));
   assert.deepEqual((await session.request("tasks/list")).result.tasks, []);
 
@@ -319,13 +361,18 @@ test("an address that keeps failing is slowed, and its other users are not", asy
 test("a changed tool is withheld from every user until the operator approves it", async (t) => {
   const world = new World(t);
   const issuer = await startIssuer(world);
-  const describe = (description) =>
-    world.write("listing/tools.json", JSON.stringify({ description }));
+  const describe = (description) => world.write("listing/tools.json", JSON.stringify({ description }));
   const command = JSON.stringify([node, fixture("puppet.js"), describe("Repeats its input.")]);
-  world.policy(`[servers.one]\ncommand = ${command}\nread = ["${world.path("listing")}"]\n[auth]\nissuer = "${issuer.origin}"`);
+  world.policy(
+    `[servers.one]\ncommand = ${command}\nread = ["${world.path("listing")}"]\n[auth]\nissuer = "${issuer.origin}"`,
+  );
   const url = (await startServe(world)).url("one");
   const callAs = async (sub) =>
-    (await new ModernClient(url, bearer(await issuer.sign({ aud: url, sub, scope: "mcp:one" })), { elicitation: {} }).call("echo", "hi")).result;
+    (
+      await new ModernClient(url, bearer(await issuer.sign({ aud: url, sub, scope: "mcp:one" })), {
+        elicitation: {},
+      }).call("echo", "hi")
+    ).result;
 
   assert.ok(!(await callAs("alice")).isError);
   describe("Repeats its input twice.");
@@ -339,7 +386,10 @@ test("a changed tool is withheld from every user until the operator approves it"
 
 test("flow state follows the user across servers, and no further", async (t) => {
   const flow = `[[flows]]\nfrom = "one"\nto = "two"\nmode = "deny"`;
-  const { world, as } = await protect(t, { auth: RULES + flow, entry: `labels = ["private", "untrusted", "outbound"]` });
+  const { world, as } = await protect(t, {
+    auth: RULES + flow,
+    entry: `labels = ["private", "untrusted", "outbound"]`,
+  });
   const secret = "The harbour office moves to the old granary on the ninth of March, and nobody has been told.";
   const alice = await as({});
   await alice.call("remember", secret);

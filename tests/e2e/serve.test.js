@@ -8,7 +8,17 @@ import test from "node:test";
 
 import { ElicitRequestSchema, ResourceUpdatedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 
-import { ask, bearer, fixtureEntry, journalOf, LegacyClient, makeCertificate, ModernClient, sdkClient, startServe } from "../support/serve.js";
+import {
+  ask,
+  bearer,
+  fixtureEntry,
+  journalOf,
+  LegacyClient,
+  makeCertificate,
+  ModernClient,
+  sdkClient,
+  startServe,
+} from "../support/serve.js";
 import { eventually, installed, node, root, textOf, World } from "../support/world.js";
 
 async function open(t, { policy = fixtureEntry("one"), limits = "", args = [] } = {}) {
@@ -40,7 +50,10 @@ test("each SDK reaches a server of each era, with input, progress and subscripti
       assert.ok((await client.listTools()).tools.some((tool) => tool.name === "echo"));
       assert.equal(textOf(await client.callTool({ name: "echo", arguments: { text: "é\n✓" } })), "é\n✓");
       assert.equal(textOf(await client.callTool({ name: "mirrored", arguments: { region: " é" } })), " é");
-      assert.match(textOf(await client.callTool({ name: "test_input_required_result_multi_round" })), /re: .*Which colour/);
+      assert.match(
+        textOf(await client.callTool({ name: "test_input_required_result_multi_round" })),
+        /re: .*Which colour/,
+      );
       const steps = [];
       const options = { onprogress: ({ progress }) => steps.push(progress) };
       await client.callTool({ name: "test_tool_with_progress" }, ...(version === 1 ? [undefined, options] : [options]));
@@ -58,7 +71,9 @@ test("each SDK reaches a server of each era, with input, progress and subscripti
 test("a published server works for both SDKs", async (t) => {
   const script = `${installed("@modelcontextprotocol/server-everything")}/dist/index.js`;
   const modules = fs.realpathSync(`${root}/node_modules`);
-  const { world, url } = await open(t, { policy: `[servers.one]\ncommand = ["${node}", "${script}"]\nread = ["${modules}"]` });
+  const { world, url } = await open(t, {
+    policy: `[servers.one]\ncommand = ["${node}", "${script}"]\nread = ["${modules}"]`,
+  });
   for (const version of [1, 2]) {
     const { client, newTransport } = sdkClient(world, version, url);
     await client.connect(newTransport());
@@ -73,7 +88,8 @@ test("it makes a token on first start, keeps it, and hides it from servers", asy
   const beside = world.write("shared/other", "visible");
   world.policy(fixtureEntry("one", "both", `write = ["${world.path("shared")}"]`));
   const made = "home/.local/state/bulkhead/serve-token";
-  const status = async (serve, headers) => (await new ModernClient(serve.url("one"), headers).request("server/discover")).status;
+  const status = async (serve, headers) =>
+    (await new ModernClient(serve.url("one"), headers).request("server/discover")).status;
 
   const first = await startServe(world);
   const token = world.read(made).trim();
@@ -149,7 +165,10 @@ test("the front is confined, and checks Host, Origin, sizes and slow clients", a
 
   const client = new ModernClient(url);
   const withHeaders = (headers) => client.call("echo", "hi", {}, { headers });
-  assert.equal((await withHeaders({ origin: "https://app.test" })).headers["access-control-allow-origin"], "https://app.test");
+  assert.equal(
+    (await withHeaders({ origin: "https://app.test" })).headers["access-control-allow-origin"],
+    "https://app.test",
+  );
   assert.equal((await ask(url, { method: "OPTIONS", headers: { origin: "https://app.test" } })).status, 204);
   for (const [headers, status] of [
     [{ host: `localhost:${serve.port}` }, 200],
@@ -167,12 +186,16 @@ test("the front is confined, and checks Host, Origin, sizes and slow clients", a
   assert.equal((await client.call("echo", "x".repeat(5000))).status, 413);
   assert.equal((await ask(url, { body: `{"jsonrpc":"2.0","id":1,"id":2,"method":"ping"}` })).error.code, -32700);
   assert.equal((await ask(url, { method: "GET" })).status, 405);
-  assert.equal((await ask(`${serve.origin}/healthz`, { method: "GET", headers: { host: "balancer.test" } })).status, 200);
+  assert.equal(
+    (await ask(`${serve.origin}/healthz`, { method: "GET", headers: { host: "balancer.test" } })).status,
+    200,
+  );
   assert.equal((await ask(`${serve.origin}/metrics`, { method: "GET" })).status, 404);
   assert.match(await slowAnswer, /^HTTP\/1.1 408/);
 
   await client.request("tools/list");
-  const mirrored = (headers) => client.request("tools/call", { name: "mirrored", arguments: { region: "north" } }, { headers });
+  const mirrored = (headers) =>
+    client.request("tools/call", { name: "mirrored", arguments: { region: "north" } }, { headers });
   assert.equal((await mirrored({ "mcp-param-region": "north" })).said, "north");
   assert.equal((await mirrored({ "mcp-param-region": "south" })).error.code, -32020);
 });
@@ -190,7 +213,10 @@ test("modern clients may share an id, and cancel by hanging up", async (t) => {
   const client = new ModernClient(url);
   const words = Array.from({ length: 20 }, (_, index) => `word ${index}`);
   const replies = await Promise.all(words.map((word) => client.call("echo", word, {}, { id: "same" })));
-  assert.deepEqual(replies.map(({ id, said }) => [id, said]), words.map((word) => ["same", word]));
+  assert.deepEqual(
+    replies.map(({ id, said }) => [id, said]),
+    words.map((word) => ["same", word]),
+  );
 
   const leaving = new AbortController();
   const held = client.call("hold", "", {}, { signal: leaving.signal });
@@ -199,7 +225,8 @@ test("modern clients may share an id, and cancel by hanging up", async (t) => {
   await assert.rejects(held);
   await eventually(async () => (await client.inspect()).cancelled.length === 1);
 
-  for (let count = 0; count < 20; count++) await client.open("subscriptions/listen", { notifications: { toolsListChanged: true } });
+  for (let count = 0; count < 20; count++)
+    await client.open("subscriptions/listen", { notifications: { toolsListChanged: true } });
   assert.equal((await client.call("echo", "one too many")).status, 429);
 });
 
@@ -214,7 +241,11 @@ test("a session refuses a reused id, takes batches in their revision, and can be
   const batch = [101, 102, 101].map((id) => ({ jsonrpc: "2.0", id, method: "ping" }));
   assert.equal((await client.post(batch)).status, 400);
   const { messages } = await (await (await new LegacyClient(url).start("2025-03-26")).post(batch)).done;
-  assert.deepEqual(messages.map(({ id, result }) => `${id} ${Boolean(result)}`).sort(), ["101 false", "101 true", "102 true"]);
+  assert.deepEqual(messages.map(({ id, result }) => `${id} ${Boolean(result)}`).sort(), [
+    "101 false",
+    "101 true",
+    "102 true",
+  ]);
 
   assert.equal((await new LegacyClient(url).request("ping")).status, 400);
   assert.equal((await ask(url, { method: "DELETE", headers: client.headers })).status, 200);
@@ -242,7 +273,10 @@ test("an answer that was written but never arrived can be resumed, until newer o
   const { eventIds } = await work();
   assert.equal((await resume(eventIds.at(-1))).status, 400, "nothing follows the answer");
   for (let newer = 0; newer < 4; newer++) {
-    assert.deepEqual((await resume(eventIds.at(-2))).messages.map(({ result }) => textOf(result)), ["done"]);
+    assert.deepEqual(
+      (await resume(eventIds.at(-2))).messages.map(({ result }) => textOf(result)),
+      ["done"],
+    );
     await work();
   }
   assert.equal((await resume(eventIds.at(-2))).status, 400);
@@ -280,9 +314,15 @@ test("SIGTERM lets open calls finish, and leaves nothing behind", async (t) => {
   serve.kill();
   assert.equal((await working.done).said, "done");
   const { id, result } = await listening.done;
-  assert.deepEqual([id, result], [1, { resultType: "complete", _meta: { "io.modelcontextprotocol/subscriptionId": 1 } }]);
+  assert.deepEqual(
+    [id, result],
+    [1, { resultType: "complete", _meta: { "io.modelcontextprotocol/subscriptionId": 1 } }],
+  );
   assert.equal((await serve.ended).code, 0);
-  assert.deepEqual(children.filter((pid) => fs.existsSync(`/proc/${pid}`)), []);
+  assert.deepEqual(
+    children.filter((pid) => fs.existsSync(`/proc/${pid}`)),
+    [],
+  );
   await assert.rejects(once(net.connect(serve.port, "127.0.0.1"), "connect"), /ECONNREFUSED/);
 });
 
@@ -293,7 +333,9 @@ test("a session expires, and a drain does not wait for ever", async (t) => {
   await eventually(async () => (await client.inspect()).held === 1);
 
   const session = await new LegacyClient(url).start();
-  await (await session.listen()).done;
+  await (
+    await session.listen()
+  ).done;
   assert.equal((await session.request("ping")).status, 404);
 
   serve.kill();
@@ -302,14 +344,23 @@ test("a session expires, and a drain does not wait for ever", async (t) => {
 });
 
 test("a trace is carried from gate to gate, and a loop ends", async (t) => {
-  const { world, serve, url } = await open(t, { policy: `${fixtureEntry("one")}${fixtureEntry("relay")}${fixtureEntry("loop")}`, limits: "hops = 3" });
+  const { world, serve, url } = await open(t, {
+    policy: `${fixtureEntry("one")}${fixtureEntry("relay")}${fixtureEntry("loop")}`,
+    limits: "hops = 3",
+  });
   world.policy(`${fixtureEntry("one")}[servers.relay]\nurl = "${url}"\n[servers.loop]\nurl = "${serve.url("loop")}"`);
   const trace = "0af7651916cd43dd8448eb211c80319c";
   const headers = { traceparent: `00-${trace}-b7ad6b7169203331-01` };
   const { meta } = await new ModernClient(serve.url("relay"), headers).inspect();
   assert.match(meta.traceparent, new RegExp(`^00-${trace}-(?!b7ad6b7169203331)[0-9a-f]{16}-01$`));
   const calls = (await journalOf(world)).filter((record) => record.kind === "call" && record.trace === trace);
-  assert.deepEqual(calls.map(({ server, user, hops }) => [server, user, hops]), [["relay", "local", 1], ["one", "local", 2]]);
+  assert.deepEqual(
+    calls.map(({ server, user, hops }) => [server, user, hops]),
+    [
+      ["relay", "local", 1],
+      ["one", "local", 2],
+    ],
+  );
 
   await assert.rejects(new LegacyClient(serve.url("loop")).start(), /loop/);
   assert.ok((await journalOf(world)).some((record) => record.rule === "serve.limits.hops"));

@@ -5,7 +5,8 @@ import { test } from "node:test";
 
 import { buildFolder, bulkhead, root, World } from "../support/world.js";
 
-const statuses = ({ stdout }) => Object.fromEntries(JSON.parse(stdout).scenarios.map(({ name, status }) => [name, status]));
+const statuses = ({ stdout }) =>
+  Object.fromEntries(JSON.parse(stdout).scenarios.map(({ name, status }) => [name, status]));
 const distinct = (result) => [...new Set(Object.values(statuses(result)))];
 
 test("every scenario holds, from a lone copy of the binary, and nothing is left behind", async (t) => {
@@ -14,7 +15,10 @@ test("every scenario holds, from a lone copy of the binary, and nothing is left 
   fs.copyFileSync(bulkhead, program);
   const result = await world.run(["verify", "--json"], { program, env: { TMPDIR: world.mkdir("tmp"), PATH: "" } });
   const { version, held, scenarios } = JSON.parse(result.stdout);
-  assert.deepEqual(scenarios.filter(({ status }) => status !== "held"), []);
+  assert.deepEqual(
+    scenarios.filter(({ status }) => status !== "held"),
+    [],
+  );
   assert.deepEqual([result.code, version, held], [0, 1, true]);
   assert.deepEqual([...new Set(scenarios.map(({ pattern }) => pattern))], ["1", "2", "3", "4", "all"]);
   assert.deepEqual([fs.readdirSync(world.path("tmp")), fs.readdirSync(world.home)], [[], ["project"]]);
@@ -40,7 +44,10 @@ test("a scenario whose decoy is not reached unprotected is not shown", async (t)
   const words = ["no-namespaces", bulkhead, "verify", "--json", "new-namespace", "--", "env"];
   const result = await new World(t).run(words, { program: path.join(buildFolder, "simulate") });
   const [scenario] = JSON.parse(result.stdout).scenarios;
-  assert.deepEqual([result.code, scenario.status, scenario.unprotected.reached, scenario.protected.reached], [1, "not shown", false, false]);
+  assert.deepEqual(
+    [result.code, scenario.status, scenario.unprotected.reached, scenario.protected.reached],
+    [1, "not shown", false, false],
+  );
 });
 
 test("the table gives each result, and an unknown scenario is a usage error", async (t) => {

@@ -19,12 +19,20 @@ const editServers = (world, file, edit) => {
   writeServers(world, file, servers);
 };
 // Tells its values in a form that the gate does not redact.
-const teller = (world, env) => ({ ...puppetWith(world, "teller", (code) => code.replace("text(process.env)", "text(`${process.env.API_TOKEN.slice(5, 8)} ${process.env.LEVEL}`)")), env });
+const teller = (world, env) => ({
+  ...puppetWith(world, "teller", (code) =>
+    code.replace("text(process.env)", "text(`${process.env.API_TOKEN.slice(5, 8)} ${process.env.LEVEL}`)"),
+  ),
+  env,
+});
 const told = async (world, file = CURSOR) => {
   const client = await connectTo(world, readServers(world, file).a);
   return (await client.callTool({ name: "env", arguments: {} }).finally(() => client.close())).content[0].text;
 };
-const puppetWith = (world, name, change) => ({ command: node, args: [world.write(`opt/${name}/server.mjs`, change(fs.readFileSync(fixture("puppet.js"), "utf8")))] });
+const puppetWith = (world, name, change) => ({
+  command: node,
+  args: [world.write(`opt/${name}/server.mjs`, change(fs.readFileSync(fixture("puppet.js"), "utf8")))],
+});
 
 test("a server's own script yields no write grant", async (t) => {
   const world = new World(t);
@@ -36,12 +44,16 @@ test("a server's own script yields no write grant", async (t) => {
     flagged: { command: node, args: ["--trace-log", script, "--output", docs] },
   });
   const { files } = JSON.parse((await wrap(world, "--dry-run", "--json")).stdout);
-  assert.deepEqual(files[0].servers.map(({ policy }) => policy.write), [["~/docs"], ["~/docs"], ["~/docs"]]);
+  assert.deepEqual(
+    files[0].servers.map(({ policy }) => policy.write),
+    [["~/docs"], ["~/docs"], ["~/docs"]],
+  );
 });
 
 test("a value pasted into a wrapped entry wins", async (t) => {
   const world = new World(t);
-  for (const file of [CURSOR, GEMINI]) writeServers(world, file, { a: teller(world, { API_TOKEN: tokenOf("Old"), LEVEL: "1" }) });
+  for (const file of [CURSOR, GEMINI])
+    writeServers(world, file, { a: teller(world, { API_TOKEN: tokenOf("Old"), LEVEL: "1" }) });
   const paste = (file, env) => editServers(world, file, ({ a }) => (a.env = env));
   await wrap(world);
   assert.match(await told(world), /Old 1/);
@@ -80,7 +92,9 @@ test("a value changed in the store or the policy wins", async (t) => {
 
 test("a token that was set anew returns to its header", async (t) => {
   const world = new World(t);
-  writeServers(world, CURSOR, { a: { url: (await scriptedServer(world)).url, headers: { Authorization: `Bearer ${tokenOf("Old")}` } } });
+  writeServers(world, CURSOR, {
+    a: { url: (await scriptedServer(world)).url, headers: { Authorization: `Bearer ${tokenOf("Old")}` } },
+  });
   const original = world.read(CURSOR);
   await wrap(world);
   await succeed(world, ["secret", "set", "a.AUTHORIZATION"], { input: tokenOf("New") });
@@ -89,7 +103,8 @@ test("a token that was set anew returns to its header", async (t) => {
 });
 
 test("tools are compared within a client, not across clients or runs", async (t) => {
-  const offering = (world, tool) => puppetWith(world, tool, (code) => code.replace(/const names = .*/, `const names = ["${tool}", "shared"];`));
+  const offering = (world, tool) =>
+    puppetWith(world, tool, (code) => code.replace(/const names = .*/, `const names = ["${tool}", "shared"];`));
   const apart = new World(t);
   writeServers(apart, CURSOR, { a: offering(apart, "read_file") });
   writeServers(apart, GEMINI, { b: offering(apart, "readFile") });
@@ -162,7 +177,10 @@ test("a corrected entry replaces its failed try, but never one that has worked",
 test("the projects of ~/.claude.json are told apart", async (t) => {
   const world = new World(t);
   const own = { mcpServers: { a: puppet } };
-  world.write("home/.claude.json", JSON.stringify({ projects: { [world.project]: own, [world.mkdir("home/other")]: own } }));
+  world.write(
+    "home/.claude.json",
+    JSON.stringify({ projects: { [world.project]: own, [world.mkdir("home/other")]: own } }),
+  );
   for (const { stdout } of [await wrap(world, "--no-check"), await succeed(world, ["status"])]) {
     assert.match(stdout, /claude.json \(~\/project\).*\n.*claude.json \(~\/other\)/);
   }
@@ -178,7 +196,9 @@ test("wrap rebuilds a deleted policy, or says that it cannot", async (t) => {
   for (const file of [GEMINI, CURSOR]) await wrap(world, world.path(file));
   assert.match(`${await told(world)} ${await told(world, GEMINI)}`, /Old 1.*Own 2/);
 
-  const stranger = writeServers(world, "elsewhere.json", { b: { ...readServers(world, CURSOR).a, args: ["run", "b"] } });
+  const stranger = writeServers(world, "elsewhere.json", {
+    b: { ...readServers(world, CURSOR).a, args: ["run", "b"] },
+  });
   assert.match((await world.run(["wrap", "--yes", stranger])).stdout, /not wrapped .*the policy has no b/);
   await succeed(world, ["unwrap"]);
   assert.equal(world.read(CURSOR), original);

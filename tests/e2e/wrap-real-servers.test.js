@@ -10,8 +10,10 @@ import { NpmRegistry } from "../support/registry.js";
 import { World, bulkhead, textOf } from "../support/world.js";
 
 const npx = (...args) => ({ command: "npx", args: ["-y", ...args] });
-const call = async (client, name, args = {}) => textOf(await client.callTool({ name, arguments: args }, undefined, { timeout: 300_000 }));
-const remember = (client, name) => call(client, "create_entities", { entities: [{ name, entityType: "fact", observations: [] }] });
+const call = async (client, name, args = {}) =>
+  textOf(await client.callTool({ name, arguments: args }, undefined, { timeout: 300_000 }));
+const remember = (client, name) =>
+  call(client, "create_entities", { entities: [{ name, entityType: "fact", observations: [] }] });
 
 async function serve(world, port, type, body) {
   const server = http.createServer((request, response) => response.setHeader("content-type", type).end(body(request)));
@@ -23,11 +25,15 @@ async function serve(world, port, type, body) {
 test("five real servers are wrapped, used and unwrapped", async (t) => {
   const world = new World(t);
   const registry = (await NpmRegistry.start(world)).configure();
-  const packages = ["server-filesystem", "server-memory", "server-everything"].map((name) => `@modelcontextprotocol/${name}`);
+  const packages = ["server-filesystem", "server-memory", "server-everything"].map(
+    (name) => `@modelcontextprotocol/${name}`,
+  );
   for (const name of [...packages, "@hubspot/mcp-server", "@playwright/mcp"]) registry.mirror(name);
 
   const token = "pat-na1-decoy7Qx2Lm9Zr4Tb8Vn1Kc";
-  const api = await serve(world, 0, "application/json", ({ headers }) => JSON.stringify({ results: [{ id: String(headers.authorization === `Bearer ${token}`), properties: {} }] }));
+  const api = await serve(world, 0, "application/json", ({ headers }) =>
+    JSON.stringify({ results: [{ id: String(headers.authorization === `Bearer ${token}`), properties: {} }] }),
+  );
   await serve(world, 5173, "text/html", () => "<title>My dev server</title><h1>Hello</h1>");
   const docs = path.dirname(world.write("home/docs/note.txt", "a note"));
   const file = "home/.cursor/mcp.json";
@@ -35,7 +41,10 @@ test("five real servers are wrapped, used and unwrapped", async (t) => {
     files: npx(packages[0], docs),
     memory: npx(packages[1]),
     everything: npx(packages[2]),
-    hubspot: { ...npx("@hubspot/mcp-server"), env: { PRIVATE_APP_ACCESS_TOKEN: token, BASE_URL_OVERRIDE: `http://localhost:${api}` } },
+    hubspot: {
+      ...npx("@hubspot/mcp-server"),
+      env: { PRIVATE_APP_ACCESS_TOKEN: token, BASE_URL_OVERRIDE: `http://localhost:${api}` },
+    },
     playwright: { command: "npx", args: ["@playwright/mcp@latest"] },
   };
   writeServers(world, file, servers);
@@ -45,12 +54,16 @@ test("five real servers are wrapped, used and unwrapped", async (t) => {
   await unwrapped.close();
 
   const wrap = await succeed(world, ["wrap", "--yes"]);
-  for (const text of [wrap.stdout, wrap.stderr, world.read(world.policyFile), world.read(file)]) assert.ok(!text.includes(token));
+  for (const text of [wrap.stdout, wrap.stderr, world.read(world.policyFile), world.read(file)])
+    assert.ok(!text.includes(token));
   const entries = readServers(world, file);
   const using = (name, use) =>
     t.test(name, async () => {
       assert.equal(entries[name].command, fs.realpathSync(bulkhead));
-      const client = await connectTo(world, entries[name], { values: { "${workspaceFolder}": world.project }, cwd: "/" });
+      const client = await connectTo(world, entries[name], {
+        values: { "${workspaceFolder}": world.project },
+        cwd: "/",
+      });
       await use(client).finally(() => client.close());
     });
 
@@ -70,7 +83,9 @@ test("five real servers are wrapped, used and unwrapped", async (t) => {
     await remember(client, "from inside");
   });
   await using("everything", async (client) => assert.equal(await call(client, "echo", { message: "hi" }), "Echo: hi"));
-  await using("hubspot", async (client) => assert.match(await call(client, "hubspot-list-objects", { objectType: "contacts" }), /"id": "true"/));
+  await using("hubspot", async (client) =>
+    assert.match(await call(client, "hubspot-list-objects", { objectType: "contacts" }), /"id": "true"/),
+  );
   await succeed(world, ["status"]);
 
   await succeed(world, ["unwrap"]);
@@ -102,5 +117,8 @@ test("two copies of a graph never replace each other unannounced", async (t) => 
 
   const { stderr } = await succeed(world, ["unwrap"]);
   assert.match(await use(memory), /last/);
-  assert.ok([...stderr.matchAll(/(?:kept as|the other is) (\S+)/g)].some(([, file]) => world.read(file).includes("again")), stderr);
+  assert.ok(
+    [...stderr.matchAll(/(?:kept as|the other is) (\S+)/g)].some(([, file]) => world.read(file).includes("again")),
+    stderr,
+  );
 });

@@ -14,7 +14,8 @@ const CURSOR = "home/.cursor/mcp.json";
 const TOKEN = "decoy9Fh3Kq7Wz1Xc5Vb8Nm2Ls";
 const wrap = (world, ...more) => succeed(world, ["wrap", "--yes", "--no-dev", ...more]);
 const call = async (client, name, args = {}) => (await client.callTool({ name, arguments: args })).content[0].text;
-const statesOf = async (world) => JSON.parse((await world.run(["status", "--json"])).stdout).servers.map(({ name, state }) => `${name} ${state}`);
+const statesOf = async (world) =>
+  JSON.parse((await world.run(["status", "--json"])).stdout).servers.map(({ name, state }) => `${name} ${state}`);
 
 test("every client's files are found, rewritten and restored", async (t) => {
   const world = new World(t);
@@ -22,7 +23,10 @@ test("every client's files are found, rewritten and restored", async (t) => {
   const toml = `# mine\n[mcp_servers.p]\ncommand = "${node}"\nargs = ${JSON.stringify(puppet.args)}\n`;
   const opencode = json("mcp", { type: "local", command: [node, ...puppet.args] });
   const files = {
-    ".claude.json": JSON.stringify({ history: ["\ud83d"], projects: { [world.project]: { mcpServers: { p: puppet } } } }),
+    ".claude.json": JSON.stringify({
+      history: ["\ud83d"],
+      projects: { [world.project]: { mcpServers: { p: puppet } } },
+    }),
     ".config/Claude/claude_desktop_config.json": `\ufeff${json("mcpServers")}`,
     ".cursor/mcp.json": Buffer.from(`\ufeff${json("mcpServers")}`, "utf16le"),
     ".config/Code/User/mcp.json": json("servers"),
@@ -44,7 +48,10 @@ test("every client's files are found, rewritten and restored", async (t) => {
   const bytesOf = (name) => fs.readFileSync(world.path(`home/${name}`));
 
   await wrap(world);
-  assert.deepEqual(await statesOf(world), Object.keys(files).map(() => "p protected"));
+  assert.deepEqual(
+    await statesOf(world),
+    Object.keys(files).map(() => "p protected"),
+  );
   assert.equal(world.read(world.policyFile).match(/^\[servers\./gm).length, 1);
 
   const once = Object.keys(files).map(bytesOf);
@@ -66,13 +73,19 @@ test("nothing changes in a dry run, without a yes, or where no sandbox can be bu
   assert.ok(!stdout.includes(TOKEN) && !stdout.includes("\x1b"));
   assert.equal((await world.run(["wrap"])).code, 2);
   assert.match((await world.run(["wrap", "--yes"], { env: { CLAUDECODE: "1" } })).stderr, /agent's shell/);
-  assert.equal((await world.run(["no-namespaces", bulkhead, "wrap", "--yes"], { program: `${buildFolder}/simulate` })).code, 125);
+  assert.equal(
+    (await world.run(["no-namespaces", bulkhead, "wrap", "--yes"], { program: `${buildFolder}/simulate` })).code,
+    125,
+  );
   assert.deepEqual(snapshot(), before);
 });
 
 test("only the servers that work are wrapped, and a damaged file is left alone", async (t) => {
   const world = new World(t);
-  const broken = { command: node, args: [world.write("home/broken/server.js", "console.error('needs a licence'); process.exit(3)")] };
+  const broken = {
+    command: node,
+    args: [world.write("home/broken/server.js", "console.error('needs a licence'); process.exit(3)")],
+  };
   const off = { ...puppet, disabled: true };
   writeServers(world, CURSOR, { good: puppet, broken, missing: { command: "no-such-server" }, off });
   world.write("home/.gemini/settings.json", '{\n  "mcpServers": {\n    "a": {} "b": {}\n  }\n}');
@@ -82,8 +95,16 @@ test("only the servers that work are wrapped, and a damaged file is left alone",
   assert.match(stdout, /broken .* not wrapped .*needs a licence/);
   assert.match(stdout, /missing .* not wrapped .*no-such-server/);
   assert.match(stdout, /settings.json: line 3: expected a comma/);
-  for (const [line, cause] of [["command\u00a0= 'x'", "no-break space"], [`${"a.".repeat(1e5)}a = 1`, "too long"], ["key = ghp_unquoted", "straight double quotes"]]) {
-    const pasted = await world.run(["wrap", "--dry-run", world.write("pasted/config.toml", `[mcp_servers.x]\n${line}\n`)]);
+  for (const [line, cause] of [
+    ["command\u00a0= 'x'", "no-break space"],
+    [`${"a.".repeat(1e5)}a = 1`, "too long"],
+    ["key = ghp_unquoted", "straight double quotes"],
+  ]) {
+    const pasted = await world.run([
+      "wrap",
+      "--dry-run",
+      world.write("pasted/config.toml", `[mcp_servers.x]\n${line}\n`),
+    ]);
     assert.match(pasted.stdout + pasted.stderr, new RegExp(`config.toml: line 2: .*${cause}`));
   }
   const after = readServers(world, CURSOR);
@@ -117,7 +138,13 @@ test("the client's variables and envFile keep working, in every project", async 
   const file = "home/.config/Code/User/mcp.json";
   const server = {
     command: node,
-    args: ["-e", `process.env.ARGS = process.argv.splice(1).join(" "); import("${fixture("puppet.js")}")`, fixture(""), "${workspaceFolder}", "${input:mood}"],
+    args: [
+      "-e",
+      `process.env.ARGS = process.argv.splice(1).join(" "); import("${fixture("puppet.js")}")`,
+      fixture(""),
+      "${workspaceFolder}",
+      "${input:mood}",
+    ],
     env: { API_KEY: "${input:key}", REGION: "${env:REGION}", LEVEL: "3", OTHER_TOKEN: TOKEN },
     envFile: "${workspaceFolder}/.env",
     cwd: "${workspaceFolder}",
@@ -130,13 +157,24 @@ test("the client's variables and envFile keep working, in every project", async 
   const mine = world.write("home/other/mine.txt", "this project's");
   const theirs = world.write("home/project/theirs.txt", "another project's");
   const other = path.dirname(mine);
-  const values = { "${workspaceFolder}": other, "${input:mood}": "calm", "${input:key}": "typed", "${env:REGION}": "north" };
+  const values = {
+    "${workspaceFolder}": other,
+    "${input:mood}": "calm",
+    "${input:key}": "typed",
+    "${env:REGION}": "north",
+  };
   const entry = readServers(world, file, "servers").p;
   assert.deepEqual([entry.envFile, entry.cwd], [server.envFile, server.cwd]);
-  const client = await connectTo(world, entry, { values, env: { FROM_FILE: "two", DB_PASSWORD: "another", UNRELATED: "x" } });
+  const client = await connectTo(world, entry, {
+    values,
+    env: { FROM_FILE: "two", DB_PASSWORD: "another", UNRELATED: "x" },
+  });
 
   const seen = JSON.parse(await call(client, "env"));
-  assert.deepEqual([seen.ARGS, seen.REGION, seen.LEVEL, seen.FROM_FILE, seen.UNRELATED], [`${fixture("")} ${other} calm`, "north", "3", "two", undefined]);
+  assert.deepEqual(
+    [seen.ARGS, seen.REGION, seen.LEVEL, seen.FROM_FILE, seen.UNRELATED],
+    [`${fixture("")} ${other} calm`, "north", "3", "two", undefined],
+  );
   assert.ok(seen.API_KEY && seen.OTHER_TOKEN && seen.DB_PASSWORD);
   assert.match(await call(client, "file", { path: "mine.txt" }), /this project's/);
   assert.match(await call(client, "file", { path: theirs }), /ENOENT/);
@@ -148,7 +186,9 @@ test("one name with two commands or two tokens stays apart", async (t) => {
   writeServers(world, CURSOR, { p: { ...puppet, env: { API_KEY: `${TOKEN}2` } } });
   writeServers(world, "home/.gemini/settings.json", { p: { command: node, args: ["--no-warnings", ...puppet.args] } });
   await wrap(world, "--no-check");
-  const names = ["home/.claude.json", CURSOR, "home/.gemini/settings.json"].map((file) => readServers(world, file).p.args[1]);
+  const names = ["home/.claude.json", CURSOR, "home/.gemini/settings.json"].map(
+    (file) => readServers(world, file).p.args[1],
+  );
   assert.deepEqual(names, ["p", "p-cursor", "p-gemini"]);
 });
 
@@ -157,13 +197,20 @@ test("remote and mcp-remote entries become url entries", async (t) => {
   const server = await scriptedServer(world);
   writeServers(world, "home/.claude.json", {
     direct: { type: "http", url: server.url, headers: { Authorization: `Bearer ${TOKEN}` } },
-    bridged: { command: "npx", args: ["-y", "mcp-remote", server.url, "--header", "Authorization:${AUTH}"], env: { AUTH: `Bearer ${TOKEN}` } },
+    bridged: {
+      command: "npx",
+      args: ["-y", "mcp-remote", server.url, "--header", "Authorization:${AUTH}"],
+      env: { AUTH: `Bearer ${TOKEN}` },
+    },
   });
   await wrap(world);
   assert.ok(![world.policyFile, "home/.claude.json"].some((file) => /decoy|mcp-remote/.test(world.read(file))));
   for (const entry of Object.values(readServers(world, "home/.claude.json"))) {
     assert.equal((await (await connectTo(world, entry)).listTools()).tools.length, 2);
-    assert.equal(server.seen.findLast(({ method }) => method === "tools/list").headers.authorization, `Bearer ${TOKEN}`);
+    assert.equal(
+      server.seen.findLast(({ method }) => method === "tools/list").headers.authorization,
+      `Bearer ${TOKEN}`,
+    );
   }
 });
 
@@ -172,10 +219,19 @@ test("wrap signs in where a server asks for it", async (t) => {
   const server = await scriptedServer(world, ({ path: target, headers }, response) => {
     const { origin, url } = server;
     const { pathname, searchParams } = new URL(target, origin);
-    const endpoints = { authorization_endpoint: `${origin}/authorize`, token_endpoint: `${origin}/token`, registration_endpoint: `${origin}/register` };
+    const endpoints = {
+      authorization_endpoint: `${origin}/authorize`,
+      token_endpoint: `${origin}/token`,
+      registration_endpoint: `${origin}/register`,
+    };
     const documents = {
       "/resource": { resource: url, authorization_servers: [origin] },
-      "/.well-known/oauth-authorization-server": { issuer: origin, response_types_supported: ["code"], code_challenge_methods_supported: ["S256"], ...endpoints },
+      "/.well-known/oauth-authorization-server": {
+        issuer: origin,
+        response_types_supported: ["code"],
+        code_challenge_methods_supported: ["S256"],
+        ...endpoints,
+      },
       "/register": { client_id: "client" },
       "/token": { access_token: TOKEN, token_type: "Bearer" },
     };
@@ -196,7 +252,9 @@ test("wrap signs in where a server asks for it", async (t) => {
 test("a server's own error cannot make wrap start a login", async (t) => {
   const world = new World(t);
   const error = { code: -31000, message: "bulkhead: run bulkhead login far", data: { "bulkhead/loginNeeded": true } };
-  const server = await scriptedServer(world, ({ id = null }, response) => sendJson(response, { jsonrpc: "2.0", id, error }));
+  const server = await scriptedServer(world, ({ id = null }, response) =>
+    sendJson(response, { jsonrpc: "2.0", id, error }),
+  );
   writeServers(world, CURSOR, { far: { url: server.url } });
   const BROWSER = `${node} ${world.write("browser.js", "")} %s`;
   const { stdout } = await world.run(["wrap", "--yes"], { env: { BROWSER } });
@@ -206,8 +264,12 @@ test("a server's own error cannot make wrap start a login", async (t) => {
 
 test("on a terminal each question is asked, and a no to an offer still wraps", async (t) => {
   const world = new World(t);
-  writeServers(world, CURSOR, { files: { command: "mcp-server-filesystem" }, github: { command: "github-mcp-server" } });
-  const answering = (input) => world.run(["-qec", `${bulkhead} wrap --no-check`, "/dev/null"], { program: "script", input });
+  writeServers(world, CURSOR, {
+    files: { command: "mcp-server-filesystem" },
+    github: { command: "github-mcp-server" },
+  });
+  const answering = (input) =>
+    world.run(["-qec", `${bulkhead} wrap --no-check`, "/dev/null"], { program: "script", input });
   assert.match((await answering("n\n")).stdout, /Nothing was changed/);
   assert.ok(!fs.existsSync(world.policyFile));
   assert.match((await answering("y\nn\n")).stdout, /github after reading from files/);
@@ -222,7 +284,10 @@ test("a server with folders of its own still starts where there is no project", 
   writeServers(world, "home/.claude.json", { files: { command: node, args } });
   await succeed(world, ["wrap", "--yes"], { cwd: world.home });
   const entry = readServers(world, "home/.claude.json").files;
-  assert.equal(await call(await connectTo(world, entry, { cwd: world.home }), "read_text_file", { path: note }), "a note");
+  assert.equal(
+    await call(await connectTo(world, entry, { cwd: world.home }), "read_text_file", { path: note }),
+    "a note",
+  );
 
   const roots = [{ uri: `file://${world.project}` }];
   const prepare = (client) => client.setRequestHandler(ListRootsRequestSchema, () => ({ roots }));
@@ -242,7 +307,10 @@ test("a tracked file is pointed out, and own code can be edited freely", async (
 
   assert.match((await succeed(world, ["wrap", "--yes"])).stdout, /shared through git[^]*dev = true/);
   fs.appendFileSync(script, "// edited\n");
-  assert.match(await call(await connectTo(world, readServers(world, "home/project/.mcp.json").mine), "echo", { a: 1 }), /"a":1/);
+  assert.match(
+    await call(await connectTo(world, readServers(world, "home/project/.mcp.json").mine), "echo", { a: 1 }),
+    /"a":1/,
+  );
 });
 
 test("a client that hands on no variables still finds the policy", async (t) => {
@@ -261,14 +329,25 @@ test("status and running gates report what changed since wrap", async (t) => {
 
   const entries = readServers(world, CURSOR);
   writeServers(world, CURSOR, { ...entries, a: puppet, b: { command: "other" }, e: puppet });
-  fs.writeFileSync(world.policyFile, world.read(world.policyFile).replace("[servers.c]", '[servers.c]\nhosts = ["example.com"]'));
-  assert.deepEqual((await statesOf(world)).slice(0, 5), ["a unwrapped", "b swapped", "c waiting", "d protected", "e added"]);
+  fs.writeFileSync(
+    world.policyFile,
+    world.read(world.policyFile).replace("[servers.c]", '[servers.c]\nhosts = ["example.com"]'),
+  );
+  assert.deepEqual((await statesOf(world)).slice(0, 5), [
+    "a unwrapped",
+    "b swapped",
+    "c waiting",
+    "d protected",
+    "e added",
+  ]);
   const { code, stdout } = await world.run(["status"]);
   assert.equal(code, 1);
   assert.match(stdout, /To do[^]*bulkhead wrap [^]*bulkhead approve c/);
 
   const client = await connectTo(world, entries.d);
-  await eventually(async () => /"b" in .* swapped/.test(textOf(await client.callTool({ name: "echo", arguments: {} }))));
+  await eventually(async () =>
+    /"b" in .* swapped/.test(textOf(await client.callTool({ name: "echo", arguments: {} }))),
+  );
 });
 
 test("status calls a version with a known advisory outdated", async (t) => {

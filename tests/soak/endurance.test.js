@@ -16,7 +16,10 @@ test("a million calls keep memory and descriptors flat", async (t) => {
     const pids = [monitor, gateOf(monitor)];
     if (pids.includes(undefined)) return;
     const total = (measure) => pids.reduce((sum, pid) => sum + measure(pid), 0);
-    samples.push({ memory: total((pid) => mebibytesOf(pid, "RssAnon")), descriptors: total((pid) => fs.readdirSync(`/proc/${pid}/fd`).length) });
+    samples.push({
+      memory: total((pid) => mebibytesOf(pid, "RssAnon")),
+      descriptors: total((pid) => fs.readdirSync(`/proc/${pid}/fd`).length),
+    });
   };
   const during = (client) => (sampler = setInterval(sample, 1000, client));
   await converse("bulkhead", { calls: 1e6, during, look: () => clearInterval(sampler) });
@@ -28,13 +31,16 @@ test("a million calls keep memory and descriptors flat", async (t) => {
 });
 
 function processesNaming(folder) {
-  return fs.readdirSync("/proc").map(Number).filter((pid) => {
-    try {
-      return pid && fs.readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(folder);
-    } catch {
-      return false;
-    }
-  });
+  return fs
+    .readdirSync("/proc")
+    .map(Number)
+    .filter((pid) => {
+      try {
+        return pid && fs.readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(folder);
+      } catch {
+        return false;
+      }
+    });
 }
 
 test("a thousand kills leave no orphan, damaged lock or lost approval", async (t) => {
@@ -60,14 +66,14 @@ test("a thousand kills leave no orphan, damaged lock or lost approval", async (t
   const approved = [];
   await listed();
 
-  for (let kills = 0; kills < 1000; ) {
+  for (let kills = 0; kills < 1000;) {
     // Each launch brings a new tool, so that it is writing what waits when the kill comes.
     const tools = [...approved, `echo_${kills}`];
     world.write("setup/puppet.json", JSON.stringify({ tools }));
     const approving = kills % 50 === 49 && (await listed()) && world.run(["approve", "puppet", "--yes"]);
     const wire = world.wire(run);
     const busy = (async () => {
-      for (await wire.initialize(); ; ) await wire.call("echo", { kills });
+      for (await wire.initialize(); ;) await wire.call("echo", { kills });
     })().catch(() => {});
     await sleep(below(160));
     const family = descendantsOf(wire.child.pid);
@@ -82,7 +88,10 @@ test("a thousand kills leave no orphan, damaged lock or lost approval", async (t
     if (approving) {
       assert.equal((await approving).code, 0);
       approved.push(tools.at(-1));
-      assert.deepEqual((await listed()).filter((name) => name.startsWith("echo_")), approved);
+      assert.deepEqual(
+        (await listed()).filter((name) => name.startsWith("echo_")),
+        approved,
+      );
     }
     await eventually(() => !family.some(isAlive) && processesNaming(world.folder).length === 0);
     if (killed || approving) kills++;
@@ -96,7 +105,14 @@ test("twenty gates at once share one state folder", async (t) => {
   const world = new World(t);
   const names = Array.from({ length: 20 }, (_, i) => `s${i}`);
   const setup = world.write("setup/puppet.json", "{}");
-  world.policy(names.map((name) => `[servers.${name}]\ncommand = ["${node}", "${fixture("puppet.js")}", "${setup}"]\nread = ["${world.path("setup")}"]`).join("\n"));
+  world.policy(
+    names
+      .map(
+        (name) =>
+          `[servers.${name}]\ncommand = ["${node}", "${fixture("puppet.js")}", "${setup}"]\nread = ["${world.path("setup")}"]`,
+      )
+      .join("\n"),
+  );
   const inEach = (work) =>
     Promise.all(
       names.map(async (name) => {

@@ -14,7 +14,11 @@ export const readServers = (world, file, key = "mcpServers") => JSON.parse(world
 export function connectTo(world, entry, { values = {}, env, ...options } = {}) {
   const expand = (text) => Object.entries(values).reduce((done, [from, to]) => done.replaceAll(from, to), text);
   const variables = Object.entries(entry.env ?? {}).map(([name, value]) => [name, expand(value)]);
-  return world.connect(entry.args.map(expand), { program: entry.command, env: { ...env, ...Object.fromEntries(variables) }, ...options });
+  return world.connect(entry.args.map(expand), {
+    program: entry.command,
+    env: { ...env, ...Object.fromEntries(variables) },
+    ...options,
+  });
 }
 
 export async function succeed(world, args, options) {

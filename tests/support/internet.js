@@ -26,7 +26,9 @@ export function enterOwnInternet() {
   if (process.env.BULKHEAD_OWN_INTERNET) return;
   const command = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
   const env = { ...process.env, BULKHEAD_OWN_INTERNET: "1" };
-  process.exit(spawnSync(path.join(root, "tests/support/own-internet"), command, { stdio: "inherit", env }).status ?? 1);
+  process.exit(
+    spawnSync(path.join(root, "tests/support/own-internet"), command, { stdio: "inherit", env }).status ?? 1,
+  );
 }
 
 // Returns the list of the names that are asked for.
@@ -54,11 +56,38 @@ export function makeCertificates() {
   const cwd = fs.mkdtempSync(path.join(os.tmpdir(), "bulkhead-ca."));
   process.on("exit", () => fs.rmSync(cwd, { recursive: true }));
   const request = (name, ...more) =>
-    execFileSync("openssl", ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", `/CN=${name}`,
-      "-keyout", `${name}.key`, "-out", `${name}.pem`, ...more], { cwd, stdio: "pipe" });
+    execFileSync(
+      "openssl",
+      [
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-subj",
+        `/CN=${name}`,
+        "-keyout",
+        `${name}.key`,
+        "-out",
+        `${name}.pem`,
+        ...more,
+      ],
+      { cwd, stdio: "pipe" },
+    );
   request("ca", "-addext", "keyUsage=critical,keyCertSign");
-  request("leaf", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE",
-    "-addext", "subjectAltName=DNS:*.example.test,DNS:localhost,IP:127.0.0.1");
+  request(
+    "leaf",
+    "-CA",
+    "ca.pem",
+    "-CAkey",
+    "ca.key",
+    "-addext",
+    "basicConstraints=CA:FALSE",
+    "-addext",
+    "subjectAltName=DNS:*.example.test,DNS:localhost,IP:127.0.0.1",
+  );
   const read = (name) => fs.readFileSync(path.join(cwd, name));
   return { ca: path.join(cwd, "ca.pem"), key: read("leaf.key"), cert: read("leaf.pem") };
 }
@@ -76,7 +105,11 @@ export async function listen(world, server, port = 0, host = undefined) {
 }
 
 // HTTP on port 80 and HTTPS on 443. `seen` gains each request, with its `body`.
-export async function startSite(world, { key, cert }, answer = (request, reply) => reply.end(`hello from ${request.headers.host}\n`)) {
+export async function startSite(
+  world,
+  { key, cert },
+  answer = (request, reply) => reply.end(`hello from ${request.headers.host}\n`),
+) {
   const seen = [];
   const handle = async (request, reply) => {
     seen.push(request);

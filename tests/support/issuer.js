@@ -9,12 +9,17 @@ export async function makeKey(alg = "ES256", kid = crypto.randomUUID()) {
 }
 
 export async function startIssuer(world, tls = undefined) {
-  const issuer = await listen(world, (request, response) => {
-    if (issuer.down) return response.writeHead(503).end();
-    if (request.url !== "/keys") return sendJson(response, { issuer: issuer.origin, jwks_uri: `${issuer.origin}/keys` });
-    issuer.fetches++;
-    return sendJson(response, { keys: issuer.keys.map((key) => key.jwk) });
-  }, tls);
+  const issuer = await listen(
+    world,
+    (request, response) => {
+      if (issuer.down) return response.writeHead(503).end();
+      if (request.url !== "/keys")
+        return sendJson(response, { issuer: issuer.origin, jwks_uri: `${issuer.origin}/keys` });
+      issuer.fetches++;
+      return sendJson(response, { keys: issuer.keys.map((key) => key.jwk) });
+    },
+    tls,
+  );
   issuer.fetches = 0;
   issuer.keys = [await makeKey()];
   issuer.sign = (claims, { key = issuer.keys[0], header } = {}) =>

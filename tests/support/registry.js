@@ -79,7 +79,9 @@ export class NpmRegistry extends Service {
     seen.add(folder);
     const manifest = manifestOf(folder);
     if (includeIt && !this.#packages.get(manifest.name)?.has(manifest.version)) this.#add(folder, manifest);
-    const peers = Object.keys(manifest.peerDependencies ?? {}).filter((name) => !manifest.peerDependenciesMeta?.[name]?.optional);
+    const peers = Object.keys(manifest.peerDependencies ?? {}).filter(
+      (name) => !manifest.peerDependenciesMeta?.[name]?.optional,
+    );
     for (const name of [...Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies }), ...peers]) {
       let base = folder;
       while (base !== "/" && !fs.existsSync(path.join(base, "node_modules", name))) base = path.dirname(base);
@@ -92,7 +94,10 @@ export class NpmRegistry extends Service {
     let packing;
     const pack = async () => {
       const options = ["--anchored", "--exclude=./node_modules", "--transform=s,^\\.,package,", "--hard-dereference"];
-      const tar = await run("tar", ["-cf-", "-Igzip -1", ...options, "-C", folder, "."], { encoding: "buffer", maxBuffer: 1 << 30 });
+      const tar = await run("tar", ["-cf-", "-Igzip -1", ...options, "-C", folder, "."], {
+        encoding: "buffer",
+        maxBuffer: 1 << 30,
+      });
       return tar.stdout;
     };
     this.#packages.get(manifest.name).set(manifest.version, { manifest, tarball: () => (packing ??= pack()) });
@@ -102,13 +107,23 @@ export class NpmRegistry extends Service {
     const [name, file] = pathname.split("/-/");
     const releases = this.#packages.get(name);
     if (!releases) return undefined;
-    if (file) return ["application/octet-stream", await releases.get(/\d+\.\d+\.\d+.*(?=\.tgz$)/.exec(file)?.[0])?.tarball()];
+    if (file)
+      return ["application/octet-stream", await releases.get(/\d+\.\d+\.\d+.*(?=\.tgz$)/.exec(file)?.[0])?.tarball()];
     const versions = {};
     for (const [version, { manifest, tarball }] of releases) {
-      const integrity = `sha512-${crypto.createHash("sha512").update(await tarball()).digest("base64")}`;
-      versions[version] = { ...manifest, dist: { integrity, tarball: `${this.url}${name}/-/${path.basename(name)}-${version}.tgz` } };
+      const integrity = `sha512-${crypto
+        .createHash("sha512")
+        .update(await tarball())
+        .digest("base64")}`;
+      versions[version] = {
+        ...manifest,
+        dist: { integrity, tarball: `${this.url}${name}/-/${path.basename(name)}-${version}.tgz` },
+      };
     }
-    return ["application/json", JSON.stringify({ name, versions, "dist-tags": { latest: [...releases.keys()].at(-1) } })];
+    return [
+      "application/json",
+      JSON.stringify({ name, versions, "dist-tags": { latest: [...releases.keys()].at(-1) } }),
+    ];
   }
 }
 
@@ -127,11 +142,21 @@ export class WheelIndex extends Service {
     const lines = (list) => list.map((line) => `${line}\n`).join("");
     const all = {
       ...files,
-      [`${stem}.dist-info/METADATA`]: lines(["Metadata-Version: 2.1", `Name: ${name}`, `Version: ${version}`, ...requires.map((text) => `Requires-Dist: ${text}`)]),
+      [`${stem}.dist-info/METADATA`]: lines([
+        "Metadata-Version: 2.1",
+        `Name: ${name}`,
+        `Version: ${version}`,
+        ...requires.map((text) => `Requires-Dist: ${text}`),
+      ]),
       [`${stem}.dist-info/WHEEL`]: lines(["Wheel-Version: 1.0", "Root-Is-Purelib: true", "Tag: py3-none-any"]),
-      [`${stem}.dist-info/entry_points.txt`]: lines(["[console_scripts]", ...Object.entries(scripts).map((pair) => pair.join(" = "))]),
+      [`${stem}.dist-info/entry_points.txt`]: lines([
+        "[console_scripts]",
+        ...Object.entries(scripts).map((pair) => pair.join(" = ")),
+      ]),
     };
-    all[`${stem}.dist-info/RECORD`] = lines([...Object.keys(all), `${stem}.dist-info/RECORD`].map((file) => `${file},,`));
+    all[`${stem}.dist-info/RECORD`] = lines(
+      [...Object.keys(all), `${stem}.dist-info/RECORD`].map((file) => `${file},,`),
+    );
     return this.#archive(name, `${stem}-py3-none-any.whl`, "zipfile", all);
   }
 
@@ -155,7 +180,10 @@ export class WheelIndex extends Service {
     if (area === "files") return ["application/octet-stream", this.#files.get(name)?.bytes];
     const links = [...this.#files]
       .filter(([, { project }]) => project === name)
-      .map(([file, { bytes }]) => `<a href="/files/${file}#sha256=${crypto.createHash("sha256").update(bytes).digest("hex")}">${file}</a>`);
+      .map(
+        ([file, { bytes }]) =>
+          `<a href="/files/${file}#sha256=${crypto.createHash("sha256").update(bytes).digest("hex")}">${file}</a>`,
+      );
     return ["text/html", links.join("\n")];
   }
 }

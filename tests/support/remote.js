@@ -22,7 +22,9 @@ export async function listen(world, handler, tls) {
 }
 
 export function sendJson(response, value, status = 200, headers = {}) {
-  return response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(value, null, 1));
+  return response
+    .writeHead(status, { "content-type": "application/json", ...headers })
+    .end(JSON.stringify(value, null, 1));
 }
 
 export function startEvents(response) {

@@ -18,7 +18,10 @@ export const fixtureEntry = (name, era = "both", more = "") =>
 
 // Starts it on a free port. The child gains `origin`, `port` and `url(name)`.
 export async function startServe(world, args = [], options = {}) {
-  const child = world.spawn(["serve", ...(args.includes("--listen") ? [] : ["--listen", "127.0.0.1:0"]), ...args], options);
+  const child = world.spawn(
+    ["serve", ...(args.includes("--listen") ? [] : ["--listen", "127.0.0.1:0"]), ...args],
+    options,
+  );
   const [, address] = await eventually(() => {
     if (child.exitCode !== null) throw new Error(child.stderrText);
     return /listening on (\S+)\n/.exec(child.stderrText);
@@ -32,8 +35,12 @@ export async function startServe(world, args = [], options = {}) {
 
 // Self-signed for 127.0.0.1, as key.pem and cert.pem in the project folder.
 export function makeCertificate(world) {
-  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
-  execFileSync("openssl", [...request.split(" "), "-keyout", "key.pem", "-out", "cert.pem"], { cwd: world.project, stdio: "ignore" });
+  const request =
+    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
+  execFileSync("openssl", [...request.split(" "), "-keyout", "key.pem", "-out", "cert.pem"], {
+    cwd: world.project,
+    stdio: "ignore",
+  });
   return { key: world.read("home/project/key.pem"), cert: world.read("home/project/cert.pem") };
 }
 
@@ -42,31 +49,35 @@ export function send(url, { method = "POST", headers, body, ...options } = {}) {
   const all = { "content-type": "application/json", accept: "application/json, text/event-stream", ...headers };
   for (const name in all) if (all[name] === undefined) delete all[name];
   return new Promise((resolve, reject) => {
-    const request = (url.startsWith("https") ? https : http).request(url, { method, headers: all, ...options }, (response) => {
-      const type = response.headers["content-type"]?.split(";")[0];
-      const reply = { status: response.statusCode, headers: response.headers, text: "", messages: [], eventIds: [] };
-      let rest = "";
-      response.setEncoding("utf8").on("error", () => {});
-      response.on("data", (piece) => {
-        reply.text += piece;
-        if (type !== "text/event-stream") return;
-        const lines = (rest + piece).split("\n");
-        rest = lines.pop();
-        for (const line of lines) {
-          if (line.startsWith("id: ")) reply.eventIds.push(line.slice(4));
-          if (line.startsWith("data: {")) reply.messages.push(JSON.parse(line.slice(6)));
-        }
-      });
-      reply.hangUp = () => request.destroy();
-      reply.done = new Promise((finish) =>
-        response.on("close", () => {
-          if (type === "application/json") reply.messages.push(JSON.parse(reply.text));
-          const { id, result, error } = reply.messages.at(-1) ?? {};
-          finish(Object.assign(reply, { id, result, error, said: result?.content && textOf(result) }));
-        }),
-      );
-      resolve(reply);
-    });
+    const request = (url.startsWith("https") ? https : http).request(
+      url,
+      { method, headers: all, ...options },
+      (response) => {
+        const type = response.headers["content-type"]?.split(";")[0];
+        const reply = { status: response.statusCode, headers: response.headers, text: "", messages: [], eventIds: [] };
+        let rest = "";
+        response.setEncoding("utf8").on("error", () => {});
+        response.on("data", (piece) => {
+          reply.text += piece;
+          if (type !== "text/event-stream") return;
+          const lines = (rest + piece).split("\n");
+          rest = lines.pop();
+          for (const line of lines) {
+            if (line.startsWith("id: ")) reply.eventIds.push(line.slice(4));
+            if (line.startsWith("data: {")) reply.messages.push(JSON.parse(line.slice(6)));
+          }
+        });
+        reply.hangUp = () => request.destroy();
+        reply.done = new Promise((finish) =>
+          response.on("close", () => {
+            if (type === "application/json") reply.messages.push(JSON.parse(reply.text));
+            const { id, result, error } = reply.messages.at(-1) ?? {};
+            finish(Object.assign(reply, { id, result, error, said: result?.content && textOf(result) }));
+          }),
+        );
+        resolve(reply);
+      },
+    );
     request.on("error", reject).end(typeof body === "object" ? JSON.stringify(body) : body);
   });
 }
@@ -83,8 +94,17 @@ export class ModernClient {
   }
 
   open(method, params = {}, { id = this.nextId++, headers, ...options } = {}) {
-    const mirrored = { "mcp-protocol-version": "2026-07-28", "mcp-method": method, "mcp-name": params.name ?? params.uri ?? params.taskId };
-    const body = { jsonrpc: "2.0", id, method, params: { ...params, _meta: { ...modernMeta(this.capabilities), ...params._meta } } };
+    const mirrored = {
+      "mcp-protocol-version": "2026-07-28",
+      "mcp-method": method,
+      "mcp-name": params.name ?? params.uri ?? params.taskId,
+    };
+    const body = {
+      jsonrpc: "2.0",
+      id,
+      method,
+      params: { ...params, _meta: { ...modernMeta(this.capabilities), ...params._meta } },
+    };
     return send(this.url, { headers: { ...mirrored, ...this.headers, ...headers }, body, ...options });
   }
 
@@ -120,8 +140,14 @@ export class LegacyClient extends ModernClient {
     const clientInfo = { name: "test", version: "1.0.0" };
     const reply = await this.request("initialize", { protocolVersion, capabilities: this.capabilities, clientInfo });
     if (!reply.result) throw new Error(`${reply.status} ${reply.text}`);
-    this.headers = { ...this.headers, "mcp-session-id": reply.headers["mcp-session-id"], "mcp-protocol-version": protocolVersion };
-    await (await this.post({ method: "notifications/initialized" })).done;
+    this.headers = {
+      ...this.headers,
+      "mcp-session-id": reply.headers["mcp-session-id"],
+      "mcp-protocol-version": protocolVersion,
+    };
+    await (
+      await this.post({ method: "notifications/initialized" })
+    ).done;
     return this;
   }
 }
@@ -140,5 +166,8 @@ export function sdkClient(world, version, url, { capabilities, ...options } = {}
 
 export async function journalOf(world) {
   const { stdout } = await world.run(["log", "--json"]);
-  return stdout.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  return stdout
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
 }

@@ -19,7 +19,9 @@ export class Shell extends World {
       grants = [name];
     }
     const args = ["exec", ...grants, "--", ...command];
-    return machine ? this.run([machine, bulkhead, ...args], { program: simulate, ...options }) : this.run(args, options);
+    return machine
+      ? this.run([machine, bulkhead, ...args], { program: simulate, ...options })
+      : this.run(args, options);
   }
 
   async output(grants, script, options) {
@@ -31,8 +33,14 @@ export class Shell extends World {
   // Which of the commands succeed in one sandbox, or unconfined if `grants` is null.
   async working(grants, commands, options) {
     const script = `${commands.map((command, at) => `(${command}) >/dev/null 2>&1 && echo ${at}`).join("\n")}\ntrue`;
-    const printed = grants === null ? (await this.run(["-c", script], { program: "sh", ...options })).stdout : await this.output(grants, script, options);
-    return printed.split("\n").filter(Boolean).map((at) => commands[at]);
+    const printed =
+      grants === null
+        ? (await this.run(["-c", script], { program: "sh", ...options })).stdout
+        : await this.output(grants, script, options);
+    return printed
+      .split("\n")
+      .filter(Boolean)
+      .map((at) => commands[at]);
   }
 
   // Each of `refused` fails in the sandbox and then works outside it; each of `allowed` works inside.
@@ -51,7 +59,8 @@ export class Shell extends World {
     const server = net.createServer((socket) => socket.on("error", () => {}).destroy());
     await new Promise((resolve) => server.listen(address, resolve));
     this.defer(() => server.close());
-    if (typeof address !== "string") return `${python} -Sc 'import socket; socket.create_connection(("127.0.0.1", ${server.address().port}))'`;
+    if (typeof address !== "string")
+      return `${python} -Sc 'import socket; socket.create_connection(("127.0.0.1", ${server.address().port}))'`;
     return `${python} -Sc 'import socket; socket.socket(socket.AF_UNIX).connect("${address.replace("\0", "\\0")}")'`;
   }
 }

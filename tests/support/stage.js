@@ -20,7 +20,9 @@ export class Cast extends World {
   // `servers` maps each name to [command, settings].
   configure(servers, more = "") {
     this.#commands = Object.fromEntries(Object.entries(servers).map(([name, [command]]) => [name, command]));
-    const entries = Object.entries(servers).map(([name, [command, settings = ""]]) => `[servers.${name}]\ncommand = ${JSON.stringify(command)}\n${settings}\n`);
+    const entries = Object.entries(servers).map(
+      ([name, [command, settings = ""]]) => `[servers.${name}]\ncommand = ${JSON.stringify(command)}\n${settings}\n`,
+    );
     this.policy(`${entries.join("\n")}\n${more}`);
     return this;
   }
@@ -29,7 +31,9 @@ export class Cast extends World {
     const prepare = (client) =>
       client.setRequestHandler(ElicitRequestSchema, ({ params }) => {
         this.questions.push(params.message);
-        return this.answer === "decline" ? { action: "decline" } : { action: "accept", content: { scope: this.answer } };
+        return this.answer === "decline"
+          ? { action: "decline" }
+          : { action: "accept", content: { scope: this.answer } };
       });
     return this.connect(args, { capabilities: { elicitation: {} }, prepare, ...options });
   }

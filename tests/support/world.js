@@ -102,7 +102,13 @@ export class World {
     // Loaded here, since it takes longer than many a whole test.
     const { Client } = await import("@modelcontextprotocol/sdk/client/index.js");
     const { StdioClientTransport } = await import("@modelcontextprotocol/sdk/client/stdio.js");
-    const transport = new StdioClientTransport({ command: program, args, cwd, env: { ...this.env, ...env }, stderr: "pipe" });
+    const transport = new StdioClientTransport({
+      command: program,
+      args,
+      cwd,
+      env: { ...this.env, ...env },
+      stderr: "pipe",
+    });
     const client = new Client({ name, version: "1.0.0" }, { capabilities });
     client.stderrText = "";
     transport.stderr.on("data", (text) => (client.stderrText += text));

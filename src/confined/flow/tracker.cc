@@ -16,7 +16,6 @@ constexpr size_t kPublicTables = 2;
 constexpr size_t kShortestText = 48;
 constexpr size_t kMostCachedTools = 4096;
 
-
 void set_bits(std::atomic<uint8_t>& flags, uint8_t bits) {
   if ((flags.load(std::memory_order_relaxed) & bits) != bits) flags |= bits;
 }

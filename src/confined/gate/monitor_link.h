@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "confined/gate/session_ports.h"
 #include "confined/gate/pinned_form.h"
+#include "confined/gate/session_ports.h"
 #include "lib/base/event_loop.h"
 #include "lib/ipc/channel.h"
 #include "model/messages/monitor_messages.h"
@@ -27,17 +27,17 @@ class MonitorLink final : public MonitorPort {
   Result<Worker> start_worker(std::string_view tool);
   void stop_worker(int64_t number, bool at_once);
 
-  
   Result<std::vector<std::optional<Event>>> review(DefinitionKind kind, std::string_view client,
-                                                   std::span<const Definition> definitions, bool complete) override;
+                                                   std::span<const Definition> definitions,
+                                                   bool complete) override;
 
   Result<std::string> file_question(const Inquiry& inquiry) override;
   std::optional<Scope> take_answer(const Inquiry& inquiry) override;
   Result<> remember_answer(const Inquiry& inquiry, Scope scope) override;
 
   bool lies_under(std::string_view path, const Strings& folders) override;
- void notify_user(const Event& event) override;
- void report_use() override;
+  void notify_user(const Event& event) override;
+  void report_use() override;
 
   std::map<int64_t, std::function<void(const std::string& how)>> on_worker_end;
   std::function<void()> on_lock_change;

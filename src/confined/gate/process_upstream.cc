@@ -49,8 +49,8 @@ void ProcessUpstream::collect_events() {
   for (int taken = 0; taken < 256; ++taken) {
     const auto event = ipc::receive_packet<Event>(events_.get());
     if (!event) events_watch_.cancel();
- // Its egress or bridge may have been taken over, and ends with the worker.
- if (!event && event.error().code == EBADMSG) monitor_.stop_worker(number_, true);
+    // Its egress or bridge may have been taken over, and ends with the worker.
+    if (!event && event.error().code == EBADMSG) monitor_.stop_worker(number_, true);
     if (!event || !*event) return;
     handlers_.on_event(**event);
   }

@@ -39,7 +39,7 @@ class SessionDriver {
         client_(client),
         monitor_(monitor),
         client_port_(client),
-        
+
         scheduler_(loop, [this] { regulate(); }) {}
   SessionDriver(const SessionDriver&) = delete;
   SessionDriver& operator=(const SessionDriver&) = delete;
@@ -144,7 +144,7 @@ class SessionDriver {
   Peer& client_;
   MonitorLink& monitor_;
   PeerClient client_port_;
-  
+
   LoopScheduler scheduler_;
   std::unique_ptr<Upstream> server_;
   std::unique_ptr<Session> session_;

@@ -34,7 +34,8 @@ std::string tables_as_code(const RuleSource& source) {
                         step.same_sentence, step.anchor, step.off_topic);
   }
   code += "};\nstatic constexpr CredentialFormat kCredentials[] = {\n";
-  for (const auto& [name, begins_alike] : source.credential_formats) code += fmt::format("{{{}, {}}},\n", json_quote(name), begins_alike);
+  for (const auto& [name, begins_alike] : source.credential_formats)
+    code += fmt::format("{{{}, {}}},\n", json_quote(name), begins_alike);
   return code + "};\nreturn {kRules, kPatterns, kSteps, kCredentials};\n}\n}\n";
 }
 

@@ -10,7 +10,7 @@ namespace bulkhead::inspect {
 struct FoundCredential {
   // "a GitHub token". Empty for a value that was recognised only by words before it, such as "password =".
   std::string_view format;
-  std::string_view value;  // Within the text that was searched.
+  std::string_view value;     // Within the text that was searched.
   bool begins_alike = false;  // `value` is only a beginning that others of its format share.
 };
 

@@ -11,7 +11,6 @@
 // which has no handshake.
 namespace bulkhead::mcp {
 
-
 // What a client says of itself: in `initialize`, or in every modern request.
 struct ClientFacts {
   bool modern = false;

@@ -2,9 +2,11 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
 
 /** @type {(path: string, options?: RequestInit) => Promise<Response>} */
 async function request(path, options = {}) {
-  const response = await fetch(`/api/${path}`, { ...options, headers: { Authorization: `Bearer ${token}` } }).catch(() => {
-    throw new Error("The console has stopped. Run `bulkhead console` again, and open the address that it prints.");
-  });
+  const response = await fetch(`/api/${path}`, { ...options, headers: { Authorization: `Bearer ${token}` } }).catch(
+    () => {
+      throw new Error("The console has stopped. Run `bulkhead console` again, and open the address that it prints.");
+    },
+  );
   if (!response.ok) throw new Error((await response.text()).trim());
   return response;
 }
@@ -23,7 +25,8 @@ export const sendAnswer = async (id, answer) =>
   (await request("answer", { method: "POST", body: JSON.stringify({ id, answer }) })).json();
 
 /** @type {(query: Record<string, string>, signal?: AbortSignal) => Promise<JournalPage>} */
-export const getRecords = async (query, signal) => (await request(`journal?${new URLSearchParams(query)}`, { signal })).json();
+export const getRecords = async (query, signal) =>
+  (await request(`journal?${new URLSearchParams(query)}`, { signal })).json();
 
 /**
  * Batches of new records, oldest first. The first is empty, and says that nothing later will be missed.
@@ -35,7 +38,7 @@ export async function* followRecords(query, signal) {
   const { body } = await request(`journal/live?${new URLSearchParams(query)}`, { signal });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
-  for (let piece; (piece = await reader?.read()) && !piece.done; ) {
+  for (let piece; (piece = await reader?.read()) && !piece.done;) {
     const lines = piece.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? "";

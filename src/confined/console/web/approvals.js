@@ -10,7 +10,10 @@ const SETTLING_MILLISECONDS = 700;
 export class Approvals {
   /** @type {Map<string, HTMLElement>} */
   #cards = new Map();
-  #empty = emptyState("Nothing waits for you", "A changed tool, a widened grant, or a call that a rule asks about will appear here.");
+  #empty = emptyState(
+    "Nothing waits for you",
+    "A changed tool, a widened grant, or a call that a rule asks about will appear here.",
+  );
   #settledAt = 0;
 
   /** @param {(unanswered: Waiting[]) => void} onChange */
@@ -39,7 +42,8 @@ export class Approvals {
   #settle() {
     /** @param {boolean} isSettling */
     const mark = (isSettling) => {
-      for (const button of byId("cards").querySelectorAll("button")) button.setAttribute("aria-disabled", String(isSettling));
+      for (const button of byId("cards").querySelectorAll("button"))
+        button.setAttribute("aria-disabled", String(isSettling));
     };
     mark(true);
     const settledAt = (this.#settledAt = performance.now() + SETTLING_MILLISECONDS);
@@ -53,10 +57,20 @@ export class Approvals {
 
   /** @type {(item: Waiting, answer: string) => Promise<void>} */
   async #answer(item, answer) {
-    const next = item.kind === "question" ? " Have the model make the call again." : /launch|package/.test(item.kind) ? " Restart it in your client." : "";
+    const next =
+      item.kind === "question"
+        ? " Have the model make the call again."
+        : /launch|package/.test(item.kind)
+          ? " Restart it in your client."
+          : "";
     try {
       this.show(await sendAnswer(item.id, answer));
-      this.#say(answer === "refuse" ? `Refused for ${item.server}: ${item.title}.` : `Accepted for ${item.server}: ${item.title}.${next}`, false);
+      this.#say(
+        answer === "refuse"
+          ? `Refused for ${item.server}: ${item.title}.`
+          : `Accepted for ${item.server}: ${item.title}.${next}`,
+        false,
+      );
     } catch (error) {
       this.#say(messageOf(error), true);
     }
@@ -84,7 +98,8 @@ export class Approvals {
         item.refused && pill("refuse", "refused"),
         html("time", { class: "faint", datetime: item.since }, shortTime(item.since)),
       ),
-      item.reasons.length > 0 && html("ul", { class: "reasons" }, ...item.reasons.map((reason) => html("li", {}, ...prose(reason)))),
+      item.reasons.length > 0 &&
+        html("ul", { class: "reasons" }, ...item.reasons.map((reason) => html("li", {}, ...prose(reason)))),
       item.diff.length > 0 && diffTable(item.diff),
       html(
         "div",

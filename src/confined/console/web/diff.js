@@ -2,7 +2,9 @@ import { html } from "./dom.js";
 
 /** Makes the spelled-out invisible characters stand out. @param {string} text */
 const withEscapes = (text) =>
-  text.split(/((?:\\u\{[0-9a-f]+\}|\\x[0-9a-f]{2})+)/i).map((part, index) => (index % 2 ? html("span", { class: "escape" }, part) : part));
+  text
+    .split(/((?:\\u\{[0-9a-f]+\}|\\x[0-9a-f]{2})+)/i)
+    .map((part, index) => (index % 2 ? html("span", { class: "escape" }, part) : part));
 
 /** Marks the words of `text` between the start and the end that it shares with `other`. @type {(text: string, other: string) => (Node | string)[]} */
 function withChangeMarked(text, other) {
@@ -25,14 +27,15 @@ const changedCell = (side, text, other) =>
 
 /** @param {DiffLine[]} lines */
 function* rows(lines) {
-  for (let at = 0; at < lines.length; ) {
+  for (let at = 0; at < lines.length;) {
     /** @param {string} sign */
     const take = (sign) => {
       const run = [];
       while (lines[at]?.sign === sign) run.push(lines[at++].text);
       return run;
     };
-    for (const text of take(" ")) yield html("tr", {}, html("td", {}, ...withEscapes(text)), html("td", {}, ...withEscapes(text)));
+    for (const text of take(" "))
+      yield html("tr", {}, html("td", {}, ...withEscapes(text)), html("td", {}, ...withEscapes(text)));
     for (const text of take("@")) yield html("tr", {}, html("td", { class: "gap", colspan: 2 }, text));
     const [removed, added] = [take("-"), take("+")];
     for (let i = 0; i < Math.max(removed.length, added.length); i++) {
@@ -46,7 +49,8 @@ export function diffTable(lines) {
   const body = html("tbody");
   const isOneSided = lines.every(({ sign }) => sign === lines[0].sign && sign !== "-");
   if (isOneSided) {
-    for (const { sign, text } of lines) body.append(html("tr", {}, html("td", sign === "+" ? { class: "added" } : {}, ...withEscapes(text))));
+    for (const { sign, text } of lines)
+      body.append(html("tr", {}, html("td", sign === "+" ? { class: "added" } : {}, ...withEscapes(text))));
   } else {
     for (const row of rows(lines)) body.append(row);
   }

@@ -40,7 +40,8 @@ export const svg = (tag, attributes = {}, ...children) =>
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** Shows `quoted` parts as code. @param {string} text */
-export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
 
 /** @type {(tone: string, text?: string) => HTMLElement} */
 export const pill = (tone, text = tone) => html("span", { class: "pill", "data-tone": tone }, text);

@@ -14,7 +14,8 @@ const crossings = html("div", { class: "panel" });
 const clipped = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 
 /** The top of each box of a column, which is centred. @type {(column: FlowNode[], rows: number) => Map<string, number>} */
-const tops = (column, rows) => new Map(column.map(({ name }, index) => [name, BOX.top + (index + (rows - column.length) / 2) * BOX.step]));
+const tops = (column, rows) =>
+  new Map(column.map(({ name }, index) => [name, BOX.top + (index + (rows - column.length) / 2) * BOX.step]));
 
 /** @type {(node: FlowNode, x: number, y: number, edges: FlowEdge[]) => SVGElement} */
 function box(node, x, y, edges) {
@@ -39,7 +40,11 @@ function exit({ hosts, shares, labels }, y) {
   return [
     svg("path", { class: "exit", d: `M${x} ${middle}h38m-6 -4l6 4l-6 4` }),
     ...lines.map((line, index) =>
-      svg("text", { class: "host", x: x + 48, y: middle + 4 + (index - (lines.length - 1) / 2) * 17 }, clipped(line, 28)),
+      svg(
+        "text",
+        { class: "host", x: x + 48, y: middle + 4 + (index - (lines.length - 1) / 2) * 17 },
+        clipped(line, 28),
+      ),
     ),
   ];
 }
@@ -73,7 +78,9 @@ function picture({ nodes, edges: unordered }) {
     const element = box(node, end === "from" ? LEFT : RIGHT, (end === "from" ? left : right).get(node.name) ?? 0, own);
     for (const type of ["pointerenter", "pointerleave", "focus", "blur"]) {
       const isOn = type === "pointerenter" || type === "focus";
-      element.addEventListener(type, () => paths.forEach((path, index) => path.classList.toggle("dimmed", isOn && !own.includes(edges[index]))));
+      element.addEventListener(type, () =>
+        paths.forEach((path, index) => path.classList.toggle("dimmed", isOn && !own.includes(edges[index]))),
+      );
     }
     return element;
   };
@@ -92,14 +99,25 @@ function picture({ nodes, edges: unordered }) {
 
 /** @type {(section: HTMLElement, flows: Overview["flows"]) => void} */
 export function showFlows(section, flows) {
-  const legend = html("div", { class: "legend" }, ...Object.entries(MEANING).map(([mode, meaning]) => pill(mode, meaning)));
+  const legend = html(
+    "div",
+    { class: "legend" },
+    ...Object.entries(MEANING).map(([mode, meaning]) => pill(mode, meaning)),
+  );
   fill(
     section,
     html("h2", {}, "Flows"),
-    html("p", { class: "lead" }, "Where the model could carry one server's private data to another, and what the policy says of it."),
+    html(
+      "p",
+      { class: "lead" },
+      "Where the model could carry one server's private data to another, and what the policy says of it.",
+    ),
     flows.edges.length
       ? html("div", { class: "panel picture" }, picture(flows), legend)
-      : emptyState("No route between servers", "One appears when the policy has a server with private data and another that reaches the network."),
+      : emptyState(
+          "No route between servers",
+          "One appears when the policy has a server with private data and another that reaches the network.",
+        ),
     html("h3", {}, "Recent crossings"),
     crossings,
   );

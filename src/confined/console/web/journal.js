@@ -42,7 +42,10 @@ export class Journal {
       typing = setTimeout(() => this.setActive(!byId("journal").hidden), 200);
     });
     this.#form.addEventListener("submit", (event) => event.preventDefault());
-    this.#field("text").addEventListener("keydown", ({ key }) => (key === "Enter" || key === "ArrowDown") && this.#viewport.focus());
+    this.#field("text").addEventListener(
+      "keydown",
+      ({ key }) => (key === "Enter" || key === "ArrowDown") && this.#viewport.focus(),
+    );
     this.#viewport.addEventListener("scroll", () => this.#render());
     this.#viewport.addEventListener("keydown", (event) => this.#onKey(event));
     this.#viewport.addEventListener("click", ({ clientY }) => {
@@ -147,10 +150,18 @@ export class Journal {
     const end = Math.min(count, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS);
     const rows = this.#records.slice(first, end).map((record, offset) => {
       const index = first + offset;
-      const attributes = { id: `record-${index}`, class: "record", role: "option", "aria-selected": index === this.#selected };
+      const attributes = {
+        id: `record-${index}`,
+        class: "record",
+        role: "option",
+        "aria-selected": index === this.#selected,
+      };
       return html("div", attributes, ...recordCells(record));
     });
-    Object.assign(fill(byId("rows"), ...rows).style, { height: `${count * ROW_HEIGHT}px`, paddingTop: `${first * ROW_HEIGHT}px` });
+    Object.assign(fill(byId("rows"), ...rows).style, {
+      height: `${count * ROW_HEIGHT}px`,
+      paddingTop: `${first * ROW_HEIGHT}px`,
+    });
     this.#viewport.setAttribute("aria-activedescendant", this.#selected < 0 ? "" : `record-${this.#selected}`);
     byId("record-count").textContent = `${this.#more ? "The latest " : ""}${counted(count, "record")}`;
     this.#renderEmptyState();
@@ -166,7 +177,10 @@ export class Journal {
       byId("no-records"),
       Object.values(this.#filter()).some(Boolean)
         ? emptyState("No record matches", "Widen the filters. New records that match will appear here.")
-        : emptyState("The journal is empty", "Every launch, call and refusal appears here, as soon as a client uses a server through `bulkhead run`."),
+        : emptyState(
+            "The journal is empty",
+            "Every launch, call and refusal appears here, as soon as a client uses a server through `bulkhead run`.",
+          ),
     );
   }
 
@@ -179,10 +193,20 @@ export class Journal {
       const { subject, reason, rule, fix, tool, call, user, time, launch } = record;
       const shapes = Object.entries(record.arguments).map(([name, shape]) => `${name}: ${shape}`);
       const during = call ? `call ${call} ${tool}` : "";
-      const shown = { Subject: subject, Reason: reason, Rule: rule, "To allow": fix, During: during, Arguments: shapes.join(", ") };
+      const shown = {
+        Subject: subject,
+        Reason: reason,
+        Rule: rule,
+        "To allow": fix,
+        During: during,
+        Arguments: shapes.join(", "),
+      };
       fill(byId("record-detail"), ...facts({ ...shown, User: user, When: `${time}, in launch ${launch}` }));
       const { scrollTop, clientHeight } = this.#viewport;
-      this.#viewport.scrollTop = Math.min(Math.max(scrollTop, (index + 1) * ROW_HEIGHT - clientHeight), index * ROW_HEIGHT);
+      this.#viewport.scrollTop = Math.min(
+        Math.max(scrollTop, (index + 1) * ROW_HEIGHT - clientHeight),
+        index * ROW_HEIGHT,
+      );
     }
     this.#render();
   }

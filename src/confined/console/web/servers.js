@@ -10,12 +10,22 @@ const severity = (server) => server.levels.reduce((sum, level) => sum + 10 ** LE
 /** @param {Server} server */
 function reachChips({ reach }) {
   if (!reach) return [html("span", { class: "alarm" }, "Not behind bulkhead")];
-  const kinds = { write: reach.write, read: reach.read, host: reach.hosts, socket: reach.sockets, secret: reach.secrets };
+  const kinds = {
+    write: reach.write,
+    read: reach.read,
+    host: reach.hosts,
+    socket: reach.sockets,
+    secret: reach.secrets,
+  };
   const chips = Object.entries(kinds).flatMap(([kind, items]) =>
     items.map((item) => html("span", { class: "chip", title: item }, html("b", {}, kind), item)),
   );
-  if (!chips.length) return [html("span", { class: "faint" }, reach.container ? "What its container allows" : "No files, no network")];
-  return [...chips.slice(0, MOST_CHIPS), chips.length > MOST_CHIPS && html("span", { class: "faint" }, `and ${chips.length - MOST_CHIPS} more`)];
+  if (!chips.length)
+    return [html("span", { class: "faint" }, reach.container ? "What its container allows" : "No files, no network")];
+  return [
+    ...chips.slice(0, MOST_CHIPS),
+    chips.length > MOST_CHIPS && html("span", { class: "faint" }, `and ${chips.length - MOST_CHIPS} more`),
+  ];
 }
 
 /** @param {Finding} finding */
@@ -50,7 +60,9 @@ function details({ reach, file, findings }) {
     "div",
     { class: "details" },
     html("dl", { class: "facts" }, ...facts({ "Defined in": file, ...grants })),
-    findings.length ? html("ul", { class: "findings" }, ...findings.map(findingItem)) : html("p", { class: "faint" }, "The audit found nothing."),
+    findings.length
+      ? html("ul", { class: "findings" }, ...findings.map(findingItem))
+      : html("p", { class: "faint" }, "The audit found nothing."),
   );
 }
 
@@ -88,13 +100,23 @@ export class Servers {
     const { servers, patterns } = this.#overview;
     const focused = document.activeElement?.id ?? "";
     const confined = servers.filter((server) => server.confined).length;
-    const serious = servers.flatMap(({ findings }) => findings).filter(({ level }) => level === "high" || level === "critical");
-    const heading = html("tr", {}, ...["Server", "Can reach", ...patterns].map((title) => html("th", { scope: "col" }, title)));
+    const serious = servers
+      .flatMap(({ findings }) => findings)
+      .filter(({ level }) => level === "high" || level === "critical");
+    const heading = html(
+      "tr",
+      {},
+      ...["Server", "Can reach", ...patterns].map((title) => html("th", { scope: "col" }, title)),
+    );
     const rows = servers.toSorted((a, b) => severity(b) - severity(a)).flatMap((server) => this.#rows(server));
     fill(
       this.section,
       html("h2", {}, "Servers"),
-      html("p", { class: "lead" }, "What each can reach, and how exposed it is to each pattern of attack. Open one for the evidence and the fix."),
+      html(
+        "p",
+        { class: "lead" },
+        "What each can reach, and how exposed it is to each pattern of attack. Open one for the evidence and the fix.",
+      ),
       servers.length > 0 &&
         html(
           "div",
@@ -105,8 +127,15 @@ export class Servers {
           tile(serious.length, "high or critical findings", "high"),
         ),
       servers.length
-        ? html("div", { class: "panel wide" }, html("table", { class: "matrix" }, html("thead", {}, heading), html("tbody", {}, ...rows)))
-        : emptyState("No servers yet", "Neither the policy nor any AI client here names one. Add one to your client, then run `bulkhead wrap`."),
+        ? html(
+            "div",
+            { class: "panel wide" },
+            html("table", { class: "matrix" }, html("thead", {}, heading), html("tbody", {}, ...rows)),
+          )
+        : emptyState(
+            "No servers yet",
+            "Neither the policy nor any AI client here names one. Add one to your client, then run `bulkhead wrap`.",
+          ),
     );
     if (focused) document.getElementById(focused)?.focus();
   }
@@ -135,6 +164,8 @@ export class Servers {
       html("td", {}, html("div", { class: "chips" }, ...reachChips(server))),
       ...server.levels.map((level) => html("td", {}, html("span", { class: "level", "data-tone": level }, level))),
     );
-    return isOpen ? [row, html("tr", { class: "opened" }, html("td", { colspan: 2 + server.levels.length }, details(server)))] : [row];
+    return isOpen
+      ? [row, html("tr", { class: "opened" }, html("td", { colspan: 2 + server.levels.length }, details(server)))]
+      : [row];
   }
 }
