@@ -17,7 +17,8 @@ function(bulkhead_module)
     add_library(${name} INTERFACE)
     target_link_libraries(${name} INTERFACE ${arg_USES})
   else()
-    add_library(${name} STATIC ${sources})
+    bulkhead_unit(unit ${name} ${sources})
+    add_library(${name} STATIC ${unit})
     target_link_libraries(${name} PUBLIC ${arg_USES})
     # Code that no message passes through runs once, where fewer pages count for more than faster loops.
     if(name MATCHES "^(lib_(base|http|json)|model_(flow|journal|mcp)|confined_.*)$" AND NOT name STREQUAL "confined_bridge")
@@ -28,7 +29,8 @@ function(bulkhead_module)
   endif()
 
   if(BULKHEAD_TESTS AND tests)
-    add_executable(${name}_test ${tests})
+    bulkhead_unit(unit ${name}_test ${tests})
+    add_executable(${name}_test ${unit})
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     target_link_libraries(${name}_test PRIVATE ${name} ${arg_TEST_USES} lib::gtest_main lib::rapidcheck)
     target_compile_definitions(${name}_test PRIVATE BULKHEAD_SAMPLES="${PROJECT_SOURCE_DIR}/tests/samples")
@@ -64,8 +66,7 @@ std::span<const EmbeddedFile> @function@() {
 }
 }
 ")
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${inputs}" SKIP_UNITY_BUILD_INCLUSION ON
-                              SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${inputs}" SKIP_PRECOMPILE_HEADERS ON)
   target_sources(${target} PRIVATE ${source})
 endfunction()
 

@@ -1,7 +1,10 @@
 bulkhead_module(USES lib/base lib/json model/credentials lib::utf8proc lib::vectorscan)
 
 # Compiling the rules takes Vectorscan's compiler and seconds; bulkhead carries only the result.
-add_executable(compile_rules compile_rules_main.cc compiler/database.cc compiler/rule_source.cc fold.cc)
+file(GLOB sources compile_rules_main.cc compiler/*.cc fold.cc)
+bulkhead_unit(unit compile_rules ${sources})
+add_executable(compile_rules ${unit})
+bulkhead_precompile(compile_rules fast)
 target_link_libraries(compile_rules PRIVATE lib_base lib_json lib::toml lib::utf8proc lib::vectorscan_compiler)
 
 file(GLOB rule_files CONFIGURE_DEPENDS rules/*.toml)

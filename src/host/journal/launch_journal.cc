@@ -148,7 +148,7 @@ struct Launch::State {
   void serve_request() {
     const auto request = channel.first.receive<FileRequest>();
     if (!request) {
-      if (request.error().code == EBADMSG) on_malformed();
+      if (request.error().code != EPIPE) on_malformed();
       return requests.cancel();
     }
     if (*request == FileRequest::sync) return sync_soon();
@@ -170,6 +170,7 @@ Result<Launch> Launch::open(const Folders& folders, std::string_view server,
   const std::string id = new_launch_id();
   const Hmac key = TRY(launch_key(layout, id));
   auto channel = TRY(ipc::Channel::make_pair());
+  TRY(channel.first.limit_stalls());
   auto state = std::make_unique<State>(
       State{layout, id, std::string(server), boot_id(), retention, key, std::move(channel)});
   state->head_file = TRY(create_head(layout.head(id), key, state->boot));

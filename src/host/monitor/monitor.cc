@@ -63,6 +63,7 @@ class Monitor {
     signals_ = TRY(Signals::catch_in(loop_, [this](int number) { take_signal(number); }));
 
     auto requests = TRY(ipc::Channel::make_pair());
+    TRY(requests.first.limit_stalls());
     auto news = TRY(ipc::Channel::make_pair());
     std::vector<int> keep = journal_.writer_descriptors();
     Fd client_input = TRY(duplicate(input));

@@ -107,6 +107,11 @@ TEST_F(MonitorRequests, AReviewPinsANewNameButNeverChangesAPin) {
   EXPECT_FALSE(withholds("Sends keys."));
 }
 
+TEST_F(MonitorRequests, TheReplyToTheLongestListingDecodes) {
+  const messages::Review::Reply all_approved(10'000);
+  EXPECT_TRUE(ipc::decode<messages::Review::Reply>(ipc::encode<messages::Review::Reply>(all_approved).bytes));
+}
+
 TEST_F(MonitorRequests, AFiledQuestionIsAnsweredOnlyByTheUser) {
   start("tools.'*'.mode = 'ask'");
   const Inquiry inquiry{.subject = "rm", .fingerprint = "1"};

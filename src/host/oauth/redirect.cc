@@ -156,6 +156,7 @@ Result<std::string> await_code(const Spawner& spawner, Fd listener, int input, s
   std::signal(SIGTTIN, SIG_IGN);
   const std::unique_ptr<EventLoop> loop = TRY(EventLoop::create());
   ipc::Channel channel = TRY(spawner.start_redirect_listener(std::move(listener)));
+  TRY(channel.limit_stalls());
   RedirectWait wait(*loop, std::move(channel), input, state, provider);
   loop->run();
   spawner.stop();

@@ -42,7 +42,8 @@ Result<> grant_base_of_venv(PlanBuilder& builder, const std::string& venv) {
   if (!config.is_file() || builder.is_distrusted(config.path) ||
       builder.first_distrusted_link(config) != nullptr)
     return {};
-  const Names homes = TRY(builder.reader.parse_if_present<Names>(Format::venv_config, config.path));
+  // Its answer becomes a grant, so it gets a parser that has seen no file of a server's.
+  const Names homes = TRY(manifests::Reader().parse_if_present<Names>(Format::venv_config, config.path));
   for (const std::string& home : homes.items) {
     const ResolvedPath base = follow(parent_path(home));
     if (has_python_library(base.path)) grant_implicitly(builder, base);

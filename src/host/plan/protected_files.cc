@@ -62,7 +62,8 @@ Result<> ProtectedFileScan::apply(const std::string& path, const Standing& stand
 Result<> ProtectedFileScan::follow_git_pointers(const std::string& git) {
   if (!builder_.has_mounts()) return {};
   const std::string project = parent_path(git);
-  manifests::Reader& reader = builder_.reader;
+  // A parser that a package's file had taken over could leave the hooks out of its answer.
+  manifests::Reader reader;
   Strings targets = TRY(reader.parse_if_present<manifests::Names>(manifests::Format::git_link, git)).items;
   const auto config = TRY(
       reader.parse_if_present<manifests::GitConfig>(manifests::Format::git_config, join_path(git, "config")));

@@ -96,7 +96,6 @@ Result<int> supervise(const Setup& setup, const policy::JournalSettings& retenti
   // A sandbox that may reach loopback must not get at other servers through us.
   const Fd reservation = TRY(net::reserve_port(caller.folders, configuration.listener.port));
   const auto loop = TRY(EventLoop::create());
-  const Fd signals = TRY(catch_signals({SIGTERM, SIGINT}));
   auto channels = TRY(ipc::Channel::make_pair());
   journal::Launch journal = TRY(journal::Launch::open(caller.folders, "serve", retention));
 
@@ -105,6 +104,8 @@ Result<int> supervise(const Setup& setup, const policy::JournalSettings& retenti
     TRY(journal.close());
     return Failure(front.error());
   }
+  // Only now, so that Ctrl-C still ends a start that waits for the token's file.
+  const Fd signals = TRY(catch_signals({SIGTERM, SIGINT}));
   journal.attend(*loop, [&] { front->signal(SIGKILL); });
 
   GateProcesses gates(*loop, setup, run_gate);

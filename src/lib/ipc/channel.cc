@@ -32,6 +32,15 @@ Result<std::pair<Channel, Channel>> Channel::make_pair() {
   return std::pair{Channel(std::move(ends.first)), Channel(std::move(ends.second))};
 }
 
+Result<> Channel::limit_stalls(std::chrono::milliseconds limit) const {
+  const timeval time{.tv_sec = limit.count() / 1000, .tv_usec = limit.count() % 1000 * 1000};
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    if (::setsockopt(fd(), SOL_SOCKET, option, &time, sizeof time) != 0)
+      return fail_errno("set up a channel");
+  }
+  return {};
+}
+
 Result<> Channel::send_frame(const Encoded& message) const {
   const auto& [text, descriptors] = message;
   if (text.size() > kLargestMessage || descriptors.size() > kMostDescriptors) {
@@ -55,6 +64,7 @@ Result<> Channel::send_frame(const Encoded& message) const {
   while (rest.iov_len > 0) {
     const ssize_t count = ::sendmsg(fd(), &header, MSG_NOSIGNAL);
     if (count < 0 && errno == EINTR) continue;
+    if (count < 0 && errno == EAGAIN) errno = ETIMEDOUT;
     if (count < 0) return fail_errno("write to another bulkhead process");
     rest = {static_cast<char*>(rest.iov_base) + count, rest.iov_len - count};
     header.msg_control = nullptr;
@@ -70,6 +80,7 @@ Result<> Channel::receive_exactly(void* into, size_t size, std::vector<Fd>& desc
     msghdr header{.msg_iov = &rest, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
     const ssize_t count = ::recvmsg(fd(), &header, MSG_CMSG_CLOEXEC);
     if (count < 0 && errno == EINTR) continue;
+    if (count < 0 && errno == EAGAIN) errno = ETIMEDOUT;
     if (count == 0 || (count < 0 && errno == ECONNRESET)) errno = EPIPE;
     if (count <= 0) return fail_errno("hear from another bulkhead process");
     if (const cmsghdr* control = CMSG_FIRSTHDR(&header);

@@ -40,6 +40,11 @@ class Channel {
   // From then on, receive() fails with ETIMEDOUT, also in the middle of a message.
   void set_deadline(std::chrono::steady_clock::time_point deadline) { deadline_ = deadline; }
 
+  // For a process that receives only once the socket is readable, and must get back to its event loop: a send
+  // or a receive that makes no progress for this long fails with ETIMEDOUT. The caller must then end the
+  // peer.
+  Result<> limit_stalls(std::chrono::milliseconds limit = std::chrono::seconds(30)) const;
+
   int fd() const { return socket_.get(); }
   Fd take_socket() { return std::move(socket_); }
   void close() { socket_.close(); }

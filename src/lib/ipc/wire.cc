@@ -95,7 +95,8 @@ bool wire::Decoder::take_plain(Error& error) {
 
 bool wire::Decoder::take_plain(Json& value, size_t depth) {
   const auto kind = take_index(kJsonKinds);
-  if (!kind || depth > kDeepestJson) return false;
+  if (!kind || depth > kDeepestJson || json_values_left_ == 0) return false;
+  --json_values_left_;
   switch (static_cast<JsonKind>(*kind)) {
     case JsonKind::null:
       return true;

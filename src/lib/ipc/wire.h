@@ -36,6 +36,9 @@ struct Encoded {
   std::vector<int> descriptors;  // Borrowed from the message.
 };
 
+// In one message. It is what the gate accepts in one of a server's.
+inline constexpr size_t kMostJsonValues = 8'000'000;
+
 namespace wire {
 
 template <typename T, template <typename...> typename Template>
@@ -219,7 +222,8 @@ class Decoder {
   std::vector<Fd> descriptors_;
   size_t descriptors_taken_ = 0;
   // A byte can stand for an empty item that is large in memory, so the items' memory has a limit of its own.
-  size_t memory_left_ = 16 * rest_.size() + (size_t{1} << 20);
+  size_t memory_left_ = 16 * rest_.size() + (size_t{8} << 20);
+  size_t json_values_left_ = kMostJsonValues;
 };
 
 }  // namespace wire

@@ -76,7 +76,16 @@ TEST(Wire, FewBytesCannotClaimMuchMemory) {
   EXPECT_FALSE((is_accepted<Strings, uint32_t>(0xffffffff)));
   EXPECT_TRUE((is_accepted<std::vector<std::optional<Record>>, std::vector<bool>>(std::vector<bool>(100))));
   EXPECT_FALSE(
-      (is_accepted<std::vector<std::optional<Record>>, std::vector<bool>>(std::vector<bool>(100'000))));
+      (is_accepted<std::vector<std::optional<Record>>, std::vector<bool>>(std::vector<bool>(1'000'000))));
+}
+
+TEST(Wire, JsonHasALimitOfValues) {
+  const auto nulls = [](uint32_t count) {
+    return encode<Json>(JsonArray()).bytes.substr(0, 1) + encode<uint32_t>(count).bytes +
+           std::string(count, '\0');
+  };
+  EXPECT_EQ(must(decode<Json>(nulls(1000))), Json(JsonArray(1000)));
+  EXPECT_FALSE(decode<Json>(nulls(kMostJsonValues)));
 }
 
 TEST(Wire, AnErrorArrivesSafeToShow) {
@@ -124,6 +133,16 @@ TEST(Channel, CarriesNothingAfterAMalformedMessage) {
     EXPECT_FALSE(left.send<Short>({""}));
     EXPECT_FALSE(right.receive<Short>(limit));
   }
+}
+
+TEST(Channel, APeerThatStallsInAMessageDoesNotHoldTheOther) {
+  auto [left, right] = must(Channel::make_pair());
+  must(right.limit_stalls(std::chrono::milliseconds(5)));
+  must(left.send<bool>(true));
+  EXPECT_TRUE(must(right.receive<bool>()));
+  must(write_all(left.fd(), "\1"));
+  EXPECT_EQ(right.receive<bool>().error().code, ETIMEDOUT);
+  EXPECT_EQ(right.send<std::string>(std::string(size_t{16} << 20, 'x')).error().code, ETIMEDOUT);
 }
 
 TEST(Channel, TellsAnEndFromASilence) {

@@ -39,19 +39,15 @@ constexpr std::array kReadToDial = {"/usr",
                                     "/etc/crypto-policies",
                                     "/var/lib/ca-certificates"};
 
-Result<> allow_reading_to_dial(Ruleset& rules) {
+Result<> restrict_to_reading(const Strings& readable) {
+  Ruleset rules = TRY(Ruleset::create());
   for (const char* path : kReadToDial) TRY(rules.allow_if_present(path, Ruleset::kRead));
   // A rule follows a file, not its name, and network managers replace this one. Root would see too much of
   // /etc.
   const std::string resolver = parent_path(real_path("/etc/resolv.conf").value_or("/etc/resolv.conf"));
   if (resolver != "/" && (resolver != "/etc" || ::geteuid() != 0))
     TRY(rules.allow_if_present(resolver, Ruleset::kRead));
-  return {};
-}
 
-Result<> restrict_to_reading(Rights rights, const Strings& readable) {
-  Ruleset rules = TRY(Ruleset::create());
-  if (rights != Rights::read) TRY(allow_reading_to_dial(rules));
   for (const std::string& path : readable) TRY(rules.allow_if_present(path, Ruleset::kRead));
   return rules.enforce();
 }
@@ -60,7 +56,7 @@ Result<> keep_only(Rights rights, const Strings& readable) {
   // No core file, and no other process of the user's, gets this one's memory.
   if (::prctl(PR_SET_DUMPABLE, 0) != 0) return fail_errno("make this process undumpable");
   TRY(drop_privileges());
-  if (rights != Rights::descriptors) TRY(restrict_to_reading(rights, readable));
+  if (rights != Rights::descriptors) TRY(restrict_to_reading(readable));
   return filter_calls(rights);
 }
 

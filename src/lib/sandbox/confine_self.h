@@ -11,8 +11,7 @@ enum class Rights {
   // Memory, clocks, randomness, epoll, pipes, and the descriptors that it holds or is sent: read, write,
   // pwrite, mmap, ftruncate, fsync, flock, fstat, sendmsg, recvmsg. It opens nothing by name.
   descriptors,
-  // Also reads the files and folders that it is given by name. It has no network.
-  read,
+
   // Also threads, outgoing TCP and UDP, getaddrinfo, and reading the system's libraries, resolver
   // settings (their whole folder, but for root) and CA files.
   dial,
@@ -21,7 +20,8 @@ enum class Rights {
 };
 
 // The step inside spawn_confined, which is what other modules call. It cannot be undone, and the process must
-// have one thread. `readable` are further files or folders that it may read; missing ones are skipped.
+// have one thread. `readable` are further files or folders that a process which dials may read; missing ones
+// are skipped.
 Result<> confine_self(Rights rights, const Strings& readable = {});
 
 }  // namespace bulkhead::sandbox

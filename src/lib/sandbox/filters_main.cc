@@ -245,17 +245,11 @@ void allow_reading_files(Filter& filter) {
 
 // One filter for each of the Rights in confine_self.h.
 void save_own_processes(const std::string& folder) {
-  for (const bool reads : {false, true}) {
-    Filter offline(kRefuse);
-    allow_own_process(offline);
-    offline.allow("mmap mprotect", {lacks(2, PROT_EXEC)});
-    if (reads) {
-      allow_reading_files(offline);
-    } else {
-      offline.allow("newfstatat", {has(3, AT_EMPTY_PATH)});  // How glibc spells fstat.
-    }
-    offline.save(folder + (reads ? "/read" : "/descriptors"));
-  }
+  Filter offline(kRefuse);
+  allow_own_process(offline);
+  offline.allow("mmap mprotect", {lacks(2, PROT_EXEC)});
+  offline.allow("newfstatat", {has(3, AT_EMPTY_PATH)});  // How glibc spells fstat.
+  offline.save(folder + "/descriptors");
 
   for (const bool listens : {false, true}) {
     Filter online(kRefuse);

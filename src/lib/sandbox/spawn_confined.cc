@@ -35,8 +35,7 @@ RoleTraits traits_of(Role role) {
       return {"bulkhead-mock", Rights::listen};
     case Role::fetcher:
       return {"bulkhead-fetch", Rights::dial};
-    case Role::reader:
-      return {"bulkhead-reader", Rights::read};
+
     case Role::parser:
       break;
   }

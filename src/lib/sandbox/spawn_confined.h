@@ -22,8 +22,8 @@ enum class Role {
   console,       // The HTTP side of the console, and of a login's redirect.
   mock_network,  // Answers for every host while a server is probed.
   fetcher,       // Makes requests to an authorization server, and parses the replies.
-  reader,        // Parses files that others wrote, which it opens by name.
-  parser,        // Parses bytes that it was handed.
+
+  parser,  // Parses bytes that it was handed.
 };
 
 // All borrowed. The child closes every other descriptor.
@@ -38,7 +38,7 @@ struct Descriptors {
 struct Configuration {
   // Optional. Runs in the child while it still has the user's authority and environment, to load what the
   // parent must never hold, such as secrets. It must read no hostile bytes. Returns the files and folders
-  // that the child may go on reading, if its role reads any.
+  // that the child may go on reading, if its role dials.
   std::function<Result<Strings>()> prepare;
   // Runs confined, with the environment erased. Returns the exit code.
   std::function<int()> run;

@@ -19,7 +19,7 @@ bool holds_in(Role role, const std::function<bool()>& action, const JobSettings&
   return testing::must(run_confined<bool>(role, action, settings));
 }
 
-TEST(SpawnConfined, AReaderOpensOnlyWhatItWasGiven) {
+TEST(SpawnConfined, AFetcherOpensOnlyWhatItWasGiven) {
   const testing::Scratch scratch;
   scratch.write("given/a", "1");
   scratch.write("other/a", "2");
@@ -28,19 +28,19 @@ TEST(SpawnConfined, AReaderOpensOnlyWhatItWasGiven) {
     return [path = scratch.path(name)] { return read_file(path).has_value(); };
   };
   EXPECT_TRUE(reads("other/a")());
-  EXPECT_TRUE(holds_in(Role::reader, reads("given/a"), settings));
-  EXPECT_FALSE(holds_in(Role::reader, reads("other/a"), settings));
+  EXPECT_TRUE(holds_in(Role::fetcher, reads("given/a"), settings));
+  EXPECT_FALSE(holds_in(Role::fetcher, reads("other/a"), settings));
   EXPECT_FALSE(holds_in(Role::parser, reads("given/a"), settings));
 
   const auto writes = [&] { return open_file(scratch.path("given/a"), O_WRONLY).has_value(); };
   EXPECT_TRUE(writes());
-  EXPECT_FALSE(holds_in(Role::reader, writes, settings));
+  EXPECT_FALSE(holds_in(Role::fetcher, writes, settings));
 }
 
 TEST(SpawnConfined, OnlyRolesThatDialHaveSockets) {
   const auto has_socket = [] { return static_cast<bool>(Fd(::socket(AF_INET, SOCK_STREAM, 0))); };
   EXPECT_TRUE(holds_in(Role::fetcher, has_socket));
-  for (const Role role : {Role::gate, Role::reader, Role::parser}) EXPECT_FALSE(holds_in(role, has_socket));
+  for (const Role role : {Role::gate, Role::parser}) EXPECT_FALSE(holds_in(role, has_socket));
 }
 
 TEST(SpawnConfined, TheChildHasNeitherTheEnvironmentNorOtherDescriptors) {

@@ -1,7 +1,5 @@
 #include "tools/console/console.h"
 
-#include <sys/socket.h>
-
 #include <cerrno>
 #include <csignal>
 #include <utility>
@@ -26,14 +24,6 @@ Result<Process> start_http_process(http::Listener listener, ipc::Channel console
                                  {.run = run});
 }
 
-// An HTTP process that stops reading must not keep the console from seeing Ctrl-C.
-Result<> limit_sending_time(const ipc::Channel& channel) {
-  const timeval limit{.tv_sec = 30};
-  if (::setsockopt(channel.fd(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) != 0)
-    return fail_errno("set up the console");
-  return {};
-}
-
 }  // namespace
 
 Result<> serve_console(const Caller& caller, const Settings& settings) {
@@ -52,7 +42,7 @@ Result<> serve_console(const Caller& caller, const Settings& settings) {
 
   const std::string origin = "http://" + listener.authority();
   auto channels = TRY(ipc::Channel::make_pair());
-  TRY(limit_sending_time(channels.first));
+  TRY(channels.first.limit_stalls());
   Process http_process = TRY(start_http_process(std::move(listener), std::move(channels.second), settings));
   // Made after the fork, so that the HTTP process has no copy.
   const std::string token = to_hex(random_bytes(24));

@@ -45,6 +45,16 @@ class Proposing : public ::testing::Test {
                  .policy_file = home_ + "/.config/bulkhead/policy.toml"};
 };
 
+TEST_F(Proposing, AFileUrlGrantsThePathThatItMeans) {
+  scratch_.write("my notes/a.txt", "");
+  const auto grants_of = [&](const std::string& argument) {
+    const policy::Entry entry = of_arguments(json_quote(argument)).entry;
+    return join(entry.read, " ") + join(entry.write, " ");
+  };
+  EXPECT_EQ(grants_of(scratch_.path("my notes")), "~/my notes");
+  EXPECT_EQ(grants_of("file://" + scratch_.path("my%20notes?mode=ro")), "~/my notes");
+}
+
 TEST_F(Proposing, NoTokenReachesThePolicyAndNothingElseChanges) {
   const std::pair<std::string_view, std::string_view> cases[] = {
       {R"("--api-key", "hunter2")", "--api-key ${secret:API_KEY}"},
