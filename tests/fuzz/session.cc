@@ -147,7 +147,7 @@ class Script {
     if (!message.is(mcp::Method::tools_call)) return;
     require(!(denies_ && name.equals("write")), "a denied tool is not called");
     require(!fake_.monitor.withheld.contains(name.text()), "a withheld tool is not called");
-    const auto is_its_record = [&](const testing::FakeJournal::Record& record) {
+    const auto is_its_record = [&](const bulkhead::testing::FakeJournal::Record& record) {
       return record.event.kind == EventKind::call && record.event.verdict == Verdict::allow &&
              name.equals(record.tool);
     };
@@ -168,7 +168,7 @@ class Script {
     return value.raw().size() <= 128 ? std::string(value.raw()) : "0";
   }
 
-  testing::FakeSession fake_{entry_for(0), kLimits};
+  bulkhead::testing::FakeSession fake_{entry_for(0), kLimits};
   bool attached_ = true;
   bool denies_ = false;
   bool denies_sampling_ = false;
