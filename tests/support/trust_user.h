@@ -26,7 +26,7 @@ struct Definition {
   std::vector<Event> findings;
 };
 
-struct Listing {
+struct ListingOptions {
   std::string client;
   bool complete = true;
   std::string workspace;
@@ -54,7 +54,7 @@ class TestUser : public ::testing::Test {
 
   // Plays the gate's part too.
   Result<messages::Review::Reply> reviewed(const policy::Entry& server, const std::vector<Definition>& tools,
-                                           const Listing& listing, ReviewMemory& memory) const {
+                                           const ListingOptions& listing, ReviewMemory& memory) const {
     messages::Review request{.client = listing.client, .complete = listing.complete};
     for (const Definition& one : tools) {
       const auto document = must(json::Document::parse(one.json));
@@ -65,7 +65,7 @@ class TestUser : public ::testing::Test {
     return review(server, caller, request, {listing.workspace, listing.secrets}, memory);
   }
 
-  Strings withheld(const std::vector<Definition>& tools, const Listing& listing = {}) const {
+  Strings withheld(const std::vector<Definition>& tools, const ListingOptions& listing = {}) const {
     ReviewMemory memory;
     Strings names;
     for (const auto& event : must(reviewed(entry(), tools, listing, memory))) {

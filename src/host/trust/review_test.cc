@@ -81,8 +81,8 @@ TEST_F(Definitions, TheFolderMayMove) {
 }
 
 TEST_F(Definitions, TwoClientsDoNotUndoEachOther) {
-  const Listing first{.client = "first"};
-  const Listing second{.client = "second sampling"};
+  const ListingOptions first{.client = "first"};
+  const ListingOptions second{.client = "second sampling"};
   EXPECT_THAT(withheld({tool("a")}, first), IsEmpty());
   EXPECT_THAT(withheld({tool("a", "Other."), tool("sample")}, second), ElementsAre("a"));
   accept_all();
@@ -94,7 +94,7 @@ TEST_F(Definitions, TwoClientsDoNotUndoEachOther) {
 }
 
 TEST_F(Definitions, BulkheadsOwnListingGivesWayToRealClients) {
-  const Listing own{.client = "bulkhead []"};
+  const ListingOptions own{.client = "bulkhead []"};
   EXPECT_THAT(withheld({tool("a")}, own), IsEmpty());
   EXPECT_THAT(withheld({tool("a", "Newer.")}), ElementsAre("a"));
   accept_all();
