@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "lib/base/fd.h"
 #include "model/events/event.h"
 #include "model/protection/protection.h"
 

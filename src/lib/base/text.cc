@@ -7,6 +7,7 @@
 #include <charconv>
 #include <chrono>
 #include <numeric>
+#include <tuple>
 
 #include "lib/base/fd.h"
 
