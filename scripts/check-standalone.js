@@ -15,29 +15,41 @@ const options = [
   ...["-DTOML_HEADER_ONLY=0", "-DTOML_EXCEPTIONS=0", '-DBULKHEAD_VERSION=""', '-DBULKHEAD_SAMPLES=""'],
 ];
 
-// Parsing the libraries' headers again for each file would take a quarter of an hour. So these are precompiled,
-// and a file gets the first group of which it includes every member anyway. That can hide no missing #include.
-const groups = [
-  ["support/scratch.h", "lib/json/json.h"],
-  ["support/scratch.h"],
-  ["lib/ipc/channel.h"],
-  ["lib/json/json.h", "model/policy/policy.h"],
-  ["lib/json/json.h"],
-  ["model/policy/policy.h"],
-  ["lib/base/result.h"],
-];
-
 const locate = (header) => folders.map((folder) => join(folder, header)).find(existsSync);
-const includesOf = (file) =>
-  [...readFileSync(file, "utf8").matchAll(/^#include ["<]([^">]+)/gm)].map((match) => match[1]);
+const includesOf = (file) => [...readFileSync(file, "utf8").matchAll(/^#include ["<]([^">]+)/gm)].map((m) => m[1]);
 
+// The project's headers that a file includes, directly or not, and the libraries' headers that those name.
 function headersReachedFrom(file, reached = new Set()) {
   for (const header of includesOf(file)) {
-    if (reached.has(header) || !locate(header)) continue;
+    if (reached.has(header)) continue;
     reached.add(header);
-    headersReachedFrom(locate(header), reached);
+    if (locate(header)) headersReachedFrom(locate(header), reached);
   }
   return reached;
+}
+
+// Roughly, what parsing them costs.
+function costOf(headers) {
+  const cost = (header) => (/^(boost|gmock|gtest|rapidcheck|fmt)\b/.test(header) ? 12 : locate(header) ? 1 : 2);
+  return [...headers].reduce((sum, header) => sum + cost(header), 0);
+}
+
+// Parsing the same headers again for each file would take three times as long, so common sets are precompiled. A
+// job gets a set only if it includes every member anyway, which can hide no missing #include.
+function choosePrecompiled(jobs) {
+  const distinct = new Map(jobs.map(({ reached }) => [[...reached].sort().join(), [...reached]]));
+  const candidates = [...distinct.values()].map((headers) => ({
+    headers,
+    cost: costOf(headers),
+    users: jobs.filter(({ reached }) => headers.every((header) => reached.has(header))),
+  }));
+  const gainFor = (job, { cost }) => Math.max(0, cost - (job.precompiled?.cost ?? 0));
+  const gainOf = (set) => set.users.reduce((sum, job) => sum + gainFor(job, set), 0) - 2 * set.cost;
+  for (;;) {
+    const best = candidates.reduce((left, right) => (gainOf(right) > gainOf(left) ? right : left));
+    if (gainOf(best) <= 0) return new Set(jobs.flatMap((job) => job.precompiled ?? []));
+    for (const job of best.users.filter((one) => gainFor(one, best) > 0)) job.precompiled = best;
+  }
 }
 
 async function compile(...words) {
@@ -50,7 +62,7 @@ async function compile(...words) {
 }
 
 async function inParallel(items, work) {
-  const rest = items.values();
+  const rest = [...items].values();
   const worker = async () => {
     for (const item of rest) await work(item);
   };
@@ -60,31 +72,27 @@ async function inParallel(items, work) {
 const files = folders
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
   .filter((file) => /\.(h|cc)$/.test(file));
-const groupOf = (file) => {
-  const reached = headersReachedFrom(file);
-  return groups.findIndex((group) => group.every((header) => reached.has(header)));
+// A source file that starts by including its own header shows that header to compile by itself, provided that
+// nothing is precompiled but what the header includes.
+const ownHeaderOf = (file) => {
+  const header = file.replace(/(?<!_test)\.cc$/, ".h");
+  return header !== file && locate(includesOf(file)[0] ?? "") === header ? header : undefined;
 };
-// A header that is the first #include of a source file is compiled by itself there, unless that file gets
-// precompiled headers which the header does not include.
-const covered = new Set(
-  files
-    .filter((file) => file.endsWith(".cc"))
-    .map((file) => [file, locate(includesOf(file)[0] ?? "")])
-    .filter(([file, header]) => header?.endsWith(".h") && groupOf(file) === groupOf(header))
-    .map(([, header]) => header),
-);
-const jobs = files.filter((file) => !covered.has(file)).map((file) => ({ file, group: groupOf(file) }));
+const covered = new Set(files.map(ownHeaderOf));
+const jobs = files
+  .filter((file) => !covered.has(file))
+  .map((file) => ({ file, reached: headersReachedFrom(ownHeaderOf(file) ?? file) }));
 
 const work = mkdtempSync(join(tmpdir(), "bulkhead-standalone."));
 try {
-  const used = [...new Set(jobs.map(({ group }) => group))].filter((group) => group >= 0);
-  await inParallel(used, (group) => {
-    const source = join(work, `${group}.h`);
-    writeFileSync(source, groups[group].map((header) => `#include "${header}"\n`).join(""));
-    return compile("-xc++-header", "-fpch-instantiate-templates", source, "-o", join(work, `${group}.pch`));
+  await inParallel([...choosePrecompiled(jobs)].entries(), ([index, set]) => {
+    const source = join(work, `${index}.h`);
+    set.path = `${source}.pch`;
+    writeFileSync(source, set.headers.map((header) => `#include <${header}>\n`).join(""));
+    return compile("-xc++-header", "-fpch-instantiate-templates", source, "-o", set.path);
   });
-  await inParallel(process.exitCode ? [] : jobs, ({ file, group }) =>
-    compile("-fsyntax-only", ...(group >= 0 ? ["-include-pch", join(work, `${group}.pch`)] : []), "-xc++", file),
+  await inParallel(process.exitCode ? [] : jobs, ({ file, precompiled }) =>
+    compile("-fsyntax-only", ...(precompiled ? ["-include-pch", precompiled.path] : []), "-xc++", file),
   );
 } finally {
   rmSync(work, { recursive: true });
