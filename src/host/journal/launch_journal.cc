@@ -21,10 +21,13 @@ namespace {
 
 constexpr auto kSyncDelay = std::chrono::seconds(1);
 
+// Records of the same millisecond are shown in the order of their launches' ids. So an id sorts by when its
+// launch began: the first three hex digits are the millisecond, and the rest is random.
 std::string new_launch_id() {
-  std::string time = format_time(unix_milliseconds()).substr(0, 19);
+  const int64_t now = unix_milliseconds();
+  std::string time = format_time(now).substr(0, 19);
   std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
-  return fmt::format("{}-{}", time, to_hex(random_bytes(5)));
+  return fmt::format("{}-{:03x}{}", time, now % 1000, to_hex(random_bytes(4)).substr(1));
 }
 
 // The flock tells retention that the launch is running.
