@@ -2,6 +2,7 @@
 # Makes the folder's *.cc a library, and its *_test.cc a test program. A module is named by its folder:
 # src/host/plan is "host/plan" in USES, its target is host_plan, and its test program is host_plan_test.
 # USES must list every module that the folder includes; scripts/check-layers.js holds it to that.
+# With BULKHEAD_LAYER_UNITS, as in the sanitized build, its files go to the layer's library and test program instead.
 function(bulkhead_module)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "USES;TEST_USES")
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})

@@ -24,7 +24,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using testing::must;
 
-const std::string kSecretText =
+constexpr const char* kSecretText =
     "The decoy merger closes on the ninth, at forty-one coins a share, pending a vote.";
 
 policy::Entry private_entry(std::string name) {
@@ -85,9 +85,9 @@ class Flow : public ::testing::Test {
 };
 
 TEST_F(Flow, KnowsPrivateTextInEveryForm) {
-  returns(start(private_entry("notes")), "Minutes.\n" + kSecretText + "\nEnd.");
+  returns(start(private_entry("notes")), std::string("Minutes.\n") + kSecretText + "\nEnd.");
   Tracker& web = start(outbound_entry("web"));
-  const std::string& text = kSecretText;
+  const std::string text = kSecretText;
   const std::string base64 = to_base64(text);
   std::string percent;
   JsonArray pieces;

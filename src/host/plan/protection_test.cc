@@ -71,7 +71,7 @@ TEST(ResolvedPath, LeadsWhereTheKernelDoes) {
        {std::pair{"a/l", "b/c"}, {"a/b/l", "../.."}, {"l", "a/b"}, {"a/b/c/l", "l"}})
     ASSERT_EQ(::symlink(text, scratch.path(link).c_str()), 0);
   const Strings names = {"a", "b", "c", "l", "..", "."};
-  std::minstd_rand random(1);  // NOLINT(cert-msc51-cpp)
+  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): a test is repeatable
   for (int round = 0; round < 3000; ++round) {
     std::string path = scratch.path();
     for (size_t steps = random() % 6; steps > 0; --steps) path += "/" + names[random() % names.size()];
