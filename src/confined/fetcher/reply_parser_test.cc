@@ -43,7 +43,6 @@ TEST(Challenge, DropsMalformedScopes) {
 }
 
 TEST(Challenge, AnyHeaderParsesToOneThatTheKeeperAccepts) {
-  ::setenv("RC_PARAMS", "seed=1", 0);
   EXPECT_TRUE(rc::check([](const std::string& piece) {
     std::string value;
     for (int count = *rc::gen::element(1, 200); count > 0; --count) value += piece;
