@@ -9,6 +9,7 @@
 #include "host/monitor/sandbox_network.h"
 #include "host/needs/recorder.h"
 #include "lib/sandbox/observer.h"
+#include "model/broker/file_report.h"
 
 namespace bulkhead::monitor {
 
@@ -21,6 +22,8 @@ class CallObserver {
     std::function<void(const sandbox::Attempt&, const std::shared_ptr<const sandbox::Plan>&)> on_attempt;
     // A connection to a port of localhost waits for this grant.
     std::function<void(const Need&)> on_held;
+    // What the sandbox's file broker refused, held and recorded. `ids` has one for each of `report.sealed`.
+    std::function<void(const broker::FileReport& report, const Strings& ids)> on_files;
   };
 
   // `network` may be null.

@@ -31,6 +31,12 @@ class Compartment {
 
   // A gate will explain refusals to the user, and may ask. So sandboxes are observed, where that can be.
   void attend() { is_attended_ = true; }
+  // Ties what its sandboxes change to this launch of the journal, and through `board`, a borrowed
+  // broker::CallBoard, to its calls. Without a board, all that a sandbox changes counts as one change.
+  void tie_changes(std::string launch, int board = -1) {
+    launch_ = std::move(launch);
+    board_ = board;
+  }
   // See messages::KeepLocal. It holds for the next start, and for update_network().
   void keep_local(bool is_on) { is_kept_local_ = is_on; }
   bool is_kept_local() const { return is_kept_local_; }
@@ -62,6 +68,8 @@ class Compartment {
   Home home_;
   secrets::Credentials credentials_;
   std::string working_folder_ = "/";
+  std::string launch_;
+  int board_ = -1;
   bool is_attended_ = false;
   bool is_kept_local_ = false;
 };

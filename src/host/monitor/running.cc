@@ -9,6 +9,8 @@ void Running::attend(EventLoop& loop, CallObserver::Handlers handlers) const {
   if (calls) calls->attend(loop, std::move(handlers));
 }
 
+void Running::catch_up() const {}
+
 int Running::fd() { return sandbox ? sandbox->fd() : process().fd(); }
 void Running::signal(int number) { sandbox ? sandbox->signal(number) : process().signal(number); }
 ExitStatus Running::wait() { return sandbox ? sandbox->wait() : process().wait(); }

@@ -25,6 +25,9 @@ struct Running {
   // this.
   void attend(EventLoop& loop, CallObserver::Handlers handlers = {}) const;
 
+  // Has the file broker, if there is one, seal its changes, and passes all that it has to the handlers.
+  void catch_up() const;
+
   int fd();  // Readable once it has ended.
   void signal(int number);
   ExitStatus wait();

@@ -16,20 +16,25 @@ struct Protection {
   std::string server;
   std::string home;
   std::string working_folder;
-  Strings roots;         // The writable grants, by each of their names.
-  Strings read_roots;    // The read-only ones, resolved.
-  Strings protect;       // Patterns beyond the built-in ones.
-  Strings hide;          // Likewise.
-  Strings unprotect;     // Exceptions to the built-in ones, and to what they or `protect` cover as a folder.
-  Strings credentials;   // Those within the roots that are not granted by name.
-  Strings secret_files;  // The `file:` sources of every entry.
-  bool mounted = true;   // Whether those that exist at launch are read-only. Not in the landlock tier.
+  Strings roots;          // The writable grants, by each of their names.
+  Strings read_roots;     // The read-only ones, resolved.
+  Strings protect;        // Patterns beyond the built-in ones.
+  Strings hide;           // Likewise.
+  Strings unprotect;      // Exceptions to the built-in ones, and to what they or `protect` cover as a folder.
+  Strings credentials;    // Those within the roots that are not granted by name.
+  Strings secret_files;   // The `file:` sources of every entry.
+  bool mounted = true;    // Whether those that exist at launch are read-only. Not in the landlock tier.
+  bool brokered = false;  // Whether a file broker guards them at each access.
   bool ad_hoc = false;
 };
 
 // How a path is protected, and by which pattern.
 struct Standing {
   enum class Level { free, read_only, hidden };
+  friend constexpr auto spellings(Level /*any*/) {
+    return std::to_array<std::string_view>({"free", "read-only", "hidden"});
+  }
+
   Level level = Level::free;
   std::string_view pattern;
 };

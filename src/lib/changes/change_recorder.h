@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lib/base/fd.h"
+#include "lib/changes/change_summary.h"
+
+namespace bulkhead::changes {
+
+// Keeps what files were before they are changed, in a folder of its own. Call a will_ function before each
+// change. The change may then still fail. None of them fails: what cannot be kept is reported by seal().
+// Paths are absolute, and lead through no symlink.
+class Recorder {
+ public:
+  // As open(2) with O_NOFOLLOW and O_CLOEXEC added, refusing any symlink on the way. Sets errno on failure.
+  using Open = std::function<Fd(const std::string& path, int flags)>;
+
+  // `usage` is the store's file that counts its bytes, which all recorders share.
+  static Result<Recorder> create(Fd folder, int usage, Allowance allowance, Open open);
+  Recorder(Recorder&&) noexcept;
+  Recorder& operator=(Recorder&&) noexcept;
+  ~Recorder();
+
+  // For the changes from now until the next seal.
+  void set_causes(std::vector<Cause> causes);
+
+  void will_change(const std::string& path);       // Create, remove, truncate, or set the times.
+  void will_write(const std::string& path);        // Open for writing. It may stay open beyond a seal.
+  void will_change_mode(const std::string& path);  // The content stays.
+  void will_link(const std::string& from, const std::string& to);
+  void will_move(const std::string& from, const std::string& to);  // A file or a tree. `to` may exist.
+  void will_exchange(const std::string& one, const std::string& other);
+
+  // Whether something has been recorded since the last seal.
+  bool has_unsealed() const;
+  // Whether a file that was opened for writing before the last seal was still open then.
+  bool has_open_files() const;
+
+  // Records what the changed paths are now. Empty if nothing differs, and nothing is then stored.
+  std::optional<Sealed> seal();
+
+ private:
+  struct Parts;
+  explicit Recorder(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace bulkhead::changes
