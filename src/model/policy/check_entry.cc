@@ -52,7 +52,7 @@ void check_references(const Entry& entry, Table& table, std::string_view key, st
 void check_remote(const Entry& entry, Table& table) {
   refuse_any(table,
              {"cwd", "read", "write", "hide", "protect", "unprotect", "sockets", "exec", "fresh", "isolation",
-              "network", "container_allow", "display", "listen", "on_refusal", "install_hosts"},
+              "network", "container_allow", "display", "listen", "on_refusal", "install_hosts", "undo"},
              "has no effect on a `url` entry, which starts no process; remove it");
   for (const auto& [name, value] : entry.env) {
     if (net::names_proxy(name) || net::names_proxy_bypass(name) || net::names_ca(name)) continue;
@@ -89,7 +89,8 @@ void check_local(const Entry& entry, Table& table) {
     refuse_any(table, {"container_allow"}, R"(needs isolation = "container")");
   }
   if (entry.container() != nullptr) {
-    refuse_any(table, {"on_refusal"}, "has no effect on a container, which its engine confines; remove it");
+    refuse_any(table, {"on_refusal", "undo"},
+               "has no effect on a container, which its engine confines; remove it");
   }
   if (entry.fresh && !entry.listen.empty()) {
     table.refuse("listen", "contradicts fresh = true, which runs several sandboxes at once; keep one");

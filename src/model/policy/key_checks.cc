@@ -71,6 +71,11 @@ std::string label_complaint(const std::string& label) {
   return known ? "" : R"(takes only "private", "untrusted" and "outbound")";
 }
 
+std::string folder_name_complaint(const std::string& name) {
+  const bool is_name = !name.empty() && !name.contains('/') && name != "." && name != "..";
+  return is_name ? "" : R"(takes names of folders with no "/", such as "build" or "*.egg-info")";
+}
+
 std::string one_line_complaint(const std::string& text) {
   return text.find_first_of("\r\n") == std::string::npos ? "" : "must be one line";
 }

@@ -23,6 +23,7 @@ std::string host_complaint(const std::string& host);
 std::string variable_complaint(const std::string& name);
 std::string header_complaint(const std::string& name);
 std::string label_complaint(const std::string& label);
+std::string folder_name_complaint(const std::string& name);
 std::string one_line_complaint(const std::string& text);
 std::string regex_complaint(const std::string& regex);
 

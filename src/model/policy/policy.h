@@ -164,6 +164,7 @@ struct Entry {
   bool display = false;
   bool dev = false;
   bool inspect = true;
+  bool undo = true;  // It has an effect only where there is a write grant.
 
   // What may pass the gate.
   Pinning pin = Pinning::first_use;
@@ -211,12 +212,22 @@ struct JournalSettings {
   uint64_t max_size = uint64_t{1} << 30;
 };
 
+struct UndoSettings {
+  uint64_t keep_days = 7;
+  uint64_t max_size = uint64_t{5} << 30;
+  // Names of folders whose contents a tool can make again.
+  Strings skip = {"node_modules", "__pycache__", ".venv",         "target",     "build",
+                  "dist",         ".next",       ".nuxt",         ".cache",     ".gradle",
+                  ".tox",         ".mypy_cache", ".pytest_cache", ".ruff_cache"};
+};
+
 struct ServeSettings;  // model/policy/serve_settings.h
 
 struct Policy {
   std::vector<Entry> servers;
   std::vector<Flow> flows;
   JournalSettings journal;
+  UndoSettings undo;
   std::shared_ptr<const ServeSettings> serve;  // [serve] and [auth]; never null once loaded.
 };
 

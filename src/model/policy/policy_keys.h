@@ -194,6 +194,8 @@ inline constexpr auto kKeys<Entry> = key_table<Entry, Local, Container, Remote>(
     key("display", &Entry::display, Boolean{}, "It may open windows.", Lowered{}),
     key("dev", &Entry::dev, Boolean{}, "Its code and definitions are not pinned.", Lowered{}),
     key("inspect", &Entry::inspect, Boolean{}, "Whether its text is scanned.", Raised{}),
+    key("undo", &Entry::undo, Boolean{}, "Whether what it changes in files is kept for bulkhead undo.",
+        Raised{}),
 
     // What may pass the gate.
     key("pin", &Entry::pin, Choice{}, "strict waits for approval on first use too.", Raised{}),
@@ -229,6 +231,13 @@ template <>
 inline constexpr auto kKeys<JournalSettings> = key_table<JournalSettings>(
     {}, key("keep_days", &JournalSettings::keep_days, Number{1, 36500}, "Days to keep."),
     key("max_size", &JournalSettings::max_size, Size{}, "The most to keep."));
+
+template <>
+inline constexpr auto kKeys<UndoSettings> = key_table<UndoSettings>(
+    {}, key("keep_days", &UndoSettings::keep_days, Number{1, 36500}, "Days to keep."),
+    key("max_size", &UndoSettings::max_size, Size{}, "The most to keep."),
+    key("skip", &UndoSettings::skip, List{{folder_name_complaint}},
+        "Names of folders whose contents are not kept. It replaces the default list of build folders."));
 
 template <>
 inline constexpr auto kKeys<ServeLimits> = key_table<ServeLimits>(
@@ -313,6 +322,7 @@ inline constexpr auto kKeys<Policy> = key_table<Policy>(
         .with({.schema = R"({"propertyNames": {"pattern": "^[A-Za-z0-9_][A-Za-z0-9._-]{0,99}$"}})"}),
     key("flows", &Policy::flows, TableList<Flow>{check_flow}, "What may pass from one server to another."),
     key("journal", &Policy::journal, Nested{}, "Retention."),
+    key("undo", &Policy::undo, Nested{}, "What bulkhead undo can put back."),
     key("serve", &Policy::serve, ServePart<ServeSettings>{}, "Settings of bulkhead serve."),
     key("auth", &Policy::serve, ServePart<AuthSettings>{}, "OAuth for bulkhead serve."));
 

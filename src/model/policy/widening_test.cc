@@ -240,6 +240,7 @@ TEST(Widening, EachKeyNarrowsOneWayAndWidensTheOther) {
            {"display", "display = true", ""},
            {"dev", "dev = true", ""},
            {"inspect", "inspect = false", ""},
+           {"undo", "undo = false", ""},
            {"pin", "", "pin = 'strict'"},
            {"tools", "tools.'rm_*'.mode = 'deny'",
             "tools.'rm_*'.mode = 'deny'\ntools.'delete_*'.mode = 'ask'"},
