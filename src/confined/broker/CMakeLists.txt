@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/changes lib/ipc lib/sandbox model/broker model/protection)
+bulkhead_module(USES lib/base lib/changes lib/git lib/ipc lib/sandbox model/broker model/protection)

@@ -1,2 +1,2 @@
-bulkhead_module(USES lib/base lib/ipc model/credentials model/launcher model/manifests model/packages
+bulkhead_module(USES lib/base lib/git lib/ipc model/credentials model/launcher model/manifests model/packages
   model/policy)

@@ -1,10 +1,10 @@
 // The user's git configuration, less all that could let a server act as the user elsewhere.
 #include <algorithm>
-#include <cctype>
 #include <initializer_list>
 #include <utility>
 
 #include "confined/manifests/manifest_formats.h"
+#include "lib/git/git_config.h"
 #include "model/credentials/masking.h"
 
 namespace bulkhead::manifests {
@@ -14,92 +14,16 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
   return std::ranges::count(words, word) > 0;
 }
 
-// Reads the syntax of git-config(1), and passes over a line that it cannot make out.
-class GitConfigReader {
- public:
-  explicit GitConfigReader(std::string_view text) : rest_(text) {}
-
-  std::vector<GitSection> read() {
-    std::vector<GitSection> sections;
-    while (!rest_.empty()) {
-      const auto next = static_cast<unsigned char>(rest_.front());
-      if (std::isspace(next) != 0) {
-        take();
-      } else if (next == '[') {
-        sections.push_back(take_header());
-      } else if (std::isalpha(next) != 0 && !sections.empty()) {
-        sections.back().variables.push_back(take_variable());
-      } else {
-        skip_line();
-      }
-    }
-    return sections;
+std::vector<GitSection> sections_of(const git::Config& config) {
+  std::vector<GitSection> sections;
+  for (const auto& [key, value, written] : config.settings) {
+    const std::string subsection = key.subsection.value_or("");
+    if (sections.empty() || sections.back().name != key.section || sections.back().subsection != subsection)
+      sections.push_back({.name = key.section, .subsection = subsection});
+    sections.back().variables.push_back({.name = key.name, .value = value});
   }
-
- private:
-  // The end of the text ends a line too.
-  char take() {
-    if (rest_.empty()) return '\n';
-    const char next = rest_.front();
-    rest_.remove_prefix(1);
-    return next;
-  }
-
-  bool take_if(char wanted) { return rest_.starts_with(wanted) && take() == wanted; }
-  void skip_line() { rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size())); }
-  void skip_blanks() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t"), rest_.size())); }
-
-  std::string take_name() {
-    std::string name;
-    while (!rest_.empty() && (std::isalnum(static_cast<unsigned char>(rest_[0])) != 0 || rest_[0] == '-'))
-      name += take();
-    return ascii_lower(name);
-  }
-
-  GitSection take_header() {
-    take();
-    GitSection section{.name = take_name()};
-    if (take_if('.')) section.subsection = take_name();
-    skip_blanks();
-    if (take_if('"')) {
-      for (char c = take(); c != '"'; c = take()) {
-        if (c == '\\') c = take();
-        if (c == '\n') return {};
-        section.subsection += c;
-      }
-    }
-    return take_if(']') ? section : GitSection();
-  }
-
-  GitVariable take_variable() {
-    GitVariable variable{.name = take_name()};
-    skip_blanks();
-    variable.value = take_if('=') ? take_value() : "true";
-    skip_line();
-    return variable;
-  }
-
-  std::string take_value() {
-    std::string value;
-    size_t without_blanks = 0;
-    bool quoted = false;
-    skip_blanks();
-    while (!rest_.empty() && rest_[0] != '\n' && (quoted || (rest_[0] != '#' && rest_[0] != ';'))) {
-      const char c = take();
-      if (c == '"') {
-        quoted = !quoted;
-      } else if (c != '\\') {
-        value += c;
-      } else if (const char escaped = take(); escaped != '\n') {
-        value += escaped == 'n' ? '\n' : escaped == 't' ? '\t' : escaped == 'b' ? '\b' : escaped;
-      }
-      if (quoted || (c != ' ' && c != '\t')) without_blanks = value.size();
-    }
-    return value.substr(0, without_blanks);
-  }
-
-  std::string_view rest_;
-};
+  return sections;
+}
 
 // A token is often written as the user name alone.
 bool has_web_login(std::string_view text) {
@@ -142,10 +66,8 @@ bool applies_in_sandbox(const GitSection& section, const std::string& name) {
 }  // namespace
 
 GitSettings parse_git_settings(std::string_view text) {
-  if (text.starts_with("\ufeff")) text.remove_prefix(3);
-  const std::string lines = replace_all(text.substr(0, text.find('\0')), "\r\n", "\n");
   GitSettings settings;
-  for (GitSection& section : GitConfigReader(lines).read()) {
+  for (GitSection& section : sections_of(git::parse_config(text))) {
     std::erase_if(section.variables, [&](const GitVariable& variable) {
       const bool is_credential = may_be_credential(section, variable);
       settings.had_credentials |= is_credential;

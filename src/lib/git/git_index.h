@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace bulkhead::git {
+
+struct IndexEntry {
+  bool is_regular_file = false;  // Not a symlink or a submodule.
+  std::string_view object_id;    // Raw, within the index: 20 bytes of SHA-1 or 32 of SHA-256.
+};
+
+// The first entry for `path`, which is relative to the work tree, in an index of version 2 to 4. The shared
+// part of a split index is another file, and is not searched.
+std::optional<IndexEntry> find_in_index(std::string_view index, std::string_view path);
+
+// Opens no file and loads no provider, so it works in a confined process.
+bool is_id_of_blob(std::string_view object_id, std::string_view content);
+
+}  // namespace bulkhead::git
