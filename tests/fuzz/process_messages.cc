@@ -67,7 +67,7 @@ constexpr std::array kReceiversOf = {&receive<Messages>...};
 
 constexpr auto kReceivers =
     kReceiversOf<messages::Request, messages::News, Event, messages::Worker, messages::Review::Reply,
-                 Result<>, journal::FileRequest, sandbox::HandedOut, messages::StartGate,
+                 messages::FileNews, Result<>, journal::FileRequest, sandbox::HandedOut, messages::StartGate,
                  messages::ConsoleRequest, messages::LogRequest, messages::TakeRecords::Reply,
                  messages::DriftReport, messages::ToolListScan, messages::Greeting, evidence::CodeFacts,
                  manifests::ParseRequest, manifests::Names, manifests::PackageJson, manifests::NpmPrograms,

@@ -89,6 +89,13 @@ class FakeMonitor final : public gate::MonitorPort {
     return {};
   }
 
+  void post_calls(const std::vector<changes::Cause>& calls) override { board = calls; }
+  bool take_board_news() override { return std::exchange(board_has_news, false); }
+  messages::FileNews fetch_file_news(bool catches_up) override {
+    if (catches_up) caught_up_with.push_back(board);
+    return std::exchange(file_news, {});
+  }
+
   // What `bulkhead approve ID` does for the latest question.
   void approve_latest(Scope scope) { answers[filed.back().fingerprint] = scope; }
 
@@ -106,6 +113,10 @@ class FakeMonitor final : public gate::MonitorPort {
   std::vector<Need> ended;
   bool can_keep_local = true;
   bool is_kept_local = false;
+  std::vector<changes::Cause> board;
+  bool board_has_news = false;
+  messages::FileNews file_news;
+  std::vector<std::vector<changes::Cause>> caught_up_with;  // The board, at each time.
 };
 
 class FakeJournal final : public gate::JournalPort {

@@ -24,6 +24,11 @@ bool ends_task(const mcp::Message& request, const mcp::Message& answer) {
           result["result"] || result["status"].equals("failed") || result["status"].equals("cancelled"));
 }
 
+bool ends_call(const mcp::Message& request, const mcp::Message& answer) {
+  if (request.is(mcp::Method::tools_call)) return !mcp::new_task_id(answer.result()).is_string();
+  return request.has(mcp::Trait::is_call) || ends_task(request, answer);
+}
+
 MessageContext answer_context(const Exchange& exchange) {
   return {exchange.request.method_info(),
           exchange.request.method(),
@@ -40,6 +45,7 @@ void AnswerPath::take(mcp::Message answer) {
     return parts_.reporter.log("bulkhead: dropped an answer from the server that nobody waits for");
   Exchange& exchange = *found;
   if (exchange.call != 0) parts_.server.collect_events();
+  parts_.files.take_answer(ends_call(exchange.request, answer) ? exchange.call : 0);
   exchange.at_server = false;
   exchange.deadline.reset();
   if (ends_task(exchange.request, answer)) parts_.tasks.finish(exchange.request.params()["taskId"]);
@@ -196,10 +202,15 @@ void AnswerPath::add_lines_and_send(Exchange& exchange, const mcp::Message& answ
     return parts_.replies.answer(exchange, answer);
   Strings of_call = parts_.reporter.take_explanations(exchange.call);
   if (!of_call.empty() && !CallOutcome(answer).went_wrong()) of_call.clear();
+  const CallFiles::Lines of_files = parts_.files.take_lines(exchange, CallOutcome(answer));
+  of_call.insert(of_call.end(), of_files.lines.begin(), of_files.lines.end());
   of_call.insert(of_call.end(), lines.begin(), lines.end());
   if (of_call.empty() && !parts_.reporter.has_lines_due()) return parts_.replies.answer(exchange, answer);
   const json::Value tool = parts_.catalogs.tools().find(exchange.subject).value_or(json::Value());
   const LinePlace place = place_for_lines(answer, tool, parts_.client);
+  // Such a client shows the model an error's text.
+  if (place == LinePlace::unseen && of_files.must_be_seen)
+    return parts_.replies.answer(exchange, as_failure(answer, parts_.reporter.take_lines(of_call)));
   // What is told only once waits for a result that the model will read.
   const std::string text =
       place == LinePlace::unseen ? as_block(of_call) : parts_.reporter.take_lines(of_call);

@@ -31,6 +31,7 @@ class AnswerPath {
     ExchangeQuestions& questions;
     GrantQuestions& grants;
     LateTools& late_tools;
+    CallFiles& files;
   };
 
   explicit AnswerPath(const Parts& parts) : parts_(parts) {}

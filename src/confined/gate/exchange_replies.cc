@@ -56,6 +56,7 @@ void ExchangeReplies::refuse(Exchange& exchange, const Event& event) {
 
 void ExchangeReplies::drop(Exchange& exchange) {
   client_.requests().cancel(exchange.question_id);
+  files_.forget(exchange);
   exchanges_.close(exchange);
 }
 

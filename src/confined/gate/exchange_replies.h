@@ -1,5 +1,6 @@
 #pragma once
 
+#include "confined/gate/call_files.h"
 #include "confined/gate/client_connection.h"
 #include "confined/gate/exchange_table.h"
 #include "confined/gate/reporter.h"
@@ -9,8 +10,8 @@ namespace bulkhead::gate {
 // The only ways in which an exchange ends. Each destroys it, so a request is answered at most once.
 class ExchangeReplies {
  public:
-  ExchangeReplies(ClientConnection& client, ExchangeTable& exchanges, Reporter& reporter)
-      : client_(client), exchanges_(exchanges), reporter_(reporter) {}
+  ExchangeReplies(ClientConnection& client, ExchangeTable& exchanges, Reporter& reporter, CallFiles& files)
+      : client_(client), exchanges_(exchanges), reporter_(reporter), files_(files) {}
 
   void answer(Exchange& exchange, const mcp::Message& answer);
   // Journals the refusal, and answers with it: as a failed tool result where possible, which the model reads.
@@ -27,6 +28,7 @@ class ExchangeReplies {
   ClientConnection& client_;
   ExchangeTable& exchanges_;
   Reporter& reporter_;
+  CallFiles& files_;
 };
 
 }  // namespace bulkhead::gate

@@ -7,6 +7,7 @@
 #include "confined/gate/log_relay.h"
 #include "confined/gate/session_driver.h"
 #include "confined/journal/confined_writer.h"
+#include "lib/ipc/shared_memory.h"
 
 namespace bulkhead::gate {
 namespace {
@@ -35,7 +36,9 @@ Result<> run_gate(const Briefing& briefing, PolicySnapshot policy, Connections c
   const auto loop = TRY(EventLoop::create());
   Peer client(*loop, std::move(connections.client_input), std::move(connections.client_output),
               policy.entry.limits.message, "the client");
-  MonitorLink monitor(*loop, std::move(connections.requests), std::move(connections.news),
+  auto board = TRY(ipc::map_shared<broker::CallBoard>(connections.board.get()));
+  connections.board.close();
+  MonitorLink monitor(*loop, std::move(connections.requests), std::move(connections.news), std::move(board),
                       {briefing.home, policy.secrets});
   JournalAndStderr records(*loop, std::move(journal));
 

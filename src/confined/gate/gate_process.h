@@ -24,6 +24,7 @@ struct Connections {
   Fd client_output;
   ipc::Channel requests;
   ipc::Channel news;
+  Fd board;  // A broker::CallBoard.
 };
 
 // For the monitor, before it starts a gate: a usage error if the entry waives a rule that no check has.

@@ -18,10 +18,11 @@ namespace {
 }  // namespace
 
 MonitorLink::MonitorLink(EventLoop& loop, ipc::Channel requests, ipc::Channel news,
-                         PrivateTexts private_texts)
+                         std::shared_ptr<broker::CallBoard> board, PrivateTexts private_texts)
     : loop_(loop),
       requests_(std::move(requests)),
       news_(std::move(news)),
+      board_(std::move(board)),
       private_texts_(std::move(private_texts)),
       watch_(loop, news_.fd(), Watch::kRead, [this](uint32_t) { take_news(); }) {}
 
@@ -154,6 +155,10 @@ void MonitorLink::use_once(const Need& need, messages::UseOnce::Step step) {
 Result<> MonitorLink::keep_local(bool is_on) {
   TRY(ask(messages::KeepLocal{is_on}));
   return {};
+}
+
+messages::FileNews MonitorLink::fetch_file_news(bool catches_up) {
+  return ask(messages::FetchFileNews{catches_up}).value_or(messages::FileNews());
 }
 
 }  // namespace bulkhead::gate

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 #include "confined/gate/session_ports.h"
 #include "lib/base/event_loop.h"
 #include "lib/ipc/channel.h"
+#include "model/broker/call_board.h"
 #include "model/messages/monitor_messages.h"
 
 namespace bulkhead::gate {
@@ -21,7 +23,8 @@ using messages::Worker;
 // their reply. News comes on a channel of its own.
 class MonitorLink final : public MonitorPort {
  public:
-  MonitorLink(EventLoop& loop, ipc::Channel requests, ipc::Channel news, PrivateTexts private_texts);
+  MonitorLink(EventLoop& loop, ipc::Channel requests, ipc::Channel news,
+              std::shared_ptr<broker::CallBoard> board, PrivateTexts private_texts);
 
   // With the grants of `tool`'s own worker, or the server's when that is empty.
   Result<Worker> start_worker(std::string_view tool);
@@ -47,6 +50,10 @@ class MonitorLink final : public MonitorPort {
   void use_once(const Need& need, messages::UseOnce::Step step) override;
   Result<> keep_local(bool is_on) override;
 
+  void post_calls(const std::vector<changes::Cause>& calls) override { board_->post_calls(calls); }
+  bool take_board_news() override { return board_->take_news(); }
+  messages::FileNews fetch_file_news(bool catches_up) override;
+
   // The policy in force, if that may have changed since it was last taken.
   std::optional<PolicySnapshot> take_new_policy();
 
@@ -62,6 +69,7 @@ class MonitorLink final : public MonitorPort {
   EventLoop& loop_;
   ipc::Channel requests_;
   ipc::Channel news_;
+  std::shared_ptr<broker::CallBoard> board_;
   PrivateTexts private_texts_;
   bool policy_is_stale_ = false;
   Watch watch_;

@@ -27,11 +27,11 @@ std::string as_block(const Strings& lines) {
 Result<> Reporter::record(const Event& event, const journal::Context& tied_to) {
   journal::Context context = tied_to;
   context.policy_for_fix = policy_.policy_for_fix;
-  // A server can cause refused messages and findings at will. Without a limit they would fill the journal,
-  // and push out every other server's records.
+  // A server can cause refused messages, findings and refused changes to files at will. Without a limit they
+  // would fill the journal, and push out every other server's records.
   constexpr size_t kMostComplaints = 1000;
   if (event.verdict == Verdict::allow ||
-      (event.kind != EventKind::message && event.kind != EventKind::finding))
+      (event.kind != EventKind::message && event.kind != EventKind::finding && event.kind != EventKind::file))
     return journal_.append(event, context);
   if (const auto now = scheduler_.now(); now >= minute_end_) {
     minute_end_ = now + std::chrono::minutes(1);

@@ -153,6 +153,7 @@ void RequestPath::forward(Exchange& exchange, const mcp::Message& request, const
     }
     if (const uint64_t seconds = parts_.policy.entry.limits.call_seconds; seconds > 0)
       start_deadline(exchange, seconds);
+    parts_.files.begin(exchange);
   }
   exchange.at_server = true;
   exchange.went_to_outdated_server = parts_.server.is_outdated();

@@ -27,6 +27,7 @@ class RequestPath {
     ExchangeQuestions& questions;
     GrantQuestions& grants;
     LateTools& late_tools;
+    CallFiles& files;
     AnswerPath& answers;
   };
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "confined/gate/checklist.h"
+#include "confined/gate/own_messages.h"
 
 namespace bulkhead::gate {
 namespace {
@@ -47,6 +48,19 @@ Result<mcp::Message> with_lines(const mcp::Message& answer, const std::string& l
   splices.append(result["content"], fmt::format(R"({{"type":"text","text":{}}})", json_quote(lines)));
   if (place == LinePlace::structured) splices.set(result["structuredContent"], kMember, json_quote(lines));
   return mcp::Message::parse(splices.apply(answer.root()));
+}
+
+mcp::Message as_failure(const mcp::Message& answer, const std::string& lines) {
+  if (const json::Value result = tool_result_in(answer); result["content"].is_array()) {
+    json::Splices splices;
+    splices.prepend(result["content"], fmt::format(R"({{"type":"text","text":{}}})", json_quote(lines)));
+    splices.remove(result, result["structuredContent"]);
+    splices.set(result, "isError", "true");
+    if (auto failure = mcp::Message::parse(splices.apply(answer.root()))) return *std::move(failure);
+  }
+  const std::string said = answer.error()["message"].text();
+  return own_error(answer.id().raw(), mcp::error_code::kRefused,
+                   said.empty() ? lines : lines + "\n" + visible(said, 2000));
 }
 
 }  // namespace bulkhead::gate

@@ -21,4 +21,7 @@ LinePlace place_for_lines(const mcp::Message& answer, json::Value tool, const Cl
 
 Result<mcp::Message> with_lines(const mcp::Message& answer, const std::string& lines, LinePlace place);
 
+// The answer as an error that starts with these lines. A tool's own content stays, after them.
+mcp::Message as_failure(const mcp::Message& answer, const std::string& lines);
+
 }  // namespace bulkhead::gate

@@ -46,18 +46,19 @@ Session::Session(Setup setup, const Ports& ports, std::unique_ptr<flow::Tracker>
       catalogs_({policy_, client_.identity(), checks_.from_server, ports.monitor, reporter_}, client_,
                 exchanges_),
       log_(checks_.from_server, exchanges_, reporter_),
-      replies_(client_, exchanges_, reporter_),
-      questions_({ports.scheduler, client_, exchanges_, held_, approvals_, replies_}),
       refusals_({policy_, ports.scheduler, ports.monitor, exchanges_, reporter_}),
+      files_({ports.monitor, reporter_, refusals_}),
+      replies_(client_, exchanges_, reporter_, files_),
+      questions_({ports.scheduler, client_, exchanges_, held_, approvals_, replies_}),
       grants_({policy_, *tracker_, ports.scheduler, ports.monitor, client_, server_, reporter_, exchanges_,
                replies_, refusals_, approvals_}),
       late_tools_(
           {ports.scheduler, ports.monitor, client_, server_, reporter_, catalogs_, exchanges_, replies_}),
       answers_({policy_, checks_.from_server, client_, server_, reporter_, approvals_, catalogs_, exchanges_,
-                tasks_, held_, replies_, questions_, grants_, late_tools_}),
+                tasks_, held_, replies_, questions_, grants_, late_tools_, files_}),
       requests_({policy_, checks_.from_client, ports.scheduler, ports.monitor, client_, server_, reporter_,
                  approvals_, catalogs_, exchanges_, tasks_, replies_, questions_, grants_, late_tools_,
-                 answers_}),
+                 files_, answers_}),
       relay_({checks_, client_, server_, reporter_, approvals_, catalogs_, exchanges_, tasks_,
               server_requests_, replies_}) {}
 
@@ -98,6 +99,7 @@ void Session::forget_server() {
 }
 
 Result<> Session::on_server_end(const std::string& how) {
+  files_.end_all();
   late_tools_.release_all();
   bool client_knows = client_.has_had_result();
   std::string reason = explain_end(how);
@@ -113,6 +115,7 @@ Result<> Session::on_server_end(const std::string& how) {
 }
 
 std::string Session::on_server_lost(const std::string& how) {
+  files_.end_all();
   late_tools_.release_all();
   std::string reason = explain_end(how);
   // One that was never ready has no call whose answer could explain its end.

@@ -85,6 +85,7 @@ class Session {
   // From the egress, the bridge or the monitor.
   void on_event(const Event& event);
   void on_attempts_seen() { refusals_.note_attempts(); }
+  void on_files_seen() { files_.fetch_news(); }
   void on_grant_answered(const messages::GrantAnswered& answer) { grants_.take_answer(answer); }
 
   // Call after each input and each timer.
@@ -138,9 +139,10 @@ class Session {
   CatalogSet catalogs_;
   ServerLog log_;
 
+  CallRefusals refusals_;
+  CallFiles files_;
   ExchangeReplies replies_;
   ExchangeQuestions questions_;
-  CallRefusals refusals_;
   GrantQuestions grants_;
   LateTools late_tools_;
   AnswerPath answers_;

@@ -85,6 +85,7 @@ class SessionDriver {
       session_->on_grant_answered(*answer);
     if (std::holds_alternative<messages::LockChanged>(news)) session_->on_lock_change();
     if (std::holds_alternative<messages::AttemptsSeen>(news)) session_->on_attempts_seen();
+    if (std::holds_alternative<messages::FilesSeen>(news)) session_->on_files_seen();
     if (std::holds_alternative<messages::Ending>(news)) lifecycle_->stop_replacing();
   }
 

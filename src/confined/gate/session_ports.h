@@ -63,6 +63,11 @@ class MonitorPort {
   virtual void refuse_held(const Need& need) = 0;
   virtual void use_once(const Need& need, messages::UseOnce::Step step) = 0;
   virtual Result<> keep_local(bool is_on) = 0;
+
+  // These two cost no message: see broker::CallBoard.
+  virtual void post_calls(const std::vector<changes::Cause>& calls) = 0;
+  virtual bool take_board_news() = 0;
+  virtual messages::FileNews fetch_file_news(bool catches_up) = 0;
 };
 
 class JournalPort {

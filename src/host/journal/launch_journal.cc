@@ -21,15 +21,6 @@ namespace {
 
 constexpr auto kSyncDelay = std::chrono::seconds(1);
 
-// Records of the same millisecond are shown in the order of their launches' ids. So an id sorts by when its
-// launch began: the first three hex digits are the millisecond, and the rest is random.
-std::string new_launch_id() {
-  const int64_t now = unix_milliseconds();
-  std::string time = format_time(now).substr(0, 19);
-  std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
-  return fmt::format("{}-{:03x}{}", time, now % 1000, to_hex(random_bytes(4)).substr(1));
-}
-
 // The flock tells retention that the launch is running.
 Result<Fd> create_head(const std::string& path, const Hmac& key, std::string_view boot) {
   Head head;
@@ -166,11 +157,19 @@ Launch::Launch(Launch&&) noexcept = default;
 Launch& Launch::operator=(Launch&&) noexcept = default;
 Launch::~Launch() = default;
 
+// Records of the same millisecond are shown in the order of their launches' ids. So an id sorts by when its
+// launch began: the first three hex digits are the millisecond, and the rest is random.
+std::string Launch::new_id() {
+  const int64_t now = unix_milliseconds();
+  std::string time = format_time(now).substr(0, 19);
+  std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
+  return fmt::format("{}-{:03x}{}", time, now % 1000, to_hex(random_bytes(4)).substr(1));
+}
+
 Result<Launch> Launch::open(const Folders& folders, std::string_view server,
-                            std::optional<policy::JournalSettings> retention) {
+                            std::optional<policy::JournalSettings> retention, const std::string& id) {
   const Layout layout(folders);
   TRY(set_up(layout));
-  const std::string id = new_launch_id();
   const Hmac key = TRY(launch_key(layout, id));
   auto channel = TRY(ipc::Channel::make_pair());
   TRY(channel.first.limit_stalls());

@@ -22,9 +22,13 @@ namespace bulkhead::journal {
 //   ...once the gate has been reaped: launch.close();
 class Launch {
  public:
+  // For a launch that is named before it is known whether it will have any record.
+  static std::string new_id();
+
   // Syncs nothing, after the first use on a machine. With no `retention`, it never removes a record.
   static Result<Launch> open(const Folders& folders, std::string_view server,
-                             std::optional<policy::JournalSettings> retention);
+                             std::optional<policy::JournalSettings> retention,
+                             const std::string& id = new_id());
   Launch(Launch&&) noexcept;
   Launch& operator=(Launch&&) noexcept;
   ~Launch();

@@ -40,11 +40,20 @@ void CallExplainer::note(const sandbox::Attempt& attempt, const std::shared_ptr<
       attempt.kind == sandbox::Attempt::Kind::bind && attempt.port >= policy::kLowestListenPort;
   if (binds && (bound_.size() < kMostPortsNoted || bound_.contains(attempt.port)))
     bound_[attempt.port] = Clock::now();
-  if ((attempts_.note(attempt, plan) || binds) && !std::exchange(has_doubt_, true)) on_doubt_();
+  if ((attempts_.note(attempt, plan) || binds) && !std::exchange(has_doubt_, true) && !is_catching_up_)
+    on_doubt_();
+}
+
+bool CallExplainer::catch_up(const Workers& workers) {
+  is_catching_up_ = true;
+  workers.catch_up();
+  is_catching_up_ = false;
+  return has_doubt_;
 }
 
 Result<std::vector<Event>> CallExplainer::explain(const messages::ExplainCall& request,
                                                   const Workers& workers) {
+  catch_up(workers);
   has_doubt_ = false;
   const policy::Entry& entry = invocation_.entry;
   const Clock::time_point start{std::chrono::nanoseconds(request.since)};

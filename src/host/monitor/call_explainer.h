@@ -16,12 +16,15 @@ class CallExplainer {
       : invocation_(invocation), on_doubt_(std::move(on_doubt)) {}
 
   void note(const sandbox::Attempt& attempt, const std::shared_ptr<const sandbox::Plan>& plan);
+  // Has the workers' brokers pass on the attempts that they have. It returns what `on_doubt` would tell.
+  bool catch_up(const Workers& workers);
   Result<std::vector<Event>> explain(const messages::ExplainCall& request, const Workers& workers);
 
  private:
   const Invocation& invocation_;
   std::function<void()> on_doubt_;
   bool has_doubt_ = false;
+  bool is_catching_up_ = false;
   learn::AttemptLog attempts_;
   std::map<uint16_t, Clock::time_point> bound_;  // The ports that it has chosen, and when.
 };

@@ -9,18 +9,21 @@ Result<std::unique_ptr<FileWatch>> FileWatch::start(EventLoop& loop, const Invoc
                                                     std::function<void(const Event&)> on_event) {
   plan::Protection protection =
       TRY(plan::find_protection(invocation.entry, invocation.caller, launch_of(invocation)));
-  plan::Watcher watcher = TRY(plan::Watcher::start(std::move(protection)));
+  std::optional<plan::Watcher> watcher;
+  if (!protection.brokered) watcher = TRY(plan::Watcher::start(std::move(protection)));
   return std::make_unique<FileWatch>(loop, std::move(watcher), std::move(on_event));
 }
 
-FileWatch::FileWatch(EventLoop& loop, plan::Watcher watcher, std::function<void(const Event&)> on_event)
+FileWatch::FileWatch(EventLoop& loop, std::optional<plan::Watcher> watcher,
+                     std::function<void(const Event&)> on_event)
     : watcher_(std::move(watcher)), on_event_(std::move(on_event)) {
-  if (watcher_.fd() >= 0)
-    watch_ = Watch(loop, watcher_.fd(), Watch::kRead, [this](uint32_t) { take_events(); });
+  if (watcher_ && watcher_->fd() >= 0)
+    watch_ = Watch(loop, watcher_->fd(), Watch::kRead, [this](uint32_t) { take_events(); });
 }
 
 void FileWatch::take_events() {
-  for (const Event& event : watcher_.take_events()) on_event_(event);
+  if (!watcher_) return;
+  for (const Event& event : watcher_->take_events()) on_event_(event);
 }
 
 }  // namespace bulkhead::monitor

@@ -4,15 +4,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <list>
 #include <set>
 
 #include "host/journal/launch_journal.h"
+#include "host/monitor/file_events.h"
 #include "host/monitor/file_watch.h"
 #include "host/monitor/signals.h"
+#include "host/plan/find_protection.h"
 #include "lib/base/outbox.h"
+#include "lib/base/paths.h"
 #include "lib/ipc/packets.h"
 
 namespace bulkhead::monitor {
@@ -89,10 +93,46 @@ struct Relays {
   }
 };
 
+// Tells of a command's file events on stderr, each once.
+class FileEventPrinter {
+ public:
+  explicit FileEventPrinter(const Strings& command) : command_(command) {}
+
+  void take(const messages::FileEvent& file) {
+    using Telling = messages::FileEvent::Telling;
+    if (file.telling == Telling::never) return;
+    const auto names_it = [&](const std::string& word) {
+      return word.contains(file_name(file.event.subject));
+    };
+    if (file.telling != Telling::if_relevant || std::ranges::any_of(command_, names_it))
+      return print(file.event);
+    // The last are the likeliest cause of a failure.
+    if (possible_causes_.size() == kMostCauses) possible_causes_.pop_front();
+    possible_causes_.push_back(file.event);
+  }
+
+  void explain_failure() {
+    for (const Event& event : possible_causes_) print(event);
+  }
+
+ private:
+  static constexpr size_t kMostCauses = 3;
+  static constexpr size_t kMostLines = 2000;
+
+  void print(const Event& event) {
+    if (printed_.size() < kMostLines && printed_.insert(describe(event)).second) say_line(describe(event));
+  }
+
+  const Strings& command_;
+  std::list<Event> possible_causes_;
+  std::set<std::string> printed_;
+};
+
 }  // namespace
 
 Result<ExitStatus> run_in_foreground(Compartment& compartment, sandbox::Streams streams,
-                                     const std::function<void(const Event&)>& on_event) {
+                                     const std::function<void(const Event&)>& on_event,
+                                     CallObserver::Handlers observed) {
   const auto loop = TRY(EventLoop::create());
   Relays relays;
   TRY(relays.interpose(*loop, streams));
@@ -102,7 +142,7 @@ Result<ExitStatus> run_in_foreground(Compartment& compartment, sandbox::Streams 
   const auto signals = TRY(Signals::catch_in(*loop, [&](int number) { pass_on(number); }));
   Running running = TRY(compartment.start(streams));
   relays.inner_ends.clear();
-  running.attend(*loop);
+  running.attend(*loop, std::move(observed));
 
   Timer grace;
   pass_on = [&](int number) {
@@ -133,7 +173,9 @@ Result<ExitStatus> run_in_foreground(Compartment& compartment, sandbox::Streams 
   while (take_event()) {
   }
   files->take_events();
-  return running.wait();
+  const ExitStatus status = running.wait();
+  running.catch_up();
+  return status;
 }
 
 Result<int> execute(const Invocation& invocation) {
@@ -145,25 +187,40 @@ Result<int> execute(const Invocation& invocation) {
                                                      anonymous ? Home::throw_away : Home::as_the_entry_says));
 
   // Nor is it a server: it enters the journal only once there is a decision to record.
+  const std::string launch = journal::Launch::new_id();
+  compartment.tie_changes(launch);
   std::optional<journal::Launch> journal;
   const auto open_journal = [&]() -> Result<> {
     if (journal) return {};
-    journal.emplace(TRY(
-        journal::Launch::open(invocation.caller.folders, invocation.entry.name, invocation.policy.journal)));
+    journal.emplace(TRY(journal::Launch::open(invocation.caller.folders, invocation.entry.name,
+                                              invocation.policy.journal, launch)));
     return journal->append(
         {EventKind::launch, Verdict::allow, invocation.command.front(), RuleId::none, "bulkhead exec"});
   };
   if (!anonymous) TRY(open_journal());
 
   std::set<std::string> told;
-  const auto status =
-      run_in_foreground(compartment, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, [&](const Event& event) {
-        if (told.contains(describe(event))) return;
-        if (open_journal()) std::ignore = journal->append(event);
-        if (event.verdict == Verdict::allow || told.size() >= 2000) return;
-        if (event.kind == EventKind::egress) told.insert(describe(event));
-        say_line(describe(event));
-      });
+  const auto on_event = [&](const Event& event) {
+    if (told.contains(describe(event))) return;
+    if (open_journal()) std::ignore = journal->append(event);
+    if (event.verdict == Verdict::allow || told.size() >= 2000) return;
+    if (event.kind == EventKind::egress) told.insert(describe(event));
+    say_line(describe(event));
+  };
+  FileEventPrinter printer(invocation.command);
+  std::optional<Result<plan::Protection>> protection;  // Most commands cause no report.
+  const auto on_files = [&](const broker::FileReport& report, const Strings& ids) {
+    if (!protection)
+      protection = plan::find_protection(invocation.entry, invocation.caller, launch_of(invocation));
+    for (const messages::FileEvent& file :
+         file_events(report, ids, protection->value_or(plan::Protection()), "")) {
+      if (open_journal()) std::ignore = journal->append(file.event);
+      printer.take(file);
+    }
+  };
+  const auto status = run_in_foreground(compartment, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, on_event,
+                                        {.on_files = on_files});
+  if (status && status->shell_code() != 0) printer.explain_failure();
   if (journal) {
     const std::string how = status ? status->describe() : status.error().message;
     std::ignore = journal->append({EventKind::exit, status ? Verdict::allow : Verdict::refuse,

@@ -13,7 +13,9 @@
 #include "host/monitor/requests.h"
 #include "host/monitor/signals.h"
 #include "lib/ipc/packets.h"
+#include "lib/ipc/shared_memory.h"
 #include "lib/sandbox/spawn_confined.h"
+#include "model/broker/call_board.h"
 #include "model/policy/coverage.h"
 
 namespace bulkhead::monitor {
@@ -52,11 +54,12 @@ class Monitor {
         notifier_(notifier),
         presence_(policy, journal.id()),
         explainer_(policy.invocation(), [this] { tell_gate(messages::AttemptsSeen{}); }),
+        reports_(policy, [this] { tell_gate(messages::FilesSeen{}); }),
         workers_(loop, policy, worker_handlers()),
         follower_(loop, policy, workers_, policy_read_at, follower_handlers()),
         offers_(loop, policy, follower_, briefing.session,
                 [this](const messages::GrantAnswered& answer) { tell_gate(answer); }),
-        requests_({policy, follower_, workers_, explainer_, offers_, notifier}, briefing.session) {}
+        requests_({policy, follower_, workers_, explainer_, offers_, notifier, reports_}, briefing.session) {}
 
   // From here on the gate speaks to the client.
   Result<> start(int input, int output) {
@@ -65,6 +68,9 @@ class Monitor {
 
     presence_.update();
 
+    board_ = TRY(ipc::make_shared_memory(sizeof(broker::CallBoard)));
+    policy_.compartment().tie_changes(journal_.id(), board_.get());
+
     auto requests = TRY(ipc::Channel::make_pair());
     TRY(requests.first.limit_stalls());
     auto news = TRY(ipc::Channel::make_pair());
@@ -72,11 +78,11 @@ class Monitor {
     Fd client_input = TRY(duplicate(input));
     Fd client_output = TRY(duplicate(output));
     keep.insert(keep.end(), {client_input.get(), client_output.get(), requests.second.fd(), news.second.fd(),
-                             briefing_.membership.file.get()});
+                             briefing_.membership.file.get(), board_.get()});
     gate_ = TRY(spawn_gate(keep, [&] {
       return gate::run_gate(briefing_, policy_.snapshot(),
                             {std::move(client_input), std::move(client_output), std::move(requests.second),
-                             std::move(news.second)},
+                             std::move(news.second), std::move(board_)},
                             journal_.hand_out());
     }));
     from_gate_ = std::move(requests.first);
@@ -110,8 +116,9 @@ class Monitor {
     const ExitStatus gate = gate_.wait();
     gate_has_ended_ = true;
     // A server must not go on without its gate.
-    workers_.end_all(SIGKILL);
+    workers_.finish();
     files_->take_events();
+    record_last_file_events();
     if (workers_.outcome() && (gate.signal == 0 || gate.signal == SIGKILL)) return *workers_.outcome();
     if (ending_signal_ != 0) return ExitStatus{.signal = ending_signal_};
     return Failure(
@@ -134,7 +141,24 @@ class Monitor {
                       fix::Allow{entry.ad_hoc ? "" : entry.name, need}});
     };
     return {on_end,
-            {[this](const auto& attempt, const auto& plan) { explainer_.note(attempt, plan); }, on_held}};
+            {.on_attempt = [this](const auto& attempt, const auto& plan) { explainer_.note(attempt, plan); },
+             .on_held = on_held,
+             .on_files = [this](const auto& report, const Strings& ids) { reports_.take(report, ids); }}};
+  }
+
+  // Those that the gate did not live to fetch.
+  void record_last_file_events() {
+    using Telling = messages::FileEvent::Telling;
+    const journal::Origin origin{.user = policy_.invocation().user};
+    for (auto [event, telling, causes] : reports_.fetch().events) {
+      if (causes.empty()) causes.emplace_back();
+      for (const auto& [call, tool] : causes)
+        std::ignore =
+            journal_.append(event, {.call = static_cast<uint64_t>(call), .tool = tool, .origin = &origin});
+      if (telling == Telling::never || telling == Telling::if_relevant) continue;
+      notifier_.tell(event);
+      say_line(describe(event));
+    }
   }
 
   PolicyFollower::Handlers follower_handlers() {
@@ -208,6 +232,8 @@ class Monitor {
   Notifier& notifier_;
   GatePresence presence_;
   CallExplainer explainer_;
+  FileReports reports_;
+  Fd board_;  // A broker::CallBoard.
   Workers workers_;
   PolicyFollower follower_;
   GrantOffers offers_;

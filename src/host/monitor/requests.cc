@@ -102,7 +102,18 @@ Result<PolicySnapshot> Requests::handle(const messages::FetchPolicy& /*request*/
 }
 
 Result<std::vector<Event>> Requests::handle(const messages::ExplainCall& request) {
-  return parts_.explainer.explain(request, parts_.workers);
+  auto events = TRY(parts_.explainer.explain(request, parts_.workers));
+  const Clock::time_point start{std::chrono::nanoseconds(request.since)};
+  std::erase_if(events, [&](const Event& event) { return parts_.files.has_told(event, start); });
+  return events;
+}
+
+Result<messages::FileNews> Requests::handle(const messages::FetchFileNews& request) {
+  bool has_doubt = false;
+  messages::FileNews news = parts_.files.fetch(
+      [&] { has_doubt = request.catches_up && parts_.explainer.catch_up(parts_.workers); });
+  news.has_doubt = has_doubt;
+  return news;
 }
 
 Result<std::optional<messages::GrantQuestion>> Requests::handle(const messages::OfferGrant& request) {

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "host/monitor/call_explainer.h"
+#include "host/monitor/file_reports.h"
 #include "host/monitor/grant_offers.h"
 #include "host/monitor/notifier.h"
 #include "host/monitor/tool_offers.h"
@@ -26,6 +27,7 @@ class Requests {
     CallExplainer& explainer;
     GrantOffers& offers;
     Notifier& notifier;
+    FileReports& files;
   };
 
   Requests(const Parts& parts, std::string session)
@@ -60,6 +62,7 @@ class Requests {
   void handle(const messages::RefuseHeld& request);
   Result<std::monostate> handle(const messages::UseOnce& request);
   Result<std::monostate> handle(const messages::KeepLocal& request);
+  Result<messages::FileNews> handle(const messages::FetchFileNews& request);
 
   Parts parts_;
   const Compartment& compartment_;

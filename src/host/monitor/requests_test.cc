@@ -33,8 +33,9 @@ class MonitorRequests : public trust::TestUser {
                       PolicyFollower::Handlers{[] {}, [] {}, [] {}, [](auto&) {}});
     explainer_.emplace(live_->invocation(), [] {});
     offers_.emplace(*loop_, *live_, *follower_, "session", [](auto&) {});
-    requests_.emplace(Requests::Parts{*live_, *follower_, *workers_, *explainer_, *offers_, notifier_},
-                      "session");
+    files_.emplace(*live_, [] {});
+    requests_.emplace(
+        Requests::Parts{*live_, *follower_, *workers_, *explainer_, *offers_, notifier_, *files_}, "session");
   }
 
   Result<> tell(const messages::Request& request) {
@@ -68,6 +69,7 @@ class MonitorRequests : public trust::TestUser {
   std::optional<PolicyFollower> follower_;
   std::optional<CallExplainer> explainer_;
   std::optional<GrantOffers> offers_;
+  std::optional<FileReports> files_;
   std::optional<Requests> requests_;
 };
 

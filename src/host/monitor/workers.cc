@@ -58,6 +58,7 @@ Result<Workers::Started> Workers::launch(const std::string& tool) {
 
 void Workers::take_end(int64_t number) {
   const ExitStatus status = workers_.at(number).running.wait();
+  workers_.at(number).running.catch_up();
   const bool revoked = workers_.at(number).revoked;
   workers_.erase(number);
   if (number == lasting_) outcome_.emplace(revoked ? ExitStatus() : status);
@@ -77,6 +78,18 @@ void Workers::stop(int64_t number, int signal) {
 void Workers::end_all(int signal) {
   ending_ = true;
   for (const auto& [number, worker] : workers_) stop(number, signal);
+}
+
+void Workers::catch_up() const {
+  for (const auto& [number, worker] : workers_) worker.running.catch_up();
+}
+
+void Workers::finish() {
+  end_all(SIGKILL);
+  for (auto& [number, worker] : workers_) {
+    if (worker.running.sandbox) worker.running.wait();
+  }
+  catch_up();
 }
 
 void Workers::revoke_before(uint64_t sandbox_revision) {

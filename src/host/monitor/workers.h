@@ -31,6 +31,11 @@ class Workers {
   // Stops all, and starts no other.
   void end_all(int signal);
 
+  // Has each file broker hand over all that it has.
+  void catch_up() const;
+  // Kills all, and waits for what their file brokers still have.
+  void finish();
+
   // Stops those that were started before this revision of the sandbox.
   void revoke_before(uint64_t sandbox_revision);
 

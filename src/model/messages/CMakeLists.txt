@@ -1,2 +1,2 @@
-bulkhead_module(USES lib/base lib/json model/events model/evidence model/flow model/journal model/pins
+bulkhead_module(USES lib/base lib/changes lib/json model/events model/evidence model/flow model/journal model/pins
   model/policy model/protection)

@@ -11,6 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/json/json.h"
 #include "model/events/event.h"
+#include "model/messages/file_messages.h"
 #include "model/messages/inquiry.h"
 #include "model/messages/policy_snapshot.h"
 #include "model/pins/definition_kind.h"
@@ -208,7 +209,7 @@ struct KeepLocal {
 using Request =
     std::variant<StartWorker, StopWorker, Review, OfferTools, AnswerTools, FileQuestion, TakeAnswer,
                  RememberAnswer, LiesUnder, NotifyUser, ReportUse, FetchPolicy, ExplainCall, OfferGrant,
-                 ShowOnDesktop, AnswerGrant, RefuseHeld, UseOnce, KeepLocal>;
+                 ShowOnDesktop, AnswerGrant, RefuseHeld, UseOnce, KeepLocal, FetchFileNews>;
 
 template <typename T>
 concept HasReply = requires { typename T::Reply; };
@@ -235,7 +236,7 @@ struct WorkerEnded {
 };
 
 // An Event is one that the monitor noticed, for the gate to record.
-using News =
-    std::variant<LockChanged, WorkerEnded, Event, PolicyChanged, AttemptsSeen, Ending, GrantAnswered>;
+using News = std::variant<LockChanged, WorkerEnded, Event, PolicyChanged, AttemptsSeen, Ending, GrantAnswered,
+                          FilesSeen>;
 
 }  // namespace bulkhead::messages

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "confined/gate/call_refusals.h"
+
+namespace bulkhead::gate {
+
+// Ties what a sandbox did to files, and was refused, to the calls that were under way. It keeps those on the
+// board that the file brokers read, journals the brokers' events, and has the lines for each call's result.
+class CallFiles {
+ public:
+  struct Parts {
+    MonitorPort& monitor;
+    Reporter& reporter;
+    CallRefusals& refusals;
+  };
+
+  struct Lines {
+    Strings lines;
+    bool must_be_seen = false;
+  };
+
+  explicit CallFiles(const Parts& parts) : parts_(parts) {}
+
+  // Before the call is forwarded. One that becomes a task is under way until that ends.
+  void begin(const Exchange& call);
+  // Before any answer of the server's is handled. `ended` is the call that it ends, or 0.
+  void take_answer(uint64_t ended);
+  // The server has ended.
+  void end_all();
+  // Before any exchange is closed. What its answer did not carry waits for the next result.
+  void forget(const Exchange& exchange);
+
+  // See messages::FilesSeen.
+  void fetch_news() { take(parts_.monitor.fetch_file_news(false)); }
+
+  // Empty while the call is under way.
+  Lines take_lines(const Exchange& call, const CallOutcome& outcome);
+
+ private:
+  struct UnderWay {
+    std::string tool;
+    journal::Origin origin;
+  };
+
+  std::vector<changes::Cause> latest_calls() const;  // As many as the board takes.
+  void post() { parts_.monitor.post_calls(latest_calls()); }
+  void catch_up();
+  void take(const messages::FileNews& news);
+  void record(const messages::FileEvent& file);
+  void record(const messages::FileEvent& file, uint64_t call, std::string_view tool);
+  void keep_for(uint64_t call, messages::FileEvent file);
+  void pass_on(uint64_t call);
+
+  Parts parts_;
+  std::map<uint64_t, UnderWay> under_way_;  // By number, as are the next.
+  std::map<uint64_t, std::vector<messages::FileEvent>> untold_;
+  std::set<std::string> recorded_routines_;
+};
+
+}  // namespace bulkhead::gate

@@ -1,0 +1,195 @@
+#include "host/monitor/file_events.h"
+
+#include <algorithm>
+#include <map>
+
+#include "lib/base/files.h"
+#include "lib/base/paths.h"
+
+namespace bulkhead::monitor {
+namespace {
+
+using broker::FileRefusal;
+using messages::FileEvent;
+using Telling = FileEvent::Telling;
+
+constexpr size_t kLongestShownPath = 300;
+constexpr size_t kMostNamedFiles = 5;
+// An event's text is cut at 2,000 bytes, and half a command would be worse than none.
+constexpr size_t kLongestFileList = 800;
+
+std::string path_for_people(const std::string& path, const plan::Protection& protection) {
+  return visible(abbreviate_home(path, protection.home), kLongestShownPath);
+}
+
+std::string count_of(uint64_t count, std::string_view thing) {
+  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
+}
+
+// With its subject, rule and fix.
+Event event_about(const FileRefusal& refusal, const plan::Protection& protection) {
+  Event event = plan::describe_standing(protection, refusal.path, {refusal.level, refusal.pattern});
+  if (refusal.pattern.empty()) event.fix = {};
+  return event;
+}
+
+FileEvent refused_access(const FileRefusal& refusal, const plan::Protection& protection) {
+  const bool reads = refusal.act == FileRefusal::Act::read;
+  const bool is_hidden = refusal.level == plan::Standing::Level::hidden;
+  Event event = event_about(refusal, protection);
+  event.reason = fmt::format("{} was not allowed to {} {}, which {}.", protection.server,
+                             reads ? "read" : "change", path_for_people(refusal.path, protection),
+                             is_hidden ? "may hold secrets" : "this machine would later run or trust");
+  // `git status` takes this lock only to refresh the index, and does without it.
+  const bool is_routine = reads || (refusal.pattern == ".git" && file_name(refusal.path) == "index.lock");
+  return {std::move(event), is_routine ? Telling::if_relevant : Telling::always};
+}
+
+std::string_view why_not_kept(changes::NotKept::Why why) {
+  switch (why) {
+    using enum changes::NotKept::Why;
+    case too_large:
+      return "it is too large";
+    case store_full:
+      return "the store is full";
+    case unreadable:
+      return "it could not be read";
+    case write_failed:
+      break;
+  }
+  return "the copy could not be written";
+}
+
+void add_sealed(std::vector<FileEvent>& events, const changes::Sealed& sealed, const std::string& id,
+                const plan::Protection& protection) {
+  std::string reason = fmt::format("changed {}", count_of(sealed.paths, "path"));
+  if (sealed.causes.size() > 1) {
+    Strings calls;
+    for (const changes::Cause& cause : sealed.causes) calls.push_back(std::to_string(cause.call));
+    reason +=
+        fmt::format("; any of the calls {} may have done it, since they ran together", join(calls, ", "));
+  }
+  events.push_back(
+      {{EventKind::file, Verdict::allow, id, RuleId::none, reason}, Telling::never, sealed.causes});
+  if (sealed.lost == 0) return;
+
+  Strings files;
+  for (const changes::NotKept& file : sealed.not_kept) {
+    if (files.size() < kMostNamedFiles)
+      files.push_back(fmt::format("{} ({})", path_for_people(file.path, protection), why_not_kept(file.why)));
+  }
+  if (sealed.lost > files.size()) files.push_back(fmt::format("{} more", sealed.lost - files.size()));
+  const std::string loss =
+      fmt::format("{} changed {} whose old content was not kept, so `bulkhead undo {}` cannot restore: {}.",
+                  protection.server, count_of(sealed.lost, "file"), id, join(files, ", "));
+  events.push_back(
+      {{EventKind::file, Verdict::warn, id, Rule::named("undo"), loss}, Telling::always, sealed.causes});
+}
+
+// One word of a command that is still the same after visible(). $'…' is in bash, zsh and POSIX.1-2024.
+std::string pasteable(const std::string& word) {
+  if (visible(word) == word && !word.contains('`')) return shell_quote(word);
+  std::string escaped;
+  for (const unsigned char byte : word) {
+    const bool is_plain =
+        byte >= ' ' && byte < 0x7f && !std::string_view("\\'`").contains(static_cast<char>(byte));
+    escaped += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:03o}", byte);
+  }
+  return fmt::format("$'{}'", escaped);
+}
+
+std::string work_tree_of(const std::string& path) {
+  for (std::string folder = parent_path(path); folder.size() > 1; folder = parent_path(folder)) {
+    if (path_exists(folder + "/.git")) return folder;
+  }
+  return parent_path(path);
+}
+
+// Git has noted the old files' sizes and times under the new contents, so it would find nothing to do until
+// they are gone. Those that the index no longer has stay gone.
+std::string command_to_finish(const std::string& tree, const Strings& words) {
+  return fmt::format(
+      R"(cd {} && set -- {} && rm -f -- "$@" && git --literal-pathspecs ls-files -z -- "$@" | )"
+      "git checkout-index -z -u --stdin",
+      pasteable(tree), join(words, " "));
+}
+
+// The files that one command finishes.
+struct CheckoutPart {
+  std::string tree;
+  Strings names;
+  Strings words;
+  Strings fixes;
+};
+
+Event describe_checkout(CheckoutPart part, const plan::Protection& protection) {
+  const size_t count = part.names.size();
+  if (count > kMostNamedFiles) {
+    part.names.resize(kMostNamedFiles);
+    part.names.emplace_back("and the others in the command");
+  }
+  std::string reason = fmt::format(
+      "The checkout in {} is NOT finished, whatever git reported. It could not update {}: {}. Tell the user. "
+      "Since this machine may run or trust what arrives there, they finish it themselves, outside the "
+      "sandbox: `{}`",
+      path_for_people(part.tree, protection), count_of(count, "protected file"), join(part.names, ", "),
+      command_to_finish(part.tree, part.words));
+  if (!part.fixes.empty()) reason += fmt::format(". To avoid this next time: {}", join(part.fixes, "; "));
+  return {EventKind::file, Verdict::warn, part.tree, RuleId::protect, reason};
+}
+
+}  // namespace
+
+std::vector<Event> unfinished_checkout(const std::vector<FileRefusal>& skipped,
+                                       const plan::Protection& protection,
+                                       const std::string& policy_for_fix) {
+  std::map<std::string, const FileRefusal*> by_path;
+  for (const FileRefusal& refusal : skipped) by_path.emplace(refusal.path, &refusal);
+  std::vector<CheckoutPart> parts;
+  for (const auto& [path, refusal] : by_path) {
+    // Git also makes and removes the folders of its files.
+    const auto below = by_path.lower_bound(path + '/');
+    if (is_folder(path) && !read_link(path)) continue;
+    if (!path_exists(path) && below != by_path.end() && is_within(below->first, path)) continue;
+
+    const std::string tree = work_tree_of(path);
+    const std::string name = path.substr(tree.size() + (tree.ends_with('/') ? 0 : 1));
+    const std::string word = pasteable(name);
+    auto part = std::ranges::find_if(parts, [&](const CheckoutPart& other) {
+      return other.tree == tree && join(other.words, " ").size() + word.size() < kLongestFileList;
+    });
+    if (part == parts.end()) part = parts.insert(parts.end(), CheckoutPart{tree});
+    part->names.push_back(visible(name, 60));
+    part->words.push_back(word);
+    const std::string fix = fix_text(event_about(*refusal, protection).fix, policy_for_fix);
+    if (!fix.empty() && std::ranges::count(part->fixes, fix) == 0) part->fixes.push_back(fix);
+  }
+  std::vector<Event> events;
+  events.reserve(parts.size());
+  for (CheckoutPart& part : parts) events.push_back(describe_checkout(std::move(part), protection));
+  return events;
+}
+
+std::vector<FileEvent> file_events(const broker::FileReport& report, const Strings& ids,
+                                   const plan::Protection& protection, const std::string& policy_for_fix) {
+  std::vector<FileEvent> events;
+  std::vector<FileRefusal> skipped;
+  std::ranges::copy_if(report.refusals, std::back_inserter(skipped), &FileRefusal::is_checkout);
+  for (Event& event : unfinished_checkout(skipped, protection, policy_for_fix))
+    events.push_back({std::move(event), Telling::at_any_cost});
+
+  // `rm -r` meets the same pattern many times, and one notice has the cause and the fix for all.
+  Strings told_patterns;
+  for (const FileRefusal& refusal : report.refusals) {
+    if (refusal.is_checkout) continue;
+    FileEvent& added = events.emplace_back(refused_access(refusal, protection));
+    if (added.telling != Telling::always) continue;
+    if (std::ranges::count(told_patterns, refusal.pattern) > 0) added.telling = Telling::never;
+    told_patterns.push_back(refusal.pattern);
+  }
+  for (size_t at = 0; at < report.sealed.size(); ++at)
+    add_sealed(events, report.sealed[at], ids.at(at), protection);
+  return events;
+}
+
+}  // namespace bulkhead::monitor

@@ -1,0 +1,45 @@
+#include "host/monitor/file_reports.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "host/monitor/file_events.h"
+#include "lib/base/paths.h"
+
+namespace bulkhead::monitor {
+namespace {
+
+constexpr size_t kMostUnfetched = 4096;
+constexpr size_t kMostRefusalsKept = 256;
+
+}  // namespace
+
+void FileReports::take(const broker::FileReport& report, const Strings& ids) {
+  if (report.empty()) return;
+  const PolicySnapshot& policy = policy_.snapshot();
+  for (messages::FileEvent& added : file_events(report, ids, policy.protection, policy.policy_for_fix)) {
+    if (added.event.verdict == Verdict::refuse) refused_.push_back({added.event, Clock::now()});
+    if (refused_.size() > kMostRefusalsKept) refused_.pop_front();
+    if (news_.events.size() < kMostUnfetched) news_.events.push_back(std::move(added));
+  }
+  if (!std::exchange(is_announced_, true)) on_news_();
+}
+
+messages::FileNews FileReports::fetch(const std::function<void()>& catch_up) {
+  is_announced_ = true;
+  if (catch_up) catch_up();
+  is_announced_ = false;
+  return std::exchange(news_, {});
+}
+
+bool FileReports::has_told(const Event& explanation, Clock::time_point start) const {
+  if (explanation.kind != EventKind::file || need_in(explanation.fix) != nullptr) return false;
+  // An explanation names the nearest folder that exists, where the file does not.
+  const std::string path = expand_home(explanation.subject, policy_.snapshot().protection.home);
+  return std::ranges::any_of(refused_, [&](const Refused& refused) {
+    return refused.time >= start && (has_fix(explanation.fix) ? explanation.fix == refused.event.fix
+                                                              : is_within(refused.event.subject, path));
+  });
+}
+
+}  // namespace bulkhead::monitor
