@@ -7,6 +7,7 @@
 #include "host/secrets/store.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "lib/git/git_index.h"
 #include "model/policy/entry_json.h"
 #include "model/profiles/profile.h"
 #include "tools/clients/codex_layers.h"
@@ -332,16 +333,14 @@ std::vector<policy::Flow> likely_flows(const Survey& survey, const policy::Polic
   return flows;
 }
 
-// Running git would obey the repository's configuration, so its index is searched for the name instead.
-// Version 4 of the index shortens names; there, any file in the work tree counts.
+// Running git would obey the repository's configuration, so its index is read instead.
 bool is_shared_through_git(const clients::ConfigFile& file) {
   const std::string path = real_path(file.path).value_or(file.path);
   const std::string top = clients::repository_of(parent_path(path));
   if (top.empty() || top == "/") return false;
   if (!is_folder(join_path(top, ".git"))) return true;
   const std::string index = clients::read_config({.path = join_path(top, ".git/index")}).value_or("");
-  const std::string name = path.substr(top.size() + 1);
-  return (index.size() > 7 && index[7] == 4) || index.contains(static_cast<char>(name.size()) + name + '\0');
+  return git::find_in_index(index, path.substr(top.size() + 1)).has_value();
 }
 
 }  // namespace bulkhead::wrap

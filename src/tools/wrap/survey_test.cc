@@ -21,8 +21,12 @@ class Surveying : public ::testing::Test {
 
   // A repository in "project" with these files in its index, as far as `wrap` reads one.
   void make_repository(const Strings& tracked, std::string_view log) {
-    std::string index("DIRC\0\0\0\2", 8);
-    for (const auto& name : tracked) index += static_cast<char>(name.size()) + name + '\0';
+    std::string index = std::string("DIRC\0\0\0\4\0\0\0", 11) + static_cast<char>(tracked.size());
+    char previous_size = 0;
+    for (const auto& name : tracked) {
+      index += std::string(61, '\0') + static_cast<char>(name.size()) + previous_size + name + '\0';
+      previous_size = static_cast<char>(name.size());
+    }
     scratch_.write("project/.git/index", index);
     scratch_.write("project/.git/logs/HEAD", log);
   }
