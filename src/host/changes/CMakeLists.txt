@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/changes lib/store model/policy)
+bulkhead_module(USES lib/base lib/changes lib/store model/policy model/protection)

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "host/changes/change_origin.h"
 #include "lib/base/environment.h"
 #include "lib/base/fd.h"
 #include "lib/changes/change_summary.h"
@@ -11,30 +12,35 @@
 // Where the changes of all sandboxes are kept: see docs/undo.md.
 namespace bulkhead::changes {
 
-// Whose changes a recording holds. The monitor stores it where the recorder cannot write.
-struct Origin {
-  std::string server;
-  std::string launch;       // As the journal names it. Empty for a command that has no journal.
-  std::string workspace;    // Empty outside any project.
-  std::string user;         // Of `serve`.
-  Strings roots;            // The write grants, resolved. Nothing outside them is ever restored.
-  bool is_command = false;  // `exec`, which has no calls: all that it changed counts as one change.
-};
-
 // The folder for one sandbox's recorder. Dropping it removes the folder if nothing was recorded.
 class Recording {
  public:
   static Result<std::unique_ptr<Recording>> begin(const Folders& folders, const policy::Policy& policy,
                                                   const Origin& origin);
-  virtual ~Recording() = default;
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording();
 
-  virtual const std::string& folder() const = 0;  // Resolved.
-  virtual int usage() const = 0;
-  virtual const Allowance& allowance() const = 0;
+  const std::string& name() const { return name_; }
+  const std::string& folder() const { return folder_; }  // Resolved.
+  int usage() const { return usage_.get(); }
+  const Allowance& allowance() const { return allowance_; }
 
   // Call it for each set of changes that the recorder has sealed. It makes room when that is due.
   // Returns the ID by which `bulkhead changes` and `undo` know the set.
-  virtual std::string take(const Sealed& sealed) = 0;
+  std::string take(const Sealed& sealed);
+
+ private:
+  Recording() = default;
+
+  std::string store_;
+  std::string name_;
+  std::string folder_;
+  Origin origin_;
+  policy::UndoSettings settings_;
+  Allowance allowance_;
+  Fd usage_;
+  Fd running_;  // Locked, which tells others that the last set may still grow.
 };
 
 }  // namespace bulkhead::changes

@@ -11,6 +11,9 @@
 
 namespace bulkhead::changes {
 
+// Whether Allowance::skipped covers a folder of this name.
+bool is_skipped_name(const Strings& skipped, std::string_view name);
+
 // Keeps what files were before they are changed, in a folder of its own. Call a will_ function before each
 // change. The change may then still fail. None of them fails: what cannot be kept is reported by seal().
 // Paths are absolute, and lead through no symlink.
@@ -28,9 +31,10 @@ class Recorder {
   // For the changes from now until the next seal.
   void set_causes(std::vector<Cause> causes);
 
-  void will_change(const std::string& path);       // Create, remove, truncate, or set the times.
-  void will_write(const std::string& path);        // Open for writing. It may stay open beyond a seal.
-  void will_change_mode(const std::string& path);  // The content stays.
+  void will_change(const std::string& path);  // Create or remove.
+  void will_write(const std::string& path);  // Truncate, or open for writing. It may stay open beyond a seal.
+  // Set the mode or the times. The content is kept now only if its owner will no longer be able to read it.
+  void will_change_mode(const std::string& path, bool stays_readable = true);
   void will_link(const std::string& from, const std::string& to);
   void will_move(const std::string& from, const std::string& to);  // A file or a tree. `to` may exist.
   void will_exchange(const std::string& one, const std::string& other);
@@ -39,6 +43,8 @@ class Recorder {
   bool has_unsealed() const;
   // Whether a file that was opened for writing before the last seal was still open then.
   bool has_open_files() const;
+  // Grows whenever a will_ function could not keep something.
+  uint64_t failures() const;
 
   // Records what the changed paths are now. Empty if nothing differs, and nothing is then stored.
   std::optional<Sealed> seal();

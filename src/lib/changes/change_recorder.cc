@@ -1,0 +1,594 @@
+#include "lib/changes/change_recorder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <deque>
+#include <map>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "lib/base/paths.h"
+#include "lib/changes/set_writer.h"
+
+namespace bulkhead::changes {
+namespace {
+
+using Kind = State::Kind;
+using Why = NotKept::Why;
+
+constexpr uint64_t kNanosecondsInAMinute = 60'000'000'000;
+constexpr uint64_t kYoungAge = kNanosecondsInAMinute * 60 * 24;
+// Past the first, the set is ended and another begun. Only one move of a huge tree can reach the second.
+constexpr size_t kUsualSetMemory = size_t{48} << 20;
+constexpr size_t kMostSetMemory = size_t{256} << 20;
+constexpr size_t kMemoryOfAPath = 400;
+constexpr size_t kMostOwnVersions = 500'000;
+constexpr size_t kMostOpenFiles = 1024;
+constexpr size_t kMostExamples = 16;
+constexpr int kReadFlags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
+
+struct TouchedPath;
+
+// A regular file that was there when the set first touched one of its names.
+struct OldFile {
+  TouchedPath* first = nullptr;
+  Claim claim = Claim::settled;
+  std::optional<Kept> kept;
+  std::optional<Why> lost;
+  uint64_t kept_at = 0;
+  bool is_retimed = false;  // Its mtime may have been set.
+  bool is_needed = false;   // One of its names differs at the seal.
+
+  bool is_pending() const { return !kept && !lost; }
+};
+
+struct TouchedPath {
+  std::string path;
+  std::optional<State> before;
+  OldFile* file = nullptr;
+  std::optional<uint64_t> index;     // Of its Before record.
+  Why unrecorded = Why::unreadable;  // Why it has none.
+  bool is_written = false;           // The file that is here now may be open for writing.
+  bool is_carried = false;           // It was open at the last seal.
+};
+
+// A file that is open for writing across a seal.
+struct StillOpen {
+  std::string path;
+  Stamp stamp;
+  std::optional<Kept> unchanged;  // A large file's content in the set that has ended.
+  uint64_t kept_at = 0;
+};
+
+uint64_t version_key(const Stamp& stamp) {
+  return (stamp.file.inode * 0x9e3779b97f4a7c15) ^ stamp.file.device ^ stamp.changed;
+}
+
+// Without opendir, which makes further system calls.
+std::optional<Strings> names_in_folder(int folder) {
+  Strings names;
+  alignas(dirent64) char entries[32768];
+  for (;;) {
+    const ssize_t size = ::getdents64(folder, entries, sizeof entries);
+    if (size < 0 || names.size() > kMostSetMemory / kMemoryOfAPath) return std::nullopt;
+    if (size == 0) return names;
+    for (ssize_t at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries + at);
+      const std::string_view name = static_cast<const char*>(entry->d_name);
+      if (name != "." && name != "..") names.emplace_back(name);
+      at += entry->d_reclen;
+    }
+  }
+}
+
+// ELOOP is a symlink in the place of one of its folders.
+std::optional<State> state_of_unopened() {
+  return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? std::optional(State()) : std::nullopt;
+}
+
+}  // namespace
+
+struct Recorder::Parts {
+  Parts(SetWriter set_writer, Allowance allowed, Open opener)
+      : writer(std::move(set_writer)), allowance(std::move(allowed)), open(std::move(opener)) {}
+
+  enum class Place { outside, skipped, recorded };
+
+  Place place_of(std::string_view path) {
+    size_t start = std::string_view::npos;
+    for (const std::string& root : allowance.roots) {
+      if (is_within(path, root) && (start == std::string_view::npos || root.size() > start))
+        start = root.size();
+    }
+    if (start == std::string_view::npos) return Place::outside;
+    // Most paths lie beside the one before.
+    const std::string_view folder = path.substr(0, path.rfind('/'));
+    if (folder == last_recorded_folder) return Place::recorded;
+    if (start == 1) start = 0;
+    for (size_t end = 0; (end = path.find('/', start + 1)) != std::string_view::npos; start = end) {
+      if (!is_skipped_name(allowance.skipped, path.substr(start + 1, end - start - 1))) continue;
+      if (skipped.size() < kMostExamples && end < PATH_MAX) skipped.emplace(path.substr(0, end));
+      return Place::skipped;
+    }
+    if (start < path.size()) last_recorded_folder = folder;
+    return Place::recorded;
+  }
+
+  std::optional<State> look(const std::string& path) const {
+    const Fd handle = open(path, O_PATH);
+    return handle ? state_at(handle.get(), "") : state_of_unopened();
+  }
+
+  // Before a change.
+
+  void prepare() {
+    if (memory > kUsualSetMemory) {
+      end_set();
+      carry_over();
+    }
+    if (!is_touched) has_head = false;  // The time in the log is that of the first change.
+    is_touched = true;
+  }
+
+  SetWriter::Outcome<> append(Claim claim) {
+    if (!has_head) {
+      std::string head;
+      append_record(head, record::Begun{group, unix_nanoseconds(), causes});
+      records.insert(0, head);
+    }
+    const auto written = writer.append(records, claim);
+    records.clear();
+    has_head = has_head || written.has_value();
+    return written;
+  }
+
+  Claim claim_of(const State& state) const {
+    if (state.is(Kind::absent) || own_versions.contains(version_key(state.stamp))) return Claim::own;
+    const uint64_t born = state.stamp.file.born != 0 ? state.stamp.file.born : state.stamp.changed;
+    return born + kYoungAge > unix_nanoseconds() ? Claim::young : Claim::settled;
+  }
+
+  TouchedPath* find(const std::string& path) const {
+    const auto found = by_path.find(path);
+    return found == by_path.end() ? nullptr : found->second;
+  }
+
+  OldFile* find(const std::optional<State>& state) const {
+    const auto found = state && state->is(Kind::file) ? by_id.find(state->stamp.file) : by_id.end();
+    return found == by_id.end() ? nullptr : found->second;
+  }
+
+  TouchedPath& add(const std::string& path, std::optional<State> state) {
+    TouchedPath& entry = touched.emplace_back(TouchedPath{.path = path});
+    by_path.emplace(entry.path, &entry);
+    memory += kMemoryOfAPath + path.size() + (state ? state->target.size() : 0);
+    if (path.size() >= PATH_MAX) return entry;
+    entry.before = std::move(state);
+    if (!entry.before || !entry.before->is(Kind::file)) return entry;
+    // A file with one name cannot be met under a second. Its inode can, once it has been used again.
+    if (OldFile* known = find(entry.before); known != nullptr && known->first->before->links > 1) {
+      entry.file = known;
+      entry.before = known->first->before;
+      return entry;
+    }
+    entry.file = &files.emplace_back(OldFile{.first = &entry, .claim = claim_of(*entry.before)});
+    by_id[entry.before->stamp.file] = entry.file;
+    ++pending;
+    return entry;
+  }
+
+  TouchedPath& touch(const std::string& path) {
+    TouchedPath* known = find(path);
+    return known != nullptr ? *known : add(path, look(path));
+  }
+
+  // Writes the path's Before record if it has none, and `more` after it.
+  SetWriter::Outcome<> log(TouchedPath& entry, Claim claim, std::optional<Record> more = {}) {
+    if (!entry.before) return std::unexpected(Why::unreadable);
+    if (!entry.index) append_record(records, record::Before{entry.path, *entry.before});
+    if (more) append_record(records, *std::move(more));
+    if (records.empty()) return {};
+    const auto written = append(claim);
+    if (!written) entry.unrecorded = written.error();
+    if (written && !entry.index) entry.index = logged++;
+    return written;
+  }
+
+  void note(TouchedPath& entry, Claim claim) {
+    if (!log(entry, claim)) ++failures;
+  }
+
+  void settle(OldFile& file, SetWriter::Outcome<Kept> kept) {
+    const Stamp& stamp = file.first->before->stamp;
+    --pending;
+    if (kept) {
+      const auto written = log(*file.first, file.claim, record::Content{stamp, *kept});
+      if (written) {
+        file.kept = *kept;
+        return;
+      }
+      if (kept->large != 0) writer.drop(*kept);
+      kept = std::unexpected(written.error());
+    }
+    file.lost = kept.error();
+    ++failures;
+    std::ignore = log(*file.first, file.claim == Claim::own ? Claim::own : Claim::settled,
+                      record::ContentLost{stamp, kept.error()});
+  }
+
+  // Keeps the content of what is at `path` now, if the set found that file there or under another name.
+  void keep(const std::string& path, const std::optional<State>& now) {
+    OldFile* file = find(now);
+    if (file == nullptr || !file->is_pending()) return;
+    file->kept_at = unix_nanoseconds();
+    if (now->stamp.size == 0) return settle(*file, Kept{});
+    const Fd content = open(path, kReadFlags);
+    if (!content) return settle(*file, std::unexpected(Why::unreadable));
+    settle(*file, writer.keep(content.get(), now->stamp.size, file->claim));
+  }
+
+  // What is at `path` is about to be lost.
+  TouchedPath& lose(const std::string& path) {
+    TouchedPath* entry = find(path);
+    if (entry == nullptr) {
+      const auto now = look(path);
+      entry = &add(path, now);
+      keep(path, now);
+    } else if (pending > 0) {
+      keep(path, look(path));
+    }
+    if (!entry->index) note(*entry, entry->before ? claim_of(*entry->before) : Claim::own);
+    return *entry;
+  }
+
+  // `from` gets the name `to`. Returns whether it is a folder whose contents are recorded under either name.
+  bool move_one(const std::string& from, const std::string& to) {
+    const Place source = place_of(from);
+    const Place target = place_of(to);
+    if (source != Place::recorded && target != Place::recorded) return false;
+    const auto now = look(from);
+    bool is_written = true;
+    if (source != Place::outside) {
+      TouchedPath* known = find(from);
+      TouchedPath& entry = known != nullptr ? *known : add(from, now);
+      if (source == Place::skipped && known == nullptr && entry.file != nullptr)
+        entry.file->claim = Claim::own;
+      if (source == Place::recorded) is_written = entry.is_written;
+      // Nothing more is heard of a file in a skipped folder.
+      if (target != Place::recorded) lose(from);
+      if (!entry.index) note(entry, Claim::own);
+    }
+    if (target != Place::outside) {
+      TouchedPath& entry = touch(to);
+      entry.is_written = entry.is_written || (is_written && target == Place::recorded);
+      note(entry, Claim::own);
+      // Without the new name in the log, undo could not find the file.
+      if (!entry.index && source == Place::recorded) lose(from);
+    }
+    return now && now->is(Kind::folder) &&
+           (place_of(from + "/.") == Place::recorded || place_of(to + "/.") == Place::recorded);
+  }
+
+  void move_tree(const std::string& from, const std::string& to) {
+    Strings folders;  // Relative to both, with a leading slash.
+    if (move_one(from, to)) folders.emplace_back();
+    while (!folders.empty()) {
+      const std::string below = std::move(folders.back());
+      folders.pop_back();
+      const Fd folder = open(from + below, O_RDONLY | O_DIRECTORY);
+      const auto names = folder ? names_in_folder(folder.get()) : std::nullopt;
+      if (!names) miss(from + below, folder ? Why::too_large : Why::unreadable);
+      for (const std::string& name : names.value_or(Strings())) {
+        if (memory > kMostSetMemory) return miss(from, Why::too_large);
+        const std::string inner = below + "/" + name;
+        if (move_one(from + inner, to + inner)) folders.push_back(inner);
+      }
+    }
+  }
+
+  // At the end of a set.
+
+  void report_lost(const std::string& path, Why why) {
+    ++sealed.lost;
+    if (sealed.not_kept.size() < kMostExamples) sealed.not_kept.push_back({path, why});
+  }
+
+  // For a change of which the log has no record.
+  void miss(const std::string& path, Why why) {
+    ++failures;
+    ++sealed.paths;
+    report_lost(path, why);
+    ++ending.unrecorded;
+    if (ending.examples.size() < kMostExamples)
+      ending.examples.push_back({path.substr(0, PATH_MAX - 1), why});
+  }
+
+  // Examines the paths of a set in turn, with one open for all that follow each other in a folder.
+  class Survey {
+   public:
+    explicit Survey(const Parts& parts) : parts_(parts) {}
+
+    std::optional<State> look(const std::string& path) {
+      path_ = &path;
+      content_.reset();
+      const size_t slash = path.rfind('/');
+      if (folder_path_ != std::string_view(path).substr(0, slash) || folder_path_.empty()) {
+        folder_path_ = path.substr(0, slash);
+        folder_ = parts_.open(folder_path_, O_PATH | O_DIRECTORY);
+        is_gone_ = !folder_ && errno == ENOTDIR;
+      }
+      if (is_gone_) return State();
+      return folder_ ? state_at(folder_.get(), path.c_str() + slash + 1) : parts_.look(path);
+    }
+
+    // Of the regular file that was looked at last. Negative if it cannot be read.
+    int content() {
+      if (!content_ && folder_) {
+        content_ = Fd(::openat(folder_.get(), path_->c_str() + folder_path_.size() + 1,
+                               kReadFlags | O_NOFOLLOW | O_CLOEXEC));
+      }
+      if (!content_ || !*content_) content_ = parts_.open(*path_, kReadFlags);
+      return content_->get();
+    }
+
+   private:
+    const Parts& parts_;
+    const std::string* path_ = nullptr;
+    std::string folder_path_;
+    Fd folder_;
+    bool is_gone_ = false;
+    std::optional<Fd> content_;
+  };
+
+  bool has_content_of(const OldFile* file, const Stamp& now, Survey& survey) const {
+    if (file == nullptr) return false;
+    const Stamp& old = file->first->before->stamp;
+    if (file->lost) return now == old;
+    // The sandbox has not written it, but the user may have.
+    if (!file->kept)
+      return now.file == old.file && now.size == old.size &&
+             (now.modified == old.modified || file->is_retimed);
+    if (now.size != file->kept->size) return false;
+    // A write in the same tick leaves the ctime as it is, and so does one to a mapped page that is still
+    // dirty.
+    if (now == old && file->kept->large != 0 && old.changed + kNanosecondsInAMinute < file->kept_at)
+      return true;
+    return now.size == 0 || writer.holds(*file->kept, {survey.content(), 0, now.size});
+  }
+
+  // Adds the path's After record to `records`. Returns whether the log now says anything that undo needs.
+  bool conclude(TouchedPath& entry, Survey& survey, std::vector<StillOpen>& still_open) {
+    PathRecord change{.before = entry.before.value_or(State()), .after = survey.look(entry.path)};
+    const bool is_file = change.after && change.after->is(Kind::file);
+    const OldFile* source = nullptr;
+    if (is_file) {
+      const Stamp& now = change.after->stamp;
+      const OldFile* moved = find(change.after);
+      if (has_content_of(entry.file, now, survey)) source = entry.file;
+      if (source == nullptr && moved != entry.file && has_content_of(moved, now, survey)) source = moved;
+      if (source != nullptr) change.same_as = source->first->before->stamp;
+      if ((source == nullptr || source->claim == Claim::own) && own_versions.size() < kMostOwnVersions)
+        own_versions.insert(version_key(now));
+    }
+    const bool differs = !entry.before || change.differs();
+    // Where the kernel does not tell, a file counts as open for as long as it keeps changing.
+    if (is_file && entry.is_written && still_open.size() < kMostOpenFiles &&
+        has_writer(survey.content()).value_or(differs && entry.is_carried))
+      still_open.push_back({.path = entry.path, .stamp = change.after->stamp});
+
+    if (differs && entry.file != nullptr) entry.file->is_needed = true;
+    if (!entry.index) {
+      if (differs) miss(entry.path, entry.unrecorded);
+      return differs;
+    }
+    if (differs) ++sealed.paths;
+    if (differs && entry.file != nullptr && entry.file->lost && !change.keeps_content())
+      report_lost(entry.path, *entry.file->lost);
+    if (!change.after) return true;
+    // A new stamp on the same content must not look like a later edit to the undo of an earlier change.
+    const bool is_restamped = is_file && change.after->stamp != change.before.stamp;
+    append_record(records, record::After{*entry.index, *std::move(change.after), change.same_as});
+    return differs || is_restamped;
+  }
+
+  void end_set() {
+    std::vector<StillOpen> still_open;
+    bool is_worth_storing = ending.unrecorded > 0;
+    Survey survey(*this);
+    for (TouchedPath& entry : touched)
+      is_worth_storing = conclude(entry, survey, still_open) || is_worth_storing;
+
+    for (StillOpen& open_file : still_open) {
+      OldFile* file = find(open_file.path)->file;
+      if (file == nullptr || file->is_needed || !file->kept || file->kept->large == 0) continue;
+      open_file.unchanged = std::exchange(file->kept, std::nullopt);
+      open_file.kept_at = unix_nanoseconds();
+    }
+    for (const OldFile& file : files) {
+      if (!file.is_needed && file.kept && file.kept->large != 0) writer.drop(*file.kept);
+    }
+    const uint64_t ended = writer.number();
+    if (is_worth_storing) {
+      ending.time = unix_nanoseconds();
+      ending.skipped.assign(skipped.begin(), skipped.end());
+      append_record(records, std::move(ending));
+      std::ignore = append(Claim::report);
+      writer.finish();
+    } else {
+      writer.discard();
+    }
+    forget_set();
+    carried = std::move(still_open);
+    carried_from = ended;
+  }
+
+  void forget_set() {
+    by_path = {};
+    by_id.clear();
+    touched.clear();
+    files.clear();
+    skipped.clear();
+    records = std::string();
+    ending = {};
+    memory = pending = logged = 0;
+    has_head = false;
+  }
+
+  // Writes to an open file are not announced, so its content is kept ahead of them.
+  void carry_over() {
+    for (const StillOpen& open_file : std::exchange(carried, {})) {
+      const auto now = look(open_file.path);
+      TouchedPath& entry = add(open_file.path, now);
+      entry.is_written = entry.is_carried = true;
+      if (open_file.unchanged) {
+        const auto kept = writer.take_over(carried_from, *open_file.unchanged);
+        if (kept && entry.file != nullptr && entry.file->is_pending() && now->stamp == open_file.stamp) {
+          entry.file->kept_at = open_file.kept_at;
+          settle(*entry.file, kept);
+        } else if (kept) {
+          writer.drop(*kept);
+        }
+      }
+      lose(open_file.path);
+    }
+  }
+
+  SetWriter writer;
+  Allowance allowance;
+  Open open;
+  std::vector<Cause> causes;
+  std::string last_recorded_folder = "-";
+  std::unordered_set<uint64_t> own_versions;
+  uint64_t failures = 0;
+  std::vector<StillOpen> carried;
+  uint64_t carried_from = 0;
+
+  // Since the last seal.
+  uint64_t group = 1;
+  Sealed sealed;
+  bool is_touched = false;
+  bool has_open_files = false;
+
+  // Of the present set.
+  std::deque<TouchedPath> touched;
+  std::deque<OldFile> files;
+  std::unordered_map<std::string_view, TouchedPath*> by_path;
+  std::map<FileId, OldFile*> by_id;
+  std::set<std::string, std::less<>> skipped;
+  record::Ended ending;
+  std::string records;  // Not yet written.
+  size_t memory = 0;
+  size_t pending = 0;
+  uint64_t logged = 0;
+  bool has_head = false;
+};
+
+bool is_skipped_name(const Strings& skipped, std::string_view name) {
+  return std::ranges::any_of(skipped,
+                             [&](const std::string& pattern) { return glob_matches(pattern, name); });
+}
+
+Result<Recorder> Recorder::create(Fd folder, int usage, Allowance allowance, Open open) {
+  SetWriter writer(std::move(folder), TRY(duplicate(usage)), allowance.most_bytes);
+  return Recorder(std::make_unique<Parts>(std::move(writer), std::move(allowance), std::move(open)));
+}
+
+Recorder::Recorder(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Recorder::Recorder(Recorder&&) noexcept = default;
+Recorder& Recorder::operator=(Recorder&&) noexcept = default;
+Recorder::~Recorder() = default;
+
+void Recorder::set_causes(std::vector<Cause> causes) {
+  if (causes == parts_->causes) return;
+  parts_->causes = std::move(causes);
+  parts_->has_head = false;
+  if (parts_->writer.has_log()) std::ignore = parts_->append(Claim::own);
+}
+
+void Recorder::will_change(const std::string& path) {
+  if (parts_->place_of(path) != Parts::Place::recorded) return;
+  parts_->prepare();
+  parts_->lose(path);
+}
+
+void Recorder::will_write(const std::string& path) {
+  const Parts::Place place = parts_->place_of(path);
+  if (place == Parts::Place::outside) return;
+  if (place == Parts::Place::skipped) {
+    // It may be a second name of a file that is not skipped.
+    const auto now = parts_->look(path);
+    if (!now || !now->is(Kind::file) || now->links < 2) return;
+  }
+  parts_->prepare();
+  parts_->lose(path).is_written = true;
+}
+
+void Recorder::will_change_mode(const std::string& path, bool stays_readable) {
+  if (!stays_readable) return will_change(path);
+  if (parts_->place_of(path) != Parts::Place::recorded) return;
+  parts_->prepare();
+  TouchedPath& entry = parts_->touch(path);
+  if (entry.file != nullptr) entry.file->is_retimed = true;
+  parts_->note(entry, Claim::own);
+}
+
+void Recorder::will_link(const std::string& from, const std::string& to) {
+  const bool is_source_recorded = parts_->place_of(from) == Parts::Place::recorded;
+  const bool is_target_recorded = parts_->place_of(to) == Parts::Place::recorded;
+  if (is_source_recorded || is_target_recorded) parts_->prepare();
+  bool is_written = true;
+  if (is_source_recorded) {
+    TouchedPath& source = parts_->touch(from);
+    is_written = source.is_written;
+    parts_->note(source, Claim::own);
+  }
+  if (is_target_recorded) parts_->lose(to).is_written |= is_written;
+}
+
+void Recorder::will_move(const std::string& from, const std::string& to) {
+  const auto may_hold_records = [&](const std::string& path) {
+    return parts_->place_of(path) == Parts::Place::recorded;
+  };
+  if (!may_hold_records(from) && !may_hold_records(to)) return;
+  parts_->prepare();
+  if (may_hold_records(to)) parts_->lose(to);
+  parts_->move_tree(from, to);
+}
+
+void Recorder::will_exchange(const std::string& one, const std::string& other) {
+  if (parts_->place_of(one) != Parts::Place::recorded && parts_->place_of(other) != Parts::Place::recorded)
+    return;
+  parts_->prepare();
+  parts_->move_tree(one, other);
+  parts_->move_tree(other, one);
+}
+
+bool Recorder::has_unsealed() const { return parts_->is_touched; }
+bool Recorder::has_open_files() const { return parts_->has_open_files; }
+uint64_t Recorder::failures() const { return parts_->failures; }
+
+std::optional<Sealed> Recorder::seal() {
+  Parts& parts = *parts_;
+  if (!parts.is_touched && !parts.has_open_files) {
+    parts.skipped.clear();
+    return std::nullopt;
+  }
+  parts.end_set();
+  Sealed sealed = std::exchange(parts.sealed, {});
+  sealed.number = std::exchange(parts.group, parts.writer.number());
+  sealed.causes = parts.causes;
+  parts.is_touched = false;
+  parts.has_open_files = !parts.carried.empty();
+  parts.carry_over();
+  if (sealed.paths == 0) return std::nullopt;
+  return sealed;
+}
+
+}  // namespace bulkhead::changes
