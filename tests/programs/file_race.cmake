@@ -1,0 +1,1 @@
+bulkhead_program(file_race)
