@@ -32,3 +32,9 @@ export async function converse(relay, { calls, tools = 1, resultBytes = 1024, lo
     await world.close();
   }
 }
+
+export async function milliseconds(work) {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
