@@ -1,1 +1,2 @@
-bulkhead_module(USES lib/base lib/changes lib/git lib/ipc lib/sandbox model/broker model/protection)
+bulkhead_module(USES confined/manifests lib/base lib/changes lib/git lib/ipc lib/sandbox model/broker
+  model/protection)

@@ -11,11 +11,25 @@ constexpr size_t kMostHeldCalls = 64;
 
 }  // namespace
 
-void CallObserver::attend(EventLoop& loop, Handlers handlers) {
+void CallObserver::attend(EventLoop& loop, sandbox::Confined& sandbox, Handlers handlers) {
   handlers_ = std::move(handlers);
   if (learner_) recorder_.emplace(loop, learner_->first, learner_->second);
-  for (const sandbox::Attempt& attempt : observer_.take_start()) note(attempt);
-  watch_ = Watch(loop, observer_.fd(), Watch::kRead, [this](uint32_t) { take(); });
+  if (broker_ != nullptr) {
+    return broker_->attend(loop, sandbox, [this](const broker::Report& report, const Strings& ids) {
+      take(report.attempts, report.waiting);
+      if (handlers_.on_files && !report.files.empty()) handlers_.on_files(report.files, ids);
+    });
+  }
+  observer_ = sandbox.observer();
+  take(observer_->take_start(), std::nullopt);
+  watch_ = Watch(loop, observer_->fd(), Watch::kRead, [this](uint32_t) {
+    if (const auto call = observer_->receive()) take(call->attempts, call->id);
+  });
+}
+
+void CallObserver::resume(uint64_t call) {
+  if (broker_ != nullptr) return broker_->resume(call);
+  observer_->resume(call);
 }
 
 void CallObserver::note(const sandbox::Attempt& attempt) {
@@ -23,16 +37,15 @@ void CallObserver::note(const sandbox::Attempt& attempt) {
   if (handlers_.on_attempt) handlers_.on_attempt(attempt, plan_);
 }
 
-void CallObserver::take() {
-  const auto call = observer_.receive();
-  if (!call) return;
-  for (const sandbox::Attempt& attempt : call->attempts) {
-    note(attempt);
-    if (network_ == nullptr) continue;
-    if (attempt.kind == sandbox::Attempt::Kind::bind) network_->note_bind(attempt.port);
-    if (attempt.kind == sandbox::Attempt::Kind::connect && holds(call->id, attempt)) return;
+void CallObserver::take(const std::vector<sandbox::Attempt>& attempts, std::optional<uint64_t> waiting) {
+  for (const sandbox::Attempt& attempt : attempts) note(attempt);
+  if (!waiting) return;
+  if (network_ != nullptr && !attempts.empty()) {
+    const sandbox::Attempt& last = attempts.back();
+    if (last.kind == sandbox::Attempt::Kind::bind) network_->note_bind(last.port);
+    if (last.kind == sandbox::Attempt::Kind::connect && holds(*waiting, last)) return;
   }
-  observer_.resume(call->id);
+  resume(*waiting);
 }
 
 // A connection to a port that has no listener would be reset before anyone could be asked.
@@ -62,7 +75,7 @@ bool CallObserver::holds(uint64_t call, const sandbox::Attempt& connect) {
 void CallObserver::release(const std::optional<Need>& refused) {
   std::erase_if(held_, [&](const Held& held) {
     const bool waits = held.need != refused && network_->asks() && !network_->has_port(held.port);
-    if (!waits) observer_.resume(held.call);
+    if (!waits) resume(held.call);
     return !waits;
   });
 }

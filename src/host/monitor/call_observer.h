@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "host/monitor/broker_link.h"
 #include "host/monitor/sandbox_network.h"
 #include "host/needs/recorder.h"
 #include "lib/sandbox/observer.h"
@@ -13,8 +14,9 @@
 
 namespace bulkhead::monitor {
 
-// Takes the system calls of one observed sandbox, which block whenever the event loop is not running. It
-// decides nothing: each goes on to meet the sandbox's restrictions. Destroy it before that sandbox.
+// Takes what one sandbox tries: from its file broker, or else as system calls that block whenever the event
+// loop is not running. It decides nothing: each goes on to meet the sandbox's restrictions. Destroy it before
+// that sandbox.
 class CallObserver {
  public:
   struct Handlers {
@@ -26,15 +28,14 @@ class CallObserver {
     std::function<void(const broker::FileReport& report, const Strings& ids)> on_files;
   };
 
-  // `network` may be null.
-  CallObserver(sandbox::Observer& observer, std::shared_ptr<const sandbox::Plan> plan,
-               SandboxNetwork* network)
-      : observer_(observer), plan_(std::move(plan)), network_(network) {}
+  // `broker` is null if the sandbox has an observer in its place. `network` may be null.
+  CallObserver(BrokerLink* broker, std::shared_ptr<const sandbox::Plan> plan, SandboxNetwork* network)
+      : broker_(broker), plan_(std::move(plan)), network_(network) {}
 
   // Also adds what the sandbox is refused to the entry's notes, for `learn`.
   void record_for(const policy::Entry& entry, const Caller& caller) { learner_.emplace(entry, caller); }
 
-  void attend(EventLoop& loop, Handlers handlers);
+  void attend(EventLoop& loop, sandbox::Confined& sandbox, Handlers handlers);
 
   // Lets the connections go on that wait for this grant, or whose port has been granted meanwhile.
   void release(const std::optional<Need>& refused = {});
@@ -46,11 +47,14 @@ class CallObserver {
     Need need;
   };
 
-  void take();
+  // `waiting` is the call behind the last attempt, if that has not gone on yet.
+  void take(const std::vector<sandbox::Attempt>& attempts, std::optional<uint64_t> waiting);
+  void resume(uint64_t call);
   void note(const sandbox::Attempt& attempt);
   bool holds(uint64_t call, const sandbox::Attempt& connect);
 
-  sandbox::Observer& observer_;
+  BrokerLink* broker_;
+  sandbox::Observer* observer_ = nullptr;
   std::shared_ptr<const sandbox::Plan> plan_;
   SandboxNetwork* network_;
   std::optional<std::pair<policy::Entry, const Caller&>> learner_;

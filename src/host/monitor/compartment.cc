@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "host/monitor/gate_presence.h"
 #include "host/needs/notes.h"
 #include "lib/base/overloaded.h"
 #include "model/flow/labels.h"
@@ -90,7 +91,7 @@ Result<> Compartment::fill_in(const policy::Entry& entry, Strings& command,
   return {};
 }
 
-Result<sandbox::Plan> Compartment::compile(policy::Entry entry, const egress::Prepared& network) const {
+Result<plan::BrokeredPlan> Compartment::compile(policy::Entry entry, const egress::Prepared& network) const {
   entry = policy::without_proxy(std::move(entry));
   plan::Launch launch = launch_of(invocation_);
   if (home_ == Home::throw_away) launch.home_key.clear();
@@ -107,30 +108,60 @@ Result<sandbox::Plan> Compartment::compile(policy::Entry entry, const egress::Pr
   }
   TRY(fill_in(entry, launch.command, launch.variables));
 
-  sandbox::Plan plan = TRY(plan::compile(entry, invocation_.caller, launch));
-  if (admitted_.package) put_first_in_path(admitted_.package->path_prefix, plan.variables);
-  return plan;
+  plan::BrokeredPlan compiled = TRY(plan::compile_for_broker(entry, invocation_.caller, launch));
+  if (admitted_.package) put_first_in_path(admitted_.package->path_prefix, compiled.plan.variables);
+  return compiled;
+}
+
+// Null if the sandbox has nothing to record.
+Result<std::unique_ptr<changes::Recording>> Compartment::begin_recording(const sandbox::Plan& plan) const {
+  changes::Origin origin{invocation_.entry.name, launch_, project_of(invocation_), invocation_.user};
+  origin.is_command = board_ < 0;
+  for (const sandbox::Mount& mount : plan.mounts) {
+    if (mount.kind == sandbox::Mount::Kind::write) origin.roots.push_back(mount.target);
+  }
+  if (!plan.broker || origin.roots.empty() || !invocation_.entry.undo) return nullptr;
+  return changes::Recording::begin(invocation_.caller.folders, invocation_.policy, origin);
+}
+
+void Compartment::tell_if_unbrokered(const policy::Entry& entry) {
+  if ((entry.read.empty() && entry.write.empty()) || std::exchange(has_told_unbrokered_, true)) return;
+  // Whoever chose the landlock tier has been told by `doctor` and `audit`.
+  if (const auto reason = entry.has_namespaces() ? plan::why_unbrokered(entry) : std::nullopt)
+    say("{} runs without the file broker, since {}. {}", entry.name, *reason, plan::kLostWithoutBroker);
 }
 
 Result<> Compartment::start_sandbox(Running& running, const policy::Entry& entry, sandbox::Streams streams,
                                     int events) {
   const egress::Prepared network =
       TRY(egress::prepare(entry_for_egress(running.narrowing), credentials_, invocation_.caller));
-  const auto plan = std::make_shared<sandbox::Plan>(TRY(compile(entry, network)));
+  plan::BrokeredPlan compiled = TRY(compile(entry, network));
+  const auto plan = std::make_shared<sandbox::Plan>(std::move(compiled.plan));
   const bool learns = invocation_.observed || learn::is_watched(entry, invocation_.caller);
   plan->observed = learns || is_attended_;
   plan->observer_is_optional = !learns;
   working_folder_ = plan->working_folder;
-  running.sandbox.emplace(TRY(sandbox::launch(*plan, streams)));
-  sandbox::Observer* observer = running.sandbox->observer();
-  if (network.wanted) {
-    running.network =
-        TRY(SandboxNetwork::create(network, running.sandbox->take_network(), running.sandbox->pid(), events,
-                                   !invocation_.command.empty()));
-    running.network->publish(entry.listen, observer != nullptr);
+  std::unique_ptr<changes::Recording> recording = TRY(begin_recording(*plan));
+  if (recording) plan->broker = {recording->folder()};
+  if (!plan->broker) tell_if_unbrokered(entry);
+
+  sandbox::Confined& sandbox = running.sandbox.emplace(TRY(sandbox::launch(*plan, streams)));
+  if (compiled.rules) {
+    using enum broker::Observing;
+    broker::Briefing briefing{*std::move(compiled.rules), learns ? all_attempts : doubtful_attempts};
+    if (!plan->observed) briefing.observing = nothing;
+    briefing.asks = is_attended_ && entry.on_refusal == policy::OnRefusal::ask;
+    running.broker = TRY(BrokerLink::start(sandbox, std::move(briefing), std::move(recording),
+                                           invocation_.caller.folders, board_));
   }
-  if (observer != nullptr) {
-    running.calls = std::make_unique<CallObserver>(*observer, plan, running.network.get());
+  const bool is_observed = sandbox.observer() != nullptr || (running.broker && plan->observed);
+  if (network.wanted) {
+    running.network = TRY(SandboxNetwork::create(network, sandbox.take_network(), sandbox.pid(), events,
+                                                 !invocation_.command.empty()));
+    running.network->publish(entry.listen, is_observed);
+  }
+  if (is_observed || running.broker) {
+    running.calls = std::make_unique<CallObserver>(running.broker.get(), plan, running.network.get());
     if (learns) running.calls->record_for(entry, invocation_.caller);
   }
   return {};

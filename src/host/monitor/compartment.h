@@ -58,7 +58,9 @@ class Compartment {
   policy::Entry entry_for_egress(const policy::Narrowing& narrowing) const;
   Result<> fill_in(const policy::Entry& entry, Strings& command,
                    std::map<std::string, std::string>& variables) const;
-  Result<sandbox::Plan> compile(policy::Entry entry, const egress::Prepared& network) const;
+  Result<plan::BrokeredPlan> compile(policy::Entry entry, const egress::Prepared& network) const;
+  Result<std::unique_ptr<changes::Recording>> begin_recording(const sandbox::Plan& plan) const;
+  void tell_if_unbrokered(const policy::Entry& entry);
   Result<> start_sandbox(Running& running, const policy::Entry& entry, sandbox::Streams streams, int events);
   Result<> start_container(Running& running, const policy::Entry& narrowed, sandbox::Streams streams) const;
   Result<> start_bridge(Running& running, sandbox::Streams streams, int events) const;
@@ -72,6 +74,7 @@ class Compartment {
   int board_ = -1;
   bool is_attended_ = false;
   bool is_kept_local_ = false;
+  bool has_told_unbrokered_ = false;
 };
 
 }  // namespace bulkhead::monitor

@@ -4,12 +4,14 @@ namespace bulkhead::monitor {
 
 Process& Running::process() { return remote ? remote->bridge() : container->process; }
 
-void Running::attend(EventLoop& loop, CallObserver::Handlers handlers) const {
+void Running::attend(EventLoop& loop, CallObserver::Handlers handlers) {
   if (network) network->attend(loop);
-  if (calls) calls->attend(loop, std::move(handlers));
+  if (calls && sandbox) calls->attend(loop, *sandbox, std::move(handlers));
 }
 
-void Running::catch_up() const {}
+void Running::catch_up() const {
+  if (broker) broker->catch_up();
+}
 
 int Running::fd() { return sandbox ? sandbox->fd() : process().fd(); }
 void Running::signal(int number) { sandbox ? sandbox->signal(number) : process().signal(number); }

@@ -15,7 +15,8 @@ namespace bulkhead::monitor {
 struct Running {
   std::unique_ptr<SandboxNetwork> network;
   std::optional<sandbox::Confined> sandbox;
-  std::unique_ptr<CallObserver> calls;  // Where the sandbox is observed.
+  std::unique_ptr<BrokerLink> broker;
+  std::unique_ptr<CallObserver> calls;  // Where the sandbox is observed, or has a broker.
   std::optional<remote::Remote> remote;
   std::optional<container::Running> container;
   Fd events;  // Event packets from the egress or the bridge.
@@ -23,7 +24,7 @@ struct Running {
 
   // Has `loop` watch the sandbox's network and observer. Call it right after the start; `loop` must outlive
   // this.
-  void attend(EventLoop& loop, CallObserver::Handlers handlers = {}) const;
+  void attend(EventLoop& loop, CallObserver::Handlers handlers = {});
 
   // Has the file broker, if there is one, seal its changes, and passes all that it has to the handlers.
   void catch_up() const;

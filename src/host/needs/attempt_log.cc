@@ -11,19 +11,6 @@ namespace {
 constexpr size_t kMostDoubtful = 2048;
 constexpr size_t kMostLatest = 128;
 
-bool may_lack(const sandbox::Attempt& attempt, const sandbox::Plan& plan) {
-  using Kind = sandbox::Mount::Kind;
-  using enum sandbox::Attempt::Kind;
-  // A search of PATH looks only in folders that the sandbox has.
-  if (attempt.kind == run || (attempt.kind == look && parent_path(attempt.path).ends_with("bin")))
-    return true;
-  const sandbox::Mount* mount = sandbox::mount_at(plan, attempt.path);
-  if (mount == nullptr) return true;
-  if (mount->kind == Kind::write || mount->kind == Kind::socket) return false;
-  return attempt.kind == write ||
-         (mount->kind != Kind::read && mount->kind != Kind::protect && mount->kind != Kind::file);
-}
-
 }  // namespace
 
 bool AttemptLog::note(const sandbox::Attempt& attempt, const std::shared_ptr<const sandbox::Plan>& plan) {
@@ -32,8 +19,10 @@ bool AttemptLog::note(const sandbox::Attempt& attempt, const std::shared_ptr<con
       is_within(path, "/sys"))
     return false;
   if (latest_.size() == kMostLatest) latest_.pop_front();
-  const Entry& entry = latest_.emplace_back(Entry{attempt.kind, path, Clock::now(), plan});
-  if (!may_lack(attempt, *plan)) return false;
+  const Clock::time_point time{std::chrono::nanoseconds(attempt.time)};
+  const Entry& entry = latest_.emplace_back(Entry{attempt.kind, path, time, plan});
+  const sandbox::Mount* mount = sandbox::mount_at(*plan, path);
+  if (!sandbox::may_lack(attempt, mount != nullptr ? std::optional(mount->kind) : std::nullopt)) return false;
   if (doubtful_.size() >= kMostDoubtful) {
     const Clock::time_point middle = since({}, false).at(doubtful_.size() / 2).time;
     std::erase_if(doubtful_, [&](const auto& old) { return old.second.time <= middle; });

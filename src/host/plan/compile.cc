@@ -2,8 +2,11 @@
 
 #include <utility>
 
+#include "host/plan/find_protection.h"
+#include "host/plan/hide_and_protect.h"
 #include "host/plan/linked_worktrees.h"
 #include "host/plan/plan_builder.h"
+#include "lib/sandbox/broker_support.h"
 
 namespace bulkhead::plan {
 namespace {
@@ -45,10 +48,7 @@ void add_launch_mounts(PlanBuilder& builder) {
   }
 }
 
-}  // namespace
-
-Result<sandbox::Plan> compile(const policy::Entry& entry, const Caller& caller, const Launch& launch) {
-  PlanBuilder builder(entry, caller, launch);
+Result<> build(PlanBuilder& builder) {
   TRY(add_settings(builder));
   add_system(builder);
   TRY(add_grants(builder, MissingFolders::create));
@@ -62,7 +62,40 @@ Result<sandbox::Plan> compile(const policy::Entry& entry, const Caller& caller, 
   TRY(add_guards(builder, code));
   TRY(restrict_home(builder));
   add_system_files(builder);
+  return {};
+}
+
+Result<broker::FileRules> rules_for_broker(const PlanBuilder& builder) {
+  broker::FileRules rules{TRY(find_protection(builder.entry, builder.caller, builder.launch)), builder.code};
+  for (const Mount& grant : builder.granted) rules.roots.push_back(grant.target);
+  for (const broker::FixedGuard& guard : builder.fixed_guards) {
+    if (!broker::root_of(rules, guard.path).empty()) rules.fixed.push_back(guard);
+  }
+  rules.linked = find_hard_linked(builder);
+  return rules;
+}
+
+}  // namespace
+
+Result<sandbox::Plan> compile(const policy::Entry& entry, const Caller& caller, const Launch& launch) {
+  PlanBuilder builder(entry, caller, launch);
+  TRY(build(builder));
   return std::move(builder.plan);
+}
+
+std::optional<std::string> why_unbrokered(const policy::Entry& entry) {
+  if (entry.local() == nullptr) return "it runs in no sandbox of bulkhead's";
+  return entry.has_namespaces() ? sandbox::why_no_broker() : "the landlock tier has no mounts";
+}
+
+Result<BrokeredPlan> compile_for_broker(const policy::Entry& entry, const Caller& caller,
+                                        const Launch& launch) {
+  PlanBuilder builder(entry, caller, launch);
+  builder.may_have_broker = true;
+  TRY(build(builder));
+  if (!builder.plan.broker) return BrokeredPlan{std::move(builder.plan)};
+  broker::FileRules rules = TRY(rules_for_broker(builder));
+  return BrokeredPlan{std::move(builder.plan), std::move(rules)};
 }
 
 Result<Code> find_code(const policy::Entry& entry, const Caller& caller, const Launch& launch) {

@@ -8,6 +8,7 @@
 
 #include "lib/base/environment.h"
 #include "lib/sandbox/plan.h"
+#include "model/broker/file_rules.h"
 #include "model/policy/policy.h"
 
 // From a policy entry to the Plan of one launch.
@@ -34,7 +35,24 @@ struct Launch {
 };
 
 // Creates the private home and bulkhead's own folders, where they are missing.
+// Mounts guard the protected and hidden files that a walk of the grants finds.
 Result<sandbox::Plan> compile(const policy::Entry& entry, const Caller& caller, const Launch& launch);
+
+struct BrokeredPlan {
+  sandbox::Plan plan;
+  std::optional<broker::FileRules> rules;  // If the Plan has a broker.
+};
+
+// The same, but a file broker guards them, if there are any to guard and one can run.
+Result<BrokeredPlan> compile_for_broker(const policy::Entry& entry, const Caller& caller,
+                                        const Launch& launch);
+
+// Empty if the entry's sandbox can have a file broker here.
+std::optional<std::string> why_unbrokered(const policy::Entry& entry);
+inline constexpr std::string_view kLostWithoutBroker =
+    "Protected and hidden files are guarded only if they exist at launch and until they are replaced, and "
+    "changes "
+    "cannot be undone";
 
 // Replaces a leading "~" and each "${workspace}". The workspace is never "/", the home folder or a
 // credential folder: text that needs one is then an error.

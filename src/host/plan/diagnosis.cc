@@ -73,13 +73,15 @@ void check_limits(bool has_cgroup, std::vector<Check>& checks) {
 }
 
 Strings losses_of_landlock_tier(int abi, bool has_cgroup) {
-  Strings losses = {"`hosts` and swapped secrets: the network is off, or unfiltered",
-                    "`sockets`, `display`, `hide` and `protect`: they are refused",
-                    "grants that hold credentials or bulkhead's files: they are refused",
-                    "read-only .git and other protected files: changes are only detected",
-                    "a private /tmp and its size limit: TMPDIR and HOME name private folders instead",
-                    "metadata: any file can be examined, and the mode and times of your own can be changed",
-                    "PID isolation: your other processes and their arguments can be seen"};
+  Strings losses = {
+      "`hosts` and swapped secrets: the network is off, or unfiltered",
+      "`sockets`, `display`, `hide` and `protect`: they are refused",
+      "grants that hold credentials or bulkhead's files: they are refused",
+      "read-only .git and other protected files: changes are only detected, and only near the top of a grant",
+      "undo",
+      "a private /tmp and its size limit: TMPDIR and HOME name private folders instead",
+      "metadata: any file can be examined, and the mode and times of your own can be changed",
+      "PID isolation: your other processes and their arguments can be seen"};
   if (!has_cgroup)
     losses.emplace_back("an exact process limit: your other processes count too, and root has none");
   if (abi < sandbox::kAbiScopes)
@@ -101,6 +103,10 @@ Diagnosis diagnose(const Caller& caller) {
   found.checks.push_back(tier_check("namespaces", found.namespaces_problem,
                                     "a sandbox started, with namespaces, Landlock and seccomp"));
   check_landlock(found.landlock_abi, found.checks);
+  const std::optional<std::string> no_broker = sandbox::why_no_broker();
+  found.checks.push_back(
+      graded("file-broker", !no_broker, "files are guarded at each access, and changes can be undone",
+             fmt::format("cannot run, since {}. {}", no_broker.value_or(""), kLostWithoutBroker)));
   check_limits(has_cgroup, found.checks);
   found.checks.push_back(
       tier_check("landlock-tier", found.landlock_problem, "a sandbox started with isolation = \"landlock\""));

@@ -30,6 +30,7 @@ Result<Protection> find_protection(const policy::Entry& entry, const Caller& cal
   Protection protection{.server = entry.name,
                         .home = caller.folders.home,
                         .mounted = builder.has_mounts(),
+                        .brokered = !why_unbrokered(entry),
                         .ad_hoc = entry.ad_hoc};
   protection.working_folder = TRY(builder.locate(builder.cwd().empty() ? "." : builder.cwd()));
   protection.protect = TRY(expand_patterns(builder, entry.protect));
@@ -45,7 +46,12 @@ Result<Protection> find_protection(const policy::Entry& entry, const Caller& cal
   for (const LinkedWorktree& worktree : TRY(find_linked_worktrees(builder))) {
     const auto holds_it = [&](const std::string& root) { return is_within(worktree.repository, root); };
     if (std::ranges::none_of(protection.roots, holds_it)) protection.roots.push_back(worktree.repository);
-    for (auto& path : worktree.protected_paths()) protection.protect.push_back(std::move(path));
+    for (auto& path : worktree.protected_paths()) {
+      // A broker makes git's exceptions only to the built-in patterns.
+      const auto standing = protection.brokered ? own_standing(protection, path) : std::nullopt;
+      if (!standing || standing->level == Standing::Level::free)
+        protection.protect.push_back(std::move(path));
+    }
   }
   for (const std::string& written : entry.read) {
     if (builder.needs_missing_project(written)) continue;

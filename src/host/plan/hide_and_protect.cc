@@ -25,6 +25,7 @@ void freeze_links(PlanBuilder& builder, const ResolvedPath& resolved) {
 
 Result<> guard_links(PlanBuilder& builder, const ResolvedPath& resolved, std::string_view what) {
   for (const ResolvedPath::Link& link : resolved.links) {
+    builder.fixed_guards.push_back({link.path, Standing::Level::read_only});
     if (!builder.has_mounts() && builder.can_write_host(link.path))
       return landlock_cannot_guard(builder, link.path, what);
   }
@@ -54,6 +55,7 @@ Result<> hide_unlistable_folder(PlanBuilder& builder, std::string path) {
 
 Result<> hide(PlanBuilder& builder, const ResolvedPath& resolved, std::string_view what) {
   if (resolved.is_file()) builder.guarded.push_back({Mount::Kind::hide, "", resolved.path});
+  builder.fixed_guards.push_back({resolved.path, Standing::Level::hidden});
   TRY(guard_links(builder, resolved, what));
   if (resolved.error == EACCES) return hide_unlistable_folder(builder, resolved.path);
   if (!resolved.exists() || !builder.shows_host(resolved.path)) return {};
@@ -66,6 +68,7 @@ Result<> hide(PlanBuilder& builder, const ResolvedPath& resolved, std::string_vi
 
 Result<> protect(PlanBuilder& builder, const ResolvedPath& resolved, std::string_view what) {
   if (resolved.is_file()) builder.guarded.push_back({Mount::Kind::protect, "", resolved.path});
+  builder.fixed_guards.push_back({resolved.path, Standing::Level::read_only});
   TRY(guard_links(builder, resolved, what));
   if (resolved.error == EACCES) return hide_unlistable_folder(builder, resolved.path);
   if (!resolved.exists()) return {};

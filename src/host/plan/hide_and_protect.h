@@ -19,10 +19,13 @@ Result<> hide_unlistable_folder(PlanBuilder& builder, std::string path);
 // Keeps the writable folders above `path` from being renamed, which would make room for a new `path`.
 void pin_folders_above(PlanBuilder& builder, const std::string& path);
 
-// The protected and hidden files in the grants, and on older kernels their sockets. In protected_files.cc.
+// The protected and hidden files in the grants, and on older kernels their sockets. It gives the Plan a
+// broker for those where it can. In protected_files.cc.
 Result<> guard_protected_files(PlanBuilder& builder, const Code& code);
 
-// Other names, in the grants, of the files that are guarded so far. In hard_links.cc.
+// Of the files that are guarded so far, those with several names; and mounts on those names. In
+// hard_links.cc.
+std::vector<broker::HardLinked> find_hard_linked(const PlanBuilder& builder);
 Result<> guard_hard_links(PlanBuilder& builder);
 
 }  // namespace bulkhead::plan

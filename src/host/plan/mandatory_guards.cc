@@ -121,8 +121,9 @@ Result<> guard_credentials(PlanBuilder& builder) {
   std::vector<ResolvedPath> credentials = builder.credentials();
   std::ranges::move(find_copies_of_credentials(builder), std::back_inserter(credentials));
   for (const ResolvedPath& credential : credentials) {
-    if (std::ranges::count(builder.granted, credential.path, &Mount::target) == 0)
-      TRY(hide_permanently(builder, credential, "a credential"));
+    if (std::ranges::count(builder.granted, credential.path, &Mount::target) > 0) continue;
+    TRY(hide_permanently(builder, credential, "a credential"));
+    if (credential.is_file()) builder.fixed_guards.push_back({credential.path, broker::Level::hidden, true});
   }
   return {};
 }

@@ -27,9 +27,12 @@ class PlanBuilder {
   sandbox::Plan plan;
   std::vector<Mount> granted;  // What `read` and `write` name, resolved.
   std::vector<Mount> guarded;  // Files to `hide` or `protect`, whether or not a grant reaches them.
-  Strings code;                // What is visible because the command needs it.
-  Strings chosen_folders;      // Of the programs that shims stand for. They come first in PATH.
-  manifests::Reader reader;    // For every file that a package or a server may have written.
+  std::vector<broker::FixedGuard>
+      fixed_guards;  // Likewise, with folders, symlinks and what does not exist yet.
+  bool may_have_broker = false;
+  Strings code;              // What is visible because the command needs it.
+  Strings chosen_folders;    // Of the programs that shims stand for. They come first in PATH.
+  manifests::Reader reader;  // For every file that a package or a server may have written.
 
   bool has_mounts() const { return entry.local() == nullptr || entry.has_namespaces(); }
 

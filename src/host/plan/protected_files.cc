@@ -23,6 +23,9 @@ class ProtectedFileScan {
         protection_(protection),
         masks_sockets_(builder.has_mounts() && sandbox::landlock_abi() < sandbox::kAbiUnixSockets) {}
 
+  bool masks_sockets() const { return masks_sockets_; }
+  bool has_hidden_any() const { return has_hidden_any_; }
+
   Result<> named_paths();
   Result<> tree(const std::string& root, size_t most_folders);
   Result<> bound_sockets();
@@ -41,18 +44,18 @@ class ProtectedFileScan {
   PlanBuilder& builder_;
   const Protection& protection_;
   const bool masks_sockets_;
+  bool has_hidden_any_ = false;
   Strings by_pattern_;  // Paths that a pattern made read-only. Only within these can `unprotect` apply.
 };
 
 Result<> ProtectedFileScan::apply(const std::string& path, const Standing& standing) {
   const ResolvedPath resolved = follow(path);
-  const bool is_built_in =
-      std::ranges::count(builder_.entry.hide, standing.pattern) == 0 && !standing.pattern.starts_with('/');
   if (standing.level == Level::hidden) {
-    if (is_built_in && standing.pattern.starts_with(".env") && resolved.is_folder())
-      return {};  // A virtualenv.
+    const bool is_known = is_built_in(protection_, standing);
+    if (is_known && resolved.is_folder()) return {};  // A virtualenv.
+    has_hidden_any_ = true;
     return hide(builder_, resolved,
-                is_built_in ? "it may hold secrets; `unprotect` would show it" : "`hide` names it");
+                is_known ? "it may hold secrets; `unprotect` would show it" : "`hide` names it");
   }
   // Without mounts, the built-in ones are only watched.
   if (!builder_.has_mounts() && std::ranges::count(protection_.protect, standing.pattern) == 0) return {};
@@ -102,7 +105,7 @@ Result<bool> ProtectedFileScan::visit(const WalkEntry& found) {
     return false;
   }
   if (found.type == DT_SOCK && masks_sockets_) TRY(mask_socket(path));
-  const auto standing = own_standing(protection_, path);
+  const auto standing = builder_.plan.broker ? std::nullopt : own_standing(protection_, path);
   if (!standing) return found.type == DT_DIR && !is_named(path) && builder_.shows_host(path);
   if (is_named(path) || !builder_.shows_host(path)) return false;
 
@@ -125,7 +128,8 @@ Result<> ProtectedFileScan::tree(const std::string& root, size_t most_folders) {
     if (!enter) outcome = Failure(enter.error());
     return enter.value_or(false);
   });
-  if (!is_whole && most_folders == kMostWritableFolders) say_line(describe_folder_limit(root));
+  if (!is_whole && most_folders > 1 && !builder_.plan.broker)
+    say_line(describe_folder_limit(root, most_folders));
   return outcome;
 }
 
@@ -139,7 +143,10 @@ Result<> ProtectedFileScan::named_paths() {
       if (mount != nullptr && mount->kind == Mount::Kind::storage && builder_.has_mounts()) {
         builder_.add(level == Level::hidden ? Mount::Kind::hide : Mount::Kind::protect, path);
       }
-      TRY(apply(path, {level, path}));
+      // A broker can then ask about a write there, and make the exceptions of `unprotect`.
+      const bool is_left_to_broker = builder_.plan.broker && level == Level::read_only && !is_named(path) &&
+                                     builder_.can_write_host(path) && follow(path).links.empty();
+      if (!is_left_to_broker) TRY(apply(path, {level, path}));
     }
   }
   if (protection_.roots.empty()) return {};
@@ -147,8 +154,9 @@ Result<> ProtectedFileScan::named_paths() {
   for (const std::string_view pattern : built_in_patterns()) {
     const std::string path = join_path(builder_.home.path, pattern);
     const auto standing = own_standing(protection_, path);
-    if (standing && standing->level != Level::free && !is_named(follow(path).path) &&
-        !pattern.starts_with(".git/"))
+    if (!standing || standing->level == Level::free || pattern.starts_with(".git/")) continue;
+    const ResolvedPath resolved = follow(path);
+    if (!is_named(resolved.path) && (!builder_.plan.broker || !resolved.links.empty()))
       TRY(apply(path, *standing));
   }
   return {};
@@ -177,6 +185,8 @@ Result<> ProtectedFileScan::programs(const Code& code) {
   for (const std::string_view path : paths) {
     if (!path.starts_with('/')) continue;
     const ResolvedPath resolved = follow(path);
+    // npm puts these in PATH for every folder above its own, and an install must be able to make one.
+    if (!resolved.exists() && path.ends_with("/node_modules/.bin")) continue;
     const auto standing = own_standing(protection_, resolved.path);
     if (!is_named(resolved.path) && (!standing || standing->level != Level::free))
       TRY(protect(builder_, resolved, "programs"));
@@ -189,13 +199,18 @@ Result<> ProtectedFileScan::programs(const Code& code) {
 Result<> guard_protected_files(PlanBuilder& builder, const Code& code) {
   const Protection protection = TRY(find_protection(builder.entry, builder.caller, builder.launch));
   ProtectedFileScan scan(builder, protection);
+  const bool can_have_broker = builder.may_have_broker && protection.brokered;
+  if (can_have_broker && !builder.granted.empty()) builder.plan.broker.emplace();
+  const bool walks = !builder.plan.broker || scan.masks_sockets();
   for (const Mount& grant : builder.granted) {
     if (grant.kind == Mount::Kind::read && builder.has_mounts()) pin_folders_above(builder, grant.target);
     const size_t most_folders = grant.kind == Mount::Kind::write ? kMostWritableFolders : kMostFolders;
-    if (is_folder(grant.target)) TRY(scan.tree(grant.target, most_folders));
+    if (walks && is_folder(grant.target)) TRY(scan.tree(grant.target, most_folders));
   }
-  for (const std::string& folder : builder.code)
+  for (const std::string& folder : walks ? builder.code : Strings())
     TRY(scan.tree(folder, protection.hide.empty() ? 1 : kMostFolders));
+  // A server with no grants needs one only for a hidden file beside its code, which the user may replace.
+  if (can_have_broker && scan.has_hidden_any()) builder.plan.broker.emplace();
   TRY(scan.named_paths());
   TRY(scan.programs(code));
   return scan.bound_sockets();

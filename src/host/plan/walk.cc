@@ -35,12 +35,13 @@ bool is_entered(std::string_view folder) {
   return std::ranges::none_of(kNeverEntered, [&](std::string_view end) { return folder.ends_with(end); });
 }
 
-std::string describe_folder_limit(const std::string& root) {
+std::string describe_folder_limit(const std::string& root, size_t most_folders) {
   return fmt::format(
-      "{} has more than {} folders, and protected files in the deepest are not guarded. Grant less, or name "
+      "{} has more than {} folders, and protected and hidden files in the deepest are not guarded. Grant "
+      "less, or name "
       "them by "
       "their paths in `hide` and `protect`",
-      visible(root), kMostWritableFolders);
+      visible(root), most_folders);
 }
 
 bool walk(const std::string& root, size_t most_folders, const std::function<bool(const WalkEntry&)>& visit) {

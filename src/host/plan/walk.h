@@ -19,8 +19,8 @@ struct WalkEntry {
 inline constexpr size_t kMostFolders = 2000;
 inline constexpr size_t kMostWritableFolders = 10000;
 
-// For the user, where a writable grant has more. A server could have made them, to get past the walk.
-std::string describe_folder_limit(const std::string& root);
+// For the user, where a grant has more. A server could have made them, to get past the walk.
+std::string describe_folder_limit(const std::string& root, size_t most_folders);
 
 // Installed dependencies and caches are never entered.
 bool is_entered(std::string_view folder);

@@ -20,7 +20,7 @@ namespace {
 
 constexpr uint32_t kAppears = IN_CREATE | IN_MOVED_TO;
 // All the user's programs share one limit on inotify watches.
-constexpr size_t kMostWatches = 2 * kMostWritableFolders;
+constexpr size_t kMostWatches = 80;
 
 std::set<std::string> find_hidden_in_read_grants(const Protection& protection) {
   std::set<std::string> hidden;
@@ -39,6 +39,7 @@ std::set<std::string> find_hidden_in_read_grants(const Protection& protection) {
 
 Result<Watcher> Watcher::start(Protection protection) {
   Watcher watcher(std::move(protection));
+  if (watcher.protection_.brokered) return watcher;
   Strings trees = watcher.protection_.roots;
   std::erase_if(trees, [](const std::string& root) { return !is_folder(root) || follow(root).path != root; });
   watcher.hidden_ = find_hidden_in_read_grants(watcher.protection_);
@@ -47,8 +48,8 @@ Result<Watcher> Watcher::start(Protection protection) {
   watcher.inotify_ = Fd(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   if (!watcher.inotify_)
     return fail_errno("watch protected files (raise the sysctl fs.inotify.max_user_instances)");
-  for (const std::string& root : trees) watcher.watch_tree(root, false);
   for (const std::string& path : watcher.hidden_) watcher.watch(parent_path(path));
+  for (const std::string& root : trees) watcher.watch_tree(root, false);
   return watcher;
 }
 
@@ -81,20 +82,15 @@ void Watcher::warn_of_unlistable(const std::string& folder) {
 // Each folder is watched before it is listed, so nothing made meanwhile is missed.
 void Watcher::watch_tree(const std::string& folder, bool is_new) {
   watch(folder);
-  size_t entered = 1;
-  walk(folder, kMostWritableFolders, [&](const WalkEntry& found) {
+  walk(folder, kMostWatches, [&](const WalkEntry& found) {
     if (found.unreadable) warn_of_unlistable(found.path);
     if (found.unreadable || (!is_new && found.type != DT_DIR)) return false;
     const bool enter =
         is_new ? notice(found.path, true)
                : !protection_.mounted || standing_of(protection_, found.path).level == Standing::Level::free;
     if (!enter || found.type != DT_DIR || !is_entered(found.path)) return false;
-    if (entered++ >= kMostWritableFolders) {
-      warn_once(folder, describe_folder_limit(folder));
-      return false;
-    }
     watch(found.path);
-    return true;
+    return folders_.size() < kMostWatches;
   });
 }
 

@@ -11,8 +11,9 @@
 
 namespace bulkhead::plan {
 
-// Notices what mounts cannot prevent: a protected file that appears, or is replaced or changed, in a
-// writable grant. It cannot tell who did it, and never undoes it. For the monitor.
+// Where no file broker can run, this notices some of what mounts cannot prevent: a protected file that
+// appears, or is replaced or changed, in the shallowest folders of a writable grant. It cannot tell who did
+// it, and never undoes it. For the monitor.
 class Watcher {
  public:
   static Result<Watcher> start(Protection protection);

@@ -1,5 +1,7 @@
 #include "lib/base/paths.h"
 
+#include <algorithm>
+
 #include "lib/base/text.h"
 
 namespace bulkhead {
@@ -46,6 +48,18 @@ std::string abbreviate_home(std::string_view path, std::string_view home) {
   home = without_trailing_slashes(home);
   if (home == "/" || !is_within(path, home)) return std::string(path);
   return std::string("~").append(path.substr(home.size()));
+}
+
+bool is_folded(std::string_view path) {
+  if (path == "/") return true;
+  if (!path.starts_with('/')) return false;
+  for (size_t start = 1; start <= path.size();) {
+    const size_t end = std::min(path.find('/', start), path.size());
+    const std::string_view name = path.substr(start, end - start);
+    if (name.empty() || name == "." || name == "..") return false;
+    start = end + 1;
+  }
+  return true;
 }
 
 std::string fold_path(std::string_view path) {

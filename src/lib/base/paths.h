@@ -22,5 +22,7 @@ std::string abbreviate_home(std::string_view path, std::string_view home);
 
 // Folds "." and ".." as text.
 std::string fold_path(std::string_view path);
+// Whether it is absolute, and fold_path would leave it as it is.
+bool is_folded(std::string_view path);
 
 }  // namespace bulkhead

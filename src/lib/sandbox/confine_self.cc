@@ -64,8 +64,9 @@ Result<> restrict_to_reading(Rights rights, const Strings& readable) {
 Result<> keep_only(Rights rights, const Strings& readable) {
   // No core file, and no other process of the user's, gets this one's memory.
   if (::prctl(PR_SET_DUMPABLE, 0) != 0) return fail_errno("make this process undumpable");
-  TRY(drop_privileges());
-  if (rights != Rights::descriptors) TRY(restrict_to_reading(rights, readable));
+  TRY(drop_privileges(rights == Rights::files ? kTracing | kSearching : 0));
+  // Landlock would keep a broker from reading its sandbox's memory. The sandbox's root confines it instead.
+  if (rights != Rights::descriptors && rights != Rights::files) TRY(restrict_to_reading(rights, readable));
   return filter_calls(rights);
 }
 

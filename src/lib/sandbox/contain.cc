@@ -102,13 +102,16 @@ Result<InitDescriptors> confine(const Plan& plan, const Handover& handover, Hand
   if (plan.tier == Tier::namespaces) {
     TRY(prepare_namespaces(plan, handover));
     handed_out.network = TRY(set_up_network(plan.network));
-    TRY(enter_root(plan));
+    if (plan.broker) handed_out.broker.namespaces = TRY(open_own_namespaces(plan));
+    TRY(enter_root(plan, handed_out.broker));
   }
   InitDescriptors descriptors = TRY(gather_descriptors(plan, handover));
   TRY(drop_privileges());
   TRY(enter_working_folder(plan));
-  if (plan.observed) {
-    auto observer = report_calls();
+  if (plan.broker) {
+    handed_out.broker.listener = TRY(report_calls(plan));
+  } else if (plan.observed) {
+    auto observer = report_calls(plan);
     if (observer || !plan.observer_is_optional) handed_out.observer = TRY(std::move(observer));
   }
   TRY(filter_calls(plan));

@@ -20,6 +20,7 @@ struct Handover {
 struct HandedOut {
   NetworkSockets network;
   Fd observer;
+  BrokerHandles broker;
 };
 
 // Turns a freshly cloned process into the sandbox's init. On `control` it sends one Result<HandedOut>; init's

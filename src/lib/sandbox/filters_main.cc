@@ -3,7 +3,9 @@
 // included. A rule that allows compares whole registers, and one that refuses only the bits that the kernel
 // reads, so that stray high bits can only lead to a refusal.
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <linux/netlink.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -78,6 +80,19 @@ constexpr const char* kObserved = R"(
   execve execveat open openat creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 truncate
   link linkat symlink symlinkat stat lstat access faccessat faccessat2 readlink readlinkat chdir connect bind)";
 
+// A file broker makes these calls in the server's place, or needs to know of them.
+constexpr const char* kBrokered = R"(
+  creat mkdir mkdirat mknod mknodat rmdir unlink unlinkat rename renameat renameat2 truncate link linkat
+  symlink symlinkat chmod fchmod fchmodat chown fchown lchown fchownat utime utimes futimesat utimensat
+  setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr
+  stat access faccessat faccessat2 execve execveat bind umask)";
+
+// What the broker itself needs for that, and for keeping what it replaces.
+constexpr const char* kBrokering = R"(
+  openat mkdirat mknodat unlinkat renameat renameat2 linkat symlinkat fchmod fchmodat fchownat utimensat
+  setxattr removexattr truncate bind fchdir umask fstatfs tee sendfile copy_file_range fallocate memfd_create fcntl
+  process_vm_readv pidfd_open pidfd_getfd capset openat2)";
+
 // Newer than libseccomp's table. From 424 on, numbers are the same on every architecture.
 constexpr int kFirstUnnamed = 451;
 constexpr int kLastUnnamed = 511;
@@ -148,10 +163,11 @@ class Filter {
   scmp_filter_ctx context_;
 };
 
-void allow_basics(Filter& filter) {
+void allow_basics(Filter& filter, bool has_openat2 = false) {
   filter.allow(kBasics);
   // These keep their arguments where a filter cannot see them. Told that they are absent, programs fall back.
-  filter.add(kAbsent, "clone3 openat2 io_uring_setup io_uring_enter io_uring_register");
+  filter.add(kAbsent, "clone3 io_uring_setup io_uring_enter io_uring_register");
+  if (!has_openat2) filter.add(kAbsent, "openat2");
 }
 
 void allow_internet(Filter& filter) {
@@ -239,6 +255,47 @@ void save_tiers(const std::string& folder) {
   observer.save(folder + "/observer");
 }
 
+enum class Observing { no, to_explain, to_learn };
+
+// No call that can give access to a file's content escapes this: openat2 and io_uring are absent.
+void save_brokered(const std::string& path, Observing observing) {
+  Filter filter(SCMP_ACT_ALLOW);
+  filter.add(SCMP_ACT_NOTIFY, kBrokered);
+  filter.add(SCMP_ACT_NOTIFY, kFchmodat2);
+  // What a broker opens would get past a program's own Landlock rules. So the program is told that it has none.
+  filter.add(SCMP_ACT_ERRNO(EOPNOTSUPP), "landlock_create_ruleset");
+
+  const bool observes = observing != Observing::no;
+  filter.add(SCMP_ACT_NOTIFY, "open", {lacks(1, observes ? 0 : O_PATH)});
+  filter.add(SCMP_ACT_NOTIFY, "openat", {lacks(2, observes ? 0 : O_PATH)});
+  if (observes) filter.add(SCMP_ACT_NOTIFY, "connect chdir readlink readlinkat");
+  if (observing == Observing::to_learn) {
+    filter.add(SCMP_ACT_NOTIFY, "lstat");
+    filter.add(SCMP_ACT_NOTIFY, "newfstatat", {lacks(3, AT_EMPTY_PATH)});
+    filter.add(SCMP_ACT_NOTIFY, "statx", {lacks(2, AT_EMPTY_PATH)});
+  } else {
+    // A look decides no access, so those that git and walks of a tree make for each file are left out.
+    const scmp_arg_cmp by_name = masked(0, 0xffffffff, static_cast<uint32_t>(AT_FDCWD));
+    filter.add(SCMP_ACT_NOTIFY, "newfstatat", {by_name, lacks(3, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)});
+    filter.add(SCMP_ACT_NOTIFY, "statx", {by_name, lacks(2, AT_EMPTY_PATH | (observes ? 0 : AT_SYMLINK_NOFOLLOW))});
+  }
+  filter.save(path);
+}
+
+void save_broker(const std::string& path) {
+  Filter filter(kRefuse);
+  allow_basics(filter, true);
+  filter.allow(kLookingAtFiles);
+  filter.allow(kBrokering);
+  filter.allow("mmap mprotect", {lacks(2, PROT_EXEC)});
+  filter.allow("prlimit64", {is(0, 0)});
+  filter.allow("prctl", {is(0, PR_SET_PDEATHSIG)});
+  for (const uint64_t request : std::initializer_list<uint64_t>{SECCOMP_IOCTL_NOTIF_RECV, SECCOMP_IOCTL_NOTIF_SEND, SECCOMP_IOCTL_NOTIF_ID_VALID,
+        SECCOMP_IOCTL_NOTIF_ADDFD, FICLONE, FICLONERANGE, FS_IOC_GETFLAGS, FIONBIO})
+    filter.allow("ioctl", {is(1, request)});
+  filter.save(path);
+}
+
 void allow_reading_files(Filter& filter) {
   filter.allow(kLookingAtFiles);
   // Below ABI 3, Landlock lets a file that may be read be opened with O_TRUNC.
@@ -281,4 +338,9 @@ int main(int count, char** arguments) {
   save_refusals(arguments[1]);
   save_tiers(arguments[1]);
   save_own_processes(arguments[1]);
+  const std::string folder = arguments[1];
+  save_brokered(folder + "/brokered", Observing::no);
+  save_brokered(folder + "/brokered_observed", Observing::to_explain);
+  save_brokered(folder + "/brokered_learning", Observing::to_learn);
+  save_broker(folder + "/files");
 }

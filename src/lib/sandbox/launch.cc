@@ -47,6 +47,7 @@ struct Confined::Parts {
   Process init;
   NetworkSockets network;
   std::optional<Observer> observer;
+  BrokerHandles broker;
   std::optional<ExitStatus> status;
 };
 
@@ -57,6 +58,7 @@ Result<> check_landlock_tier(const Plan& plan) {
     return fail("the landlock tier needs Landlock ABI {} (Linux 6.2), and this kernel has {}", kAbiTruncate,
                 abi);
   }
+  if (plan.broker) return fail("the landlock tier has no file broker");
   if (plan.network.dns || !plan.network.tcp_ports.empty())
     return fail("the landlock tier cannot filter the network");
   for (const Mount& mount : plan.mounts) {
@@ -117,11 +119,12 @@ Result<> receive_sockets(Confined::Parts& parts) {
   if (!answer) return fail("{}", answer.error().message);
   if (answer->observer) parts.observer.emplace(std::move(answer->observer));
   parts.network = std::move(answer->network);
+  parts.broker = std::move(answer->broker);
   return {};
 }
 
 Result<> build(const Plan& plan, Streams streams, Confined::Parts& parts) {
-  if (plan.network.tcp_ports.size() * 2 + 5 > ipc::Channel::kMostDescriptors)
+  if (plan.network.tcp_ports.size() * 2 + 14 > ipc::Channel::kMostDescriptors)
     return fail("too many different ports are granted");
   if (plan.tier == Tier::landlock) {
     TRY(check_landlock_tier(plan));
@@ -150,7 +153,26 @@ void let_start(Confined::Parts& parts) {
   }
 }
 
+// The same with a broker, which starts later. No other call may be passed on, since it could be an open.
+void let_start_brokered(Confined::Parts& parts) {
+  CallListener listener(std::move(parts.broker.listener));
+  for (int starts = 0; starts < 2;) {
+    std::array<pollfd, 2> watched = {{{parts.control.fd(), POLLIN, 0}, {listener.fd(), POLLIN, 0}}};
+    if (::poll(watched.data(), watched.size(), -1) <= 0) continue;
+    if ((watched[1].revents & POLLIN) == 0) break;
+    const std::optional<Notification> call = listener.receive();
+    if (!call) continue;
+    if (call->number != SYS_execve && call->number != SYS_execveat) {
+      listener.answer(call->id, ENOSYS);
+    } else if (listener.pass(call->id)) {
+      ++starts;
+    }
+  }
+  parts.broker.listener = listener.release();
+}
+
 Result<> await_start(const Plan& plan, Confined::Parts& parts) {
+  if (plan.broker) let_start_brokered(parts);
   if (parts.observer) let_start(parts);
   const auto report = receive_report(parts.control.fd(), MSG_WAITALL);
   if (!report) return fail_as(Fault::no_sandbox, {"the sandbox's init " + parts.init.wait().describe()});
@@ -170,6 +192,7 @@ Confined::~Confined() = default;
 pid_t Confined::pid() const { return parts_->init.pid(); }
 int Confined::fd() const { return parts_->init.fd(); }
 NetworkSockets Confined::take_network() { return std::move(parts_->network); }
+BrokerHandles Confined::take_broker() { return std::move(parts_->broker); }
 Observer* Confined::observer() { return parts_->observer ? &*parts_->observer : nullptr; }
 
 void Confined::signal(int number) const {

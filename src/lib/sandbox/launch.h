@@ -9,6 +9,7 @@
 #include "lib/base/process.h"
 #include "lib/sandbox/observer.h"
 #include "lib/sandbox/plan.h"
+#include "lib/sandbox/broker_support.h"
 
 namespace bulkhead::sandbox {
 
@@ -55,7 +56,8 @@ class Confined {
   std::optional<ExitStatus> wait_for(std::chrono::milliseconds limit);
 
   NetworkSockets take_network();
-  Observer* observer();  // Null unless it is observed.
+  Observer* observer();  // Null unless it is observed and has no broker.
+  BrokerHandles take_broker();
 
  private:
   std::unique_ptr<Parts> parts_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lib/base/text.h"
+#include "lib/base/spelling.h"
 
 // All that a confined process may see and do, as plain data.
 namespace bulkhead::sandbox {
@@ -32,6 +33,11 @@ struct Mount {
     pin,      // Keeps the folder at the target from being renamed or removed.
   };
 
+  friend constexpr auto spellings(Kind /*any*/) {
+    return std::to_array<std::string_view>(
+        {"read", "write", "storage", "socket", "scratch", "file", "link", "empty", "hide", "protect", "pin"});
+  }
+
   Kind kind = Kind::read;
   std::string source;
   std::string target;
@@ -56,6 +62,13 @@ struct Limits {
   bool operator==(const Limits&) const = default;
 };
 
+// With a file broker, `write` mounts are read-only inside, and every call that opens or changes a file waits
+// for the holder of Confined::take_broker(). The caller must start that process: see confined/broker.
+struct Broker {
+  std::string changes;  // A folder of the host's for the broker's own use. May be empty.
+  bool operator==(const Broker&) const = default;
+};
+
 struct Plan {
   Tier tier = Tier::namespaces;
   std::string program;  // Absolute, as seen inside.
@@ -67,9 +80,10 @@ struct Plan {
   std::string host_name = "bulkhead";  // The host's own when empty.
   Network network;
   Limits limits;
-  bool observed = false;  // Its calls wait for Confined::observer().
+  std::optional<Broker> broker;
+  bool observed = false;  // Its calls wait for Confined::observer(), or for its broker.
   // A process can have only one observer, and WSL2's mirrored networking is one. With this, the sandbox then
-  // starts unobserved.
+  // starts unobserved. A broker is then spared the commonest kind of lstat.
   bool observer_is_optional = false;
   bool operator==(const Plan&) const = default;
 };

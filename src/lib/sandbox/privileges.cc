@@ -11,14 +11,17 @@
 
 namespace bulkhead::sandbox {
 
-Result<> drop_privileges() {
+Result<> drop_privileges(uint32_t kept) {
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return fail_errno("set no_new_privs");
   // This ends at the last capability, or at once without CAP_SETPCAP. no_new_privs holds either way.
   for (int capability = 0; ::prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;) ++capability;
+  return use_capabilities(0, kept);
+}
 
+Result<> use_capabilities(uint32_t in_force, uint32_t kept) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, 2> none{};
-  if (::syscall(SYS_capset, &header, none.data()) != 0) return fail_errno("drop capabilities");
+  std::array<__user_cap_data_struct, 2> sets{{{.effective = in_force, .permitted = kept}}};
+  if (::syscall(SYS_capset, &header, sets.data()) != 0) return fail_errno("drop capabilities");
   return {};
 }
 

@@ -27,6 +27,8 @@ constexpr uint64_t kDeviceNode = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_A
 // The tree is put together over the host's /proc, the one folder from which nothing is ever granted.
 constexpr const char* kWorkshop = "/proc";
 
+constexpr const char* kSharedMemory = "/dev/shm";
+
 // What these say about the host, they say to user 0 even when it has no capability.
 constexpr std::array kProcFilesOfRoot = {"kpagecount", "kpageflags",  "kpagecgroup",  "slabinfo",
                                          "timer_list", "vmallocinfo", "pagetypeinfo", "tty/driver"};
@@ -89,56 +91,84 @@ Result<Fd> make_node(int folder, const std::string& name, bool directory) {
   return open_without_symlinks(folder, name);
 }
 
-// All that is not the host's comes from one tmpfs, the store, so that one size limit covers it.
-class RootBuilder {
+// All that is not the host's comes from one tmpfs, so that one size limit covers it.
+class Store {
  public:
   Result<> start(uint64_t size);
+  Result<Fd> add(mode_t mode, std::string_view bytes = {});
+
+ private:
+  Fd tree_;
+  int serial_ = 0;
+};
+
+class RootBuilder {
+ public:
+  // `write_flags` are those of `write` mounts.
+  RootBuilder(Store& store, uint64_t write_flags) : store_(store), write_flags_(write_flags) {}
+
+  Result<> start();
   Result<> add(const Mount& mount);
   Result<> add_devices();
   Result<> add_proc();
   Result<> enter();
+  Result<Fd> detached_copy();
+  std::vector<PlacedMount> take_placed() { return std::move(placed_); }
 
  private:
+  Result<> make(const Mount& mount);
+  Result<> place(int tree, int point);
+  Result<> seal();
   Result<> bind_host(const Mount& mount, uint64_t flags);
   Result<> add_folder(const std::string& target, mode_t mode, bool writable);
   Result<> add_file(const Mount& mount);
   Result<> add_link(const Mount& mount);
   Result<> guard(const Mount& mount);
   Result<> pin(int folder);
-  Result<Fd> new_in_store(mode_t mode, std::string_view bytes = {});
   Result<Fd> find(const std::string& target, int flags = 0) const;
   Result<Fd> mount_point(const std::string& target, bool directory);
   bool may_create(const std::string& target) const;
 
-  Fd store_;
+  Store& store_;
+  const uint64_t write_flags_;
   Fd root_;
-  int serial_ = 0;
+  int pins_ = 0;
+  std::optional<struct stat> last_placed_;
+  std::vector<PlacedMount> placed_;
   std::map<std::string, bool> is_ours_;  // For each mounted folder: whether we may make mount points in it.
   std::vector<Fd> to_seal_;              // Writable until all mount points are made.
 };
 
-Result<> RootBuilder::start(uint64_t size) {
+Result<> Store::start(uint64_t size) {
   const uint64_t inodes = std::max<uint64_t>(size / 4096, 4096);
   const std::map<std::string, std::string> options = {{"size", std::to_string(size)},
                                                       {"nr_inodes", std::to_string(inodes)}};
-  store_ = TRY(make_file_system("tmpfs", options, kWritable));
+  tree_ = TRY(make_file_system("tmpfs", options, kWritable));
   const Fd workshop = TRY(open_without_symlinks(AT_FDCWD, kWorkshop));
-  TRY(attach(store_.get(), workshop.get()));
-  const Fd folder = TRY(new_in_store(S_IFDIR | 0755));
+  return attach(tree_.get(), workshop.get());
+}
+
+Result<Fd> Store::add(mode_t mode, std::string_view bytes) {
+  const std::string name = std::to_string(++serial_);
+  const int made = S_ISDIR(mode) ? ::mkdirat(tree_.get(), name.c_str(), mode & 07777)
+                                 : ::mknodat(tree_.get(), name.c_str(), mode, 0);
+  Fd node(made == 0 ? ::openat(tree_.get(), name.c_str(), (bytes.empty() ? O_PATH : O_WRONLY) | O_CLOEXEC)
+                    : -1);
+  if (!node) return fail_errno("make a file in memory");
+  TRY(write_all(node.get(), bytes));
+  return node;
+}
+
+Result<> RootBuilder::start() {
+  const Fd folder = TRY(store_.add(S_IFDIR | 0755));
   root_ = TRY(copy_tree(folder.get(), kWritable));
   is_ours_["/"] = true;
   return attach(root_.get(), folder.get());
 }
 
-Result<Fd> RootBuilder::new_in_store(mode_t mode, std::string_view bytes) {
-  const std::string name = std::to_string(++serial_);
-  const int made = S_ISDIR(mode) ? ::mkdirat(store_.get(), name.c_str(), mode & 07777)
-                                 : ::mknodat(store_.get(), name.c_str(), mode, 0);
-  Fd node(made == 0 ? ::openat(store_.get(), name.c_str(), (bytes.empty() ? O_PATH : O_WRONLY) | O_CLOEXEC)
-                    : -1);
-  if (!node) return fail_errno("make a file in memory");
-  TRY(write_all(node.get(), bytes));
-  return node;
+Result<> RootBuilder::place(int tree, int point) {
+  if (::fstat(tree, &last_placed_.emplace()) != 0) return fail_errno("examine a mount");
+  return attach(tree, point);
 }
 
 Result<Fd> RootBuilder::find(const std::string& target, int flags) const {
@@ -169,24 +199,24 @@ Result<> RootBuilder::bind_host(const Mount& mount, uint64_t flags) {
   const bool directory = is_directory(source.get());
   const Fd point = TRY(mount_point(mount.target, directory));
   if (directory) is_ours_[mount.target] = mount.kind == Kind::storage;
-  return attach(tree.get(), point.get());
+  return place(tree.get(), point.get());
 }
 
 Result<> RootBuilder::add_folder(const std::string& target, mode_t mode, bool writable) {
-  const Fd folder = TRY(new_in_store(S_IFDIR | mode));
+  const Fd folder = TRY(store_.add(S_IFDIR | mode));
   Fd tree = TRY(copy_tree(folder.get(), kWritable));
   const Fd point = TRY(mount_point(target, true));
-  TRY(attach(tree.get(), point.get()));
+  TRY(place(tree.get(), point.get()));
   is_ours_[target] = true;
   if (!writable) to_seal_.push_back(std::move(tree));
   return {};
 }
 
 Result<> RootBuilder::add_file(const Mount& mount) {
-  const Fd file = TRY(new_in_store(S_IFREG | 0644, mount.source));
+  const Fd file = TRY(store_.add(S_IFREG | 0644, mount.source));
   const Fd tree = TRY(copy_tree(file.get(), kReadOnly));
   const Fd point = TRY(mount_point(mount.target, false));
-  return attach(tree.get(), point.get());
+  return place(tree.get(), point.get());
 }
 
 Result<> RootBuilder::add_link(const Mount& mount) {
@@ -210,9 +240,9 @@ Result<> RootBuilder::add_link(const Mount& mount) {
 // /proc will cover.
 Result<> RootBuilder::pin(int folder) {
   const Fd view = TRY(copy_tree(folder, kReadOnly));
-  const Fd point = TRY(mount_point(fmt::format("/proc/{}", ++serial_), true));
+  const Fd point = TRY(mount_point(fmt::format("/proc/{}", ++pins_), true));
   TRY(attach(view.get(), point.get()));
-  const Fd blank = TRY(new_in_store(S_IFDIR));
+  const Fd blank = TRY(store_.add(S_IFDIR));
   const Fd cover = TRY(copy_tree(blank.get(), kReadOnly));
   return attach(cover.get(), view.get());
 }
@@ -229,21 +259,33 @@ Result<> RootBuilder::guard(const Mount& mount) {
   if (mount.kind == Kind::hide && directory) return add_folder(mount.target, 0111, false);
   // A socket that nobody may open: programs that look for an optional regular file just pass over it.
   Fd blank;
-  if (mount.kind == Kind::hide) blank = TRY(new_in_store(S_IFSOCK));
+  if (mount.kind == Kind::hide) blank = TRY(store_.add(S_IFSOCK));
   const Fd tree = TRY(copy_tree(blank ? blank.get() : point->get(), kReadOnly));
-  return attach(tree.get(), point->get());
+  return place(tree.get(), point->get());
 }
 
 Result<> RootBuilder::add(const Mount& mount) {
+  last_placed_.reset();
+  if (const auto made = make(mount); !made)
+    return fail("cannot set up {} in the sandbox: {}", visible(mount.target), made.error().message);
+  if (last_placed_) {
+    placed_.push_back({mount.kind, mount.target, mount.source == mount.target, S_ISDIR(last_placed_->st_mode),
+                       last_placed_->st_dev, last_placed_->st_ino});
+  }
+  return {};
+}
+
+Result<> RootBuilder::make(const Mount& mount) {
   switch (mount.kind) {
     case Kind::read:
     case Kind::socket:
       return bind_host(mount, kReadOnly);
     case Kind::write:
+      return bind_host(mount, write_flags_);
     case Kind::storage:
       return bind_host(mount, kWritable);
     case Kind::scratch:
-      return add_folder(mount.target, mount.target.ends_with("/tmp") ? 01777 : 0700, true);
+      return add_folder(mount.target, mount.target.ends_with("/tmp") || mount.target == kSharedMemory ? 01777 : 0700, true);
     case Kind::empty:
       return add_folder(mount.target, 0755, false);
     case Kind::file:
@@ -271,7 +313,7 @@ Result<> RootBuilder::add_devices() {
   const Fd terminals = TRY(make_file_system("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC));
   const Fd point = TRY(mount_point("/dev/pts", true));
   TRY(attach(terminals.get(), point.get()));
-  return add_folder("/dev/shm", 01777, true);
+  return add({Kind::scratch, "", kSharedMemory});
 }
 
 // Read-only, since user 0 needs no capability to write the host's settings.
@@ -286,9 +328,18 @@ Result<> RootBuilder::add_proc() {
   return {};
 }
 
-Result<> RootBuilder::enter() {
+Result<> RootBuilder::seal() {
   for (const Fd& tree : to_seal_) TRY(set_flags(tree.get(), kReadOnly, 0));
-  TRY(set_flags(root_.get(), kReadOnly, 0));
+  return set_flags(root_.get(), kReadOnly, 0);
+}
+
+Result<Fd> RootBuilder::detached_copy() {
+  TRY(seal());
+  return copy_tree(root_.get(), kWritable);
+}
+
+Result<> RootBuilder::enter() {
+  TRY(seal());
   if (::fchdir(root_.get()) != 0 || ::syscall(SYS_pivot_root, ".", ".") != 0 ||
       ::umount2(".", MNT_DETACH) != 0 || ::chdir("/") != 0) {
     return fail_errno("switch to the sandbox's root");
@@ -297,10 +348,29 @@ Result<> RootBuilder::enter() {
 }
 
 bool is_plain_target(std::string_view target) {
-  if (!target.starts_with('/') || is_within(target, kWorkshop)) return false;
-  return std::ranges::none_of(split(target.substr(1), '/'), [](std::string_view name) {
-    return name.empty() || name == "." || name == "..";
-  });
+  return target != "/" && is_folded(target) && !is_within(target, kWorkshop);
+}
+
+Result<Fd> copy_host_folder(const std::string& path, uint64_t flags) {
+  const Fd folder = TRY(open_without_symlinks(AT_FDCWD, path));
+  return copy_tree(folder.get(), flags);
+}
+
+// The write grants at their usual paths, so that a descriptor from there shows the right one in /proc.
+Result<Fd> build_writable_root(Store& store, const std::vector<const Mount*>& mounts) {
+  RootBuilder root(store, kWritable);
+  TRY(root.start());
+  std::vector<const Mount*> added;
+  for (const Mount* mount : mounts) {
+    const auto holds_it = [&](const Mount* outer) { return is_within(mount->target, outer->target); };
+    const bool restricts = mount->kind == Kind::hide || mount->kind == Kind::protect ||
+                           (mount->kind == Kind::read && mount->source == mount->target);
+    if (mount->kind == Kind::write) added.push_back(mount);
+    if (std::ranges::none_of(added, holds_it)) continue;
+    if (mount->kind == Kind::write || restricts) TRY(root.add(*mount));
+    if (mount->kind == Kind::file) TRY(root.add({Kind::hide, "", mount->target}));
+  }
+  return root.detached_copy();
 }
 
 }  // namespace
@@ -318,7 +388,7 @@ bool move_aside(int folder, const std::string& name) {
          0;
 }
 
-Result<> enter_root(const Plan& plan) {
+Result<> enter_root(const Plan& plan, BrokerHandles& for_broker) {
   std::vector<const Mount*> mounts;
   uint64_t size = std::max<uint64_t>(plan.limits.tmp, 1);
   for (const Mount& mount : plan.mounts) {
@@ -329,15 +399,19 @@ Result<> enter_root(const Plan& plan) {
   std::ranges::sort(mounts, {}, [](const Mount* mount) { return std::pair(mount->target.size(), mount); });
 
   const mode_t callers_mask = ::umask(0);
-  RootBuilder root;
-  TRY(root.start(size));
+  if (plan.broker) for_broker.proc = TRY(copy_host_folder(kWorkshop, kReadOnly));
+  if (plan.broker && !plan.broker->changes.empty())
+    for_broker.changes = TRY(copy_host_folder(plan.broker->changes, kWritable));
+  Store store;
+  TRY(store.start(size));
+  if (plan.broker) for_broker.writable = TRY(build_writable_root(store, mounts));
+
+  RootBuilder root(store, plan.broker ? kReadOnly : kWritable);
+  TRY(root.start());
   TRY(root.add_devices());
-  for (const Mount* mount : mounts) {
-    if (const auto added = root.add(*mount); !added) {
-      return fail("cannot set up {} in the sandbox: {}", visible(mount->target), added.error().message);
-    }
-  }
+  for (const Mount* mount : mounts) TRY(root.add(*mount));
   TRY(root.add_proc());
+  if (plan.broker) for_broker.mounts = root.take_placed();
   ::umask(callers_mask);
   return root.enter();
 }

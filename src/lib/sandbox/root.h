@@ -5,6 +5,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/sandbox/plan.h"
+#include "lib/sandbox/broker_support.h"
 
 namespace bulkhead::sandbox {
 
@@ -12,7 +13,7 @@ inline constexpr std::array kDevices = {"/dev/null",   "/dev/zero",    "/dev/ful
                                         "/dev/random", "/dev/urandom", "/dev/tty"};
 
 // In a new mount namespace: assembles the Plan's file tree, makes it the root, and lets go of the host's.
-Result<> enter_root(const Plan& plan);
+Result<> enter_root(const Plan& plan, BrokerHandles& for_broker);
 
 // An O_PATH descriptor. A symlink on the way is an error (ELOOP); one at the end too, unless `flags` has
 // O_NOFOLLOW, which opens the symlink itself.

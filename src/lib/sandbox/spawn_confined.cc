@@ -39,6 +39,8 @@ RoleTraits traits_of(Role role) {
       return {"bulkhead-mock", Rights::listen};
     case Role::fetcher:
       return {"bulkhead-fetch", Rights::dial};
+    case Role::broker:
+      return {"bulkhead-files", Rights::files};
     case Role::name_service:
       return {"bulkhead-names", Rights::name_service};
 

@@ -27,6 +27,7 @@ enum class Role {
   console,       // The HTTP side of the console, and of a login's redirect.
   mock_network,  // Answers for every host while a server is probed.
   fetcher,       // Makes requests to an authorization server, and parses the replies.
+  broker,        // Opens and changes files for a sandbox. Its `prepare` must join that sandbox.
   name_service,  // Looks up names for one of those that dial: see lib/net/name_service.h.
 
   parser,  // Parses bytes that it was handed.

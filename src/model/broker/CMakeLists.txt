@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/changes model/protection)
+bulkhead_module(USES lib/base lib/changes lib/sandbox model/protection)

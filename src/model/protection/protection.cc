@@ -5,6 +5,7 @@
 
 #include "lib/base/paths.h"
 #include "lib/net/file_url.h"
+#include <array>
 
 namespace bulkhead::plan {
 namespace {
@@ -15,7 +16,8 @@ using Level = Standing::Level;
 constexpr std::string_view kProtected[] = {
     // What is listed within .git stays guarded when .git itself is unprotected.
     ".git", ".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir", ".git/modules",
-    ".git/worktrees/*/commondir", ".git/worktrees/*/config.worktree",
+    ".git/worktrees/*/commondir", ".git/worktrees/*/config.worktree", ".git/worktrees/*/config",
+    ".git/worktrees/*/hooks",
     ".gitconfig", ".config/git", ".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".hg",
     // AI clients and editors.
     ".mcp.json", ".claude", ".claude.json", ".codex", ".cursor", ".gemini", ".windsurf", ".cline", ".roo", ".zed",
@@ -33,8 +35,32 @@ constexpr std::string_view kProtected[] = {
     "permissions.json", "permissions.toml", "permissions.yaml", "permissions.yml", ".permissions.json"};
 // clang-format on
 
-constexpr std::string_view kHidden[] = {".env", ".env.*"};
+constexpr std::string_view kHidden[] = {".env", ".env.*", ".env~"};
 constexpr std::string_view kTemplates[] = {".env.example", ".env.sample", ".env.template", ".env.dist"};
+
+// Package managers unpack whatever a package holds into these, its author's editor settings included.
+constexpr std::string_view kPackageFolders[] = {"node_modules", "site-packages", ".cache"};
+
+// For each first letter of a name, the last letters with which it may end a built-in pattern. Letters are taken
+// modulo 32. A broker asks about every name of every path, and this answers for most.
+constexpr auto kPossibleEnds = [] {
+  std::array<uint32_t, 32> ends{};
+  const auto add = [&](std::string_view pattern) {
+    const std::string_view name = pattern.substr(pattern.rfind('/') + 1);
+    for (size_t first = 0; first < ends.size(); ++first) {
+      if (name.front() == '*' || first == name.front() % 32U)
+        ends.at(first) |= name.back() == '*' ? ~0U : 1U << (name.back() % 32U);
+    }
+  };
+  for (const std::string_view pattern : kProtected) add(pattern);
+  for (const std::string_view pattern : kHidden) add(pattern);
+  return ends;
+}();
+
+bool may_be_built_in(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return !name.empty() && (kPossibleEnds.at(name.front() % 32U) >> (name.back() % 32U) & 1U) != 0;
+}
 
 // Compares one name at a time from the end, so most paths fail on their last letter.
 bool pattern_matches(std::string_view pattern, std::string_view path) {
@@ -73,21 +99,63 @@ std::optional<Standing> own_standing(const Protection& protection, std::string_v
   if (auto named = first_match(protection.hide, path, Level::hidden)) return named;
   if (auto named = first_match(protection.unprotect, path, Level::free)) return named;
   if (auto named = first_match(protection.protect, path, Level::read_only)) return named;
+  if (!may_be_built_in(path)) return std::nullopt;
   if (auto known = first_match(kHidden, path, Level::hidden);
       known && !first_match(kTemplates, path, Level::free))
     return known;
   return first_match(kProtected, path, Level::read_only);
 }
 
-Standing standing_below(const Protection& protection, std::string_view root, std::string_view path) {
+bool is_built_in(const Protection& protection, const Standing& standing) {
+  return !standing.pattern.empty() && !standing.pattern.starts_with('/') &&
+         std::ranges::count(protection.hide, standing.pattern) == 0 &&
+         std::ranges::count(protection.protect, standing.pattern) == 0;
+}
+
+bool is_package_folder(std::string_view name) { return std::ranges::count(kPackageFolders, name) > 0; }
+
+bool is_in_package(std::string_view root, std::string_view path) {
+  // The folder itself and a package's own name come between.
+  for (size_t start = root.size(); start < path.size();) {
+    const size_t end = std::min(path.find('/', start + 1), path.size());
+    if (is_package_folder(path.substr(start + 1, end - start - 1)))
+      return path.find('/', end + 1) != std::string_view::npos;
+    start = end;
+  }
+  return false;
+}
+
+Standing standing_below(const Protection& protection, std::string_view root, std::string_view path,
+                        bool is_folder) {
   Standing standing;
   for (size_t end = root.size(); end < path.size() && standing.level != Level::hidden;) {
     end = std::min(path.find('/', end + 1), path.size());
     const auto own = own_standing(protection, path.substr(0, end));
-    const bool is_virtualenv = own && own->pattern == kHidden[0] && end < path.size();
-    if (own && !is_virtualenv) standing = *own;
+    if (!own) continue;
+    if (own->level != Level::free && is_built_in(protection, *own)) {
+      const bool is_virtualenv = own->level == Level::hidden && (end < path.size() || is_folder);
+      const bool is_of_git = own->pattern == ".git" || own->pattern.starts_with(".git/");
+      if (is_virtualenv || (own->level == Level::read_only && !is_of_git && is_in_package(root, path.substr(0, end))))
+        continue;
+    }
+    standing = *own;
   }
   return standing;
+}
+
+std::optional<Standing> standing_through(const Protection& protection, std::string_view folder) {
+  const auto first_through = [&](const auto& patterns, Level level) -> std::optional<Standing> {
+    for (const std::string_view pattern : patterns) {
+      if (level == Level::read_only && std::ranges::count(protection.unprotect, pattern) > 0) continue;
+      for (size_t end = pattern.find('/', 1); end != std::string_view::npos; end = pattern.find('/', end + 1)) {
+        if (pattern_matches(pattern.substr(0, end), folder)) return Standing{level, pattern};
+      }
+    }
+    return std::nullopt;
+  };
+  if (auto named = first_through(protection.hide, Level::hidden)) return named;
+  if (auto named = first_through(protection.protect, Level::read_only)) return named;
+  return first_through(kProtected, Level::read_only);
 }
 
 Standing standing_of(const Protection& protection, std::string_view path) {

@@ -46,7 +46,17 @@ std::optional<Standing> own_standing(const Protection& protection, std::string_v
 
 // The standing of a folded path below `root`. Patterns apply only to the names after `root`: a grant of
 // ".git" frees that folder, while ".git/hooks" in it stays protected.
-Standing standing_below(const Protection& protection, std::string_view root, std::string_view path);
+// A folder named like ".env" is a virtualenv, and is not hidden. Of the built-in protected names only those of
+// git count inside an installed package.
+Standing standing_below(const Protection& protection, std::string_view root, std::string_view path,
+                        bool is_folder = false);
+
+// A pattern of several names that starts at `folder` and ends below it, as ".config/git" does at ".config".
+std::optional<Standing> standing_through(const Protection& protection, std::string_view folder);
+
+bool is_built_in(const Protection& protection, const Standing& standing);  // Not from the entry's own lists.
+bool is_package_folder(std::string_view name);                             // Such as "node_modules".
+bool is_in_package(std::string_view root, std::string_view path);
 
 // The same below the nearest writable grant, and free outside them all.
 Standing standing_of(const Protection& protection, std::string_view path);

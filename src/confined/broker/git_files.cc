@@ -1,0 +1,160 @@
+#include "confined/broker/git_files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "confined/broker/git_rules.h"
+#include "confined/broker/held_writes.h"
+#include "confined/manifests/manifest_formats.h"
+#include "lib/base/hash.h"
+#include "lib/base/paths.h"
+
+namespace bulkhead::broker {
+namespace {
+
+constexpr size_t kLargestConfig = 1 << 20;
+constexpr size_t kLargestTracked = 1 << 20;
+constexpr size_t kLargestIndex = 256 << 20;
+constexpr size_t kMostRepositories = 10000;
+constexpr size_t kMostPointers = 16;
+// A server that writes the index could test guesses at a hidden file's content.
+constexpr size_t kMostWrongIndexes = 64;
+
+}  // namespace
+
+bool is_git(const CallingThread& thread) { return file_name(thread.program()) == "git"; }
+
+bool GitFiles::is_open_repository(const std::string& git) {
+  return file_name(git) == ".git" && view_.is_in_write_grant(git) && guards_.judge_path(git, true).is_free();
+}
+
+void GitFiles::note_new_folder(const std::string& path) {
+  if (file_name(path) == ".git" && fresh_.size() < kMostRepositories) fresh_.insert(path);
+}
+
+void GitFiles::note_removal(const std::string& path) { fresh_.erase(path); }
+
+void GitFiles::note_move(const std::string& from, const std::string& to) {
+  std::set<std::string> moved;
+  for (const std::string& git : fresh_) {
+    if (is_within(git, to) || git == from) continue;
+    moved.insert(is_within(git, from) ? to + git.substr(from.size()) : git);
+  }
+  fresh_ = std::move(moved);
+}
+
+bool GitFiles::may_write(const Place& place, const Judgement& judgement, mode_t type) const {
+  if (!judgement.is_built_in || judgement.pattern != ".git/hooks") return false;
+  const std::string folder = parent_path(place.path);
+  if (type == S_IFDIR) return fresh_.contains(folder);
+  return type == S_IFREG && place.path.ends_with(".sample") && fresh_.contains(parent_path(folder));
+}
+
+bool GitFiles::is_commondir(const Place& place, const Judgement& judgement) {
+  return judgement.is_built_in && judgement.pattern == ".git/worktrees/*/commondir" &&
+         is_open_repository(parent_path(parent_path(parent_path(place.path))));
+}
+
+bool GitFiles::may_remove(const Place& place, const Judgement& judgement) {
+  return may_set_mode(place, judgement) || is_commondir(place, judgement);
+}
+
+bool GitFiles::may_set_mode(const Place& place, const Judgement& judgement) const {
+  return may_write(place, judgement, place.type()) ||
+         (judgement.is_built_in && judgement.pattern == ".git/config" &&
+          fresh_.contains(parent_path(place.path)));
+}
+
+Result<bool> GitFiles::replace_config(const Place& from, const Place& to, const Judgement& judgement) {
+  const std::string git = parent_path(to.path);
+  if (!judgement.is_built_in || judgement.pattern != ".git/config" || from.path != to.path + ".lock" ||
+      from.type() != S_IFREG || (to.status && to.type() != S_IFREG) || !is_open_repository(git))
+    return false;
+  const Result<std::string> before = to.status ? view_.read(to.path, kLargestConfig) : "";
+  const Result<std::string> after = view_.read(from.path, kLargestConfig);
+  const Repository repository = fresh_.contains(git) ? Repository::fresh : Repository::existing;
+  if (!before || !after || !is_harmless_config_change(*before, *after, repository)) return false;
+  // A copy, since the server may still have the lock file open.
+  TRY(writer_.install(to, *after, from.status.value().st_mode));
+  writer_.record([&](auto& recorder) { recorder.will_change(from.path); });
+  ::unlinkat(from.folder.get(), from.name.c_str(), 0);
+  return true;
+}
+
+std::optional<Fd> GitFiles::open_pointer(const Place& place, const Judgement& judgement,
+                                         const CallingThread& thread) {
+  const bool is_pointer = is_commondir(place, judgement) || is_open_repository(place.path);
+  if (!is_pointer || place.status || !place.folder || !is_git(thread)) return std::nullopt;
+  Result<Fd> stand_in = make_stand_in("", 0666 & ~writer_.adopt_umask(thread));
+  Result<Fd> for_git = stand_in ? SandboxView::reopen(stand_in->get(), O_WRONLY) : fail_with(ENOMEM);
+  if (!for_git) return std::nullopt;
+  if (pointers_.size() >= kMostPointers) pointers_.erase(pointers_.begin());
+  pointers_.insert_or_assign(place.path, *std::move(stand_in));
+  return *std::move(for_git);
+}
+
+bool GitFiles::is_safe_pointer(const std::string& path, std::string_view content) {
+  if (file_name(path) == "commondir") return content == "../..\n";
+  constexpr std::string_view kStart = "gitdir: ";
+  if (!content.starts_with(kStart)) return false;
+  const std::string_view text = content.substr(kStart.size(), content.size() - kStart.size() - 1);
+  // The last three names decide which guards hold there, so they must be written out.
+  const std::string written = join_path(parent_path(path), text);
+  if (visible(text) != text || trim(text) != text || !is_folded("/" + std::string(file_name(written))) ||
+      !written.ends_with(fmt::format("/.git/worktrees/{}", file_name(written))))
+    return false;
+  const Result<Resolved> own = resolve(written, LastLink::follow, nullptr);
+  return own && own->links.empty() && is_open_repository(parent_path(parent_path(own->path)));
+}
+
+void GitFiles::settle() {
+  std::erase_if(pointers_, [&](const auto& pointer) {
+    const auto& [path, stand_in] = pointer;
+    struct stat status{};
+    ::fstat(stand_in.get(), &status);
+    ::lseek(stand_in.get(), 0, SEEK_SET);
+    const Result<std::string> content = read_all(stand_in.get(), PATH_MAX);
+    if (content && !content->ends_with('\n')) return false;
+    const Turn turn = writer_.take_turn(Turn::Kind::alone);
+    const Result<Place> place = writer_.place_at({.path = path});
+    if (!content || !place || place->status || !is_safe_pointer(path, *content) ||
+        !writer_.install(*place, *content, status.st_mode))
+      reporter_.add({FileRefusal::Act::change, path});
+    return true;
+  });
+}
+
+// Empty if the folder is no work tree. Only an index that the sandbox can read counts.
+std::optional<std::string> GitFiles::index_of(const std::string& work_tree) {
+  std::string git = join_path(work_tree, ".git");
+  if (!view_.status_of(git)) return std::nullopt;
+  for (const std::string& text : manifests::parse_git_link(view_.read(git, PATH_MAX).value_or("")).items)
+    git = fold_path(join_path(work_tree, text));
+  const std::string index = join_path(git, "index");
+  return guards_.judge_path(index, false).level == Level::hidden
+             ? ""
+             : view_.read(index, kLargestIndex).value_or("");
+}
+
+std::optional<Fd> GitFiles::open_tracked(const std::string& path, const Judgement& judgement,
+                                         const CallingThread& thread) {
+  const auto wrong = wrong_indexes_.find(path);
+  if (!judgement.is_built_in ||
+      (wrong != wrong_indexes_.end() && wrong->second.size() >= kMostWrongIndexes) ||
+      wrong_indexes_.size() >= kMostRepositories || !is_git(thread))
+    return std::nullopt;
+  for (std::string folder = parent_path(path); !root_of(guards_.rules(), folder).empty();
+       folder = parent_path(folder)) {
+    const std::optional<std::string> index = index_of(folder);
+    if (!index) continue;
+    const Result<std::string> content = view_.read(path, kLargestTracked);
+    if (content && is_in_index(*index, path.substr(folder.size() + 1), *content)) {
+      if (Result<Fd> copy = make_stand_in(*content, 0600)) return *std::move(copy);
+    }
+    wrong_indexes_[path].insert(sha256(*index));
+    break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace bulkhead::broker

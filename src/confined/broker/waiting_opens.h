@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "lib/sandbox/call_listener.h"
+
+namespace bulkhead::broker {
+
+// Opens that would block, as that of a FIFO does until its other end is opened. The kernel gives no sign of that, so
+// they are tried again from time to time.
+class WaitingOpens {
+ public:
+  WaitingOpens(const sandbox::CallListener& listener, int proc) : listener_(listener), proc_(proc) {}
+
+  bool empty() const { return waiting_.empty(); }
+  // With `reader`, the call gets that descriptor once the FIFO has had a writer.
+  void add(const sandbox::Notification& call, Fd reader, bool close_on_exec);
+  // `repeat` handles a call from the start, and may add it again.
+  void try_again(const std::function<void(const sandbox::Notification&)>& repeat);
+
+ private:
+  struct Waiting {
+    sandbox::Notification call;
+    Fd reader;
+    bool close_on_exec = false;
+  };
+
+  const sandbox::CallListener& listener_;
+  const int proc_;
+  std::vector<Waiting> waiting_;
+};
+
+}  // namespace bulkhead::broker

@@ -1,0 +1,49 @@
+#include "lib/sandbox/call_listener.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+
+namespace bulkhead::sandbox {
+
+CallListener::CallListener(Fd listener) : listener_(std::move(listener)) {
+  // From Linux 6.6: the two sides take turns on one processor, which makes a call several times cheaper.
+  constexpr unsigned long kSetFlags = SECCOMP_IOW(4, uint64_t);
+  constexpr unsigned long kSynchronousWakeUp = 1;
+  ::ioctl(fd(), kSetFlags, kSynchronousWakeUp);
+}
+
+std::optional<Notification> CallListener::receive() const {
+  seccomp_notif call{};
+  if (::ioctl(fd(), SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) return std::nullopt;
+  Notification received{call.id, static_cast<pid_t>(call.pid), call.data.nr};
+  std::ranges::copy(call.data.args, received.arguments.begin());
+  return received;
+}
+
+bool CallListener::is_waiting(uint64_t call) const {
+  return ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ID_VALID, &call) == 0;
+}
+
+bool CallListener::pass(uint64_t call) const {
+  seccomp_notif_resp reply{.id = call, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+  return ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_SEND, &reply) == 0;
+}
+
+void CallListener::answer(uint64_t call, int error) const {
+  seccomp_notif_resp reply{.id = call, .error = -error};
+  ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_SEND, &reply);
+}
+
+void CallListener::answer_with_descriptor(uint64_t call, int file, bool close_on_exec) const {
+  seccomp_notif_addfd added{.id = call,
+                            .flags = SECCOMP_ADDFD_FLAG_SEND,
+                            .srcfd = static_cast<uint32_t>(file),
+                            .newfd_flags = close_on_exec ? uint32_t{O_CLOEXEC} : 0};
+  // The call still waits if its process has too many descriptors.
+  if (::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &added) < 0) answer(call, errno);
+}
+
+}  // namespace bulkhead::sandbox
