@@ -234,6 +234,10 @@ class ApprovalRound {
       return {};
     }
     TRY(trust::accept(caller_, item.id, *scope));
+    if (item.is_write) {
+      fmt::print("Written, as shown. The call need not be repeated.\n");
+      return {};
+    }
     fmt::print("Allowed {1}. {0}\n",
                item.grant ? "A call that still waits goes on; have the model repeat one that has failed."
                           : "Have the model make the same call again.",

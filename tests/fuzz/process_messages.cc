@@ -67,15 +67,16 @@ constexpr std::array kReceiversOf = {&receive<Messages>...};
 
 constexpr auto kReceivers =
     kReceiversOf<messages::Request, messages::News, Event, messages::Worker, messages::Review::Reply,
-                 messages::FileNews, Result<>, journal::FileRequest, sandbox::HandedOut, messages::StartGate,
-                 messages::ConsoleRequest, messages::LogRequest, messages::TakeRecords::Reply,
-                 messages::DriftReport, messages::ToolListScan, messages::Greeting, evidence::CodeFacts,
-                 manifests::ParseRequest, manifests::Names, manifests::PackageJson, manifests::NpmPrograms,
-                 manifests::NpmLock, manifests::Registry, manifests::Requirements, manifests::GitConfig,
-                 manifests::GitSettings, manifests::Npmrc, manifests::ScriptNeeds, auth::SpawnRequest,
-                 auth::FetchRequest, auth::FetchAnswer, auth::AuthorizationResponse, auth::RedirectVerdict,
-                 remote::BridgeHello, remote::BridgeTarget, remote::TokenQuestion, remote::Access,
-                 probe::ProberRequest, probe::NetworkReport, egress::Order, PolicySnapshot>;
+                 messages::FileNews, messages::WriteQuestion, Result<>, journal::FileRequest,
+                 sandbox::HandedOut, messages::StartGate, messages::ConsoleRequest, messages::LogRequest,
+                 messages::TakeRecords::Reply, messages::DriftReport, messages::ToolListScan,
+                 messages::Greeting, evidence::CodeFacts, manifests::ParseRequest, manifests::Names,
+                 manifests::PackageJson, manifests::NpmPrograms, manifests::NpmLock, manifests::Registry,
+                 manifests::Requirements, manifests::GitConfig, manifests::GitSettings, manifests::Npmrc,
+                 manifests::ScriptNeeds, auth::SpawnRequest, auth::FetchRequest, auth::FetchAnswer,
+                 auth::AuthorizationResponse, auth::RedirectVerdict, remote::BridgeHello,
+                 remote::BridgeTarget, remote::TokenQuestion, remote::Access, probe::ProberRequest,
+                 probe::NetworkReport, egress::Order, PolicySnapshot>;
 
 }  // namespace
 

@@ -95,6 +95,13 @@ class FakeMonitor final : public gate::MonitorPort {
     if (catches_up) caught_up_with.push_back(board);
     return std::exchange(file_news, {});
   }
+  std::optional<messages::WriteQuestion> offer_writes(changes::Cause /*call*/) override {
+    return std::exchange(write_question, std::nullopt);
+  }
+  bool answer_writes(messages::AnswerWrites answer) override {
+    write_answers.push_back(answer.is_yes);
+    return true;
+  }
 
   // What `bulkhead approve ID` does for the latest question.
   void approve_latest(Scope scope) { answers[filed.back().fingerprint] = scope; }
@@ -116,6 +123,8 @@ class FakeMonitor final : public gate::MonitorPort {
   std::vector<changes::Cause> board;
   bool board_has_news = false;
   messages::FileNews file_news;
+  std::optional<messages::WriteQuestion> write_question;  // The next to be offered.
+  std::vector<bool> write_answers;
   std::vector<std::vector<changes::Cause>> caught_up_with;  // The board, at each time.
 };
 

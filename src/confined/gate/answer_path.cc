@@ -181,13 +181,25 @@ void AnswerPath::deliver(Exchange& exchange, const mcp::Message& answer) {
 }
 
 void AnswerPath::conclude(Exchange& exchange, const mcp::Message& answer) {
-  if (exchange.call == 0 || (!can_carry_lines(answer) && !exchange.awaits_repetition))
+  if (exchange.call == 0 ||
+      (!can_carry_lines(answer) && !exchange.awaits_repetition && !parts_.writes.concerns(exchange)))
     return parts_.replies.answer(exchange, answer);
   if (const auto lines = parts_.grants.conclude(exchange, CallOutcome(answer)))
-    return send_with(exchange, answer, *lines);
-  parts_.grants.postpone(exchange,
-                         [this, kept = std::make_shared<const mcp::Message>(copy_of(answer))](
-                             Exchange& waiting, const Strings& lines) { send_with(waiting, *kept, lines); });
+    return settle_writes(exchange, answer, *lines);
+  parts_.grants.postpone(
+      exchange, [this, kept = std::make_shared<const mcp::Message>(copy_of(answer))](
+                    Exchange& waiting, const Strings& lines) { settle_writes(waiting, *kept, lines); });
+}
+
+void AnswerPath::settle_writes(Exchange& exchange, const mcp::Message& answer, const Strings& lines) {
+  if (!parts_.writes.concerns(exchange)) return send_with(exchange, answer, lines);
+  parts_.writes.hold(exchange, [this, lines, kept = std::make_shared<const mcp::Message>(copy_of(answer))](
+                                   Exchange& waiting, const WriteQuestions::Outcome& writes) {
+    if (!writes.is_made) return send_with(waiting, as_failure(*kept, as_block(writes.lines)), lines);
+    Strings all = writes.lines;
+    all.insert(all.end(), lines.begin(), lines.end());
+    send_with(waiting, *kept, all);
+  });
 }
 
 void AnswerPath::send_with(Exchange& exchange, const mcp::Message& answer, const Strings& lines) {

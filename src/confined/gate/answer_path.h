@@ -8,6 +8,7 @@
 #include "confined/gate/late_tools.h"
 #include "confined/gate/server_connection.h"
 #include "confined/gate/task_table.h"
+#include "confined/gate/write_questions.h"
 #include "model/mcp/page_walk.h"
 
 namespace bulkhead::gate {
@@ -32,6 +33,7 @@ class AnswerPath {
     GrantQuestions& grants;
     LateTools& late_tools;
     CallFiles& files;
+    WriteQuestions& writes;
   };
 
   explicit AnswerPath(const Parts& parts) : parts_(parts) {}
@@ -43,10 +45,11 @@ class AnswerPath {
   // The same after the user's yes, with a refusal if the answer has been dropped in the meantime.
   void release_held(Exchange& exchange);
 
-  // Gives the client this answer, with the lines that explain it. It may have to wait for a grant's question.
+  // Gives the client this answer, with the lines that explain it. It may have to wait for a question.
   void conclude(Exchange& exchange, const mcp::Message& answer);
 
  private:
+  void settle_writes(Exchange& exchange, const mcp::Message& answer, const Strings& lines);
   void send_with(Exchange& exchange, const mcp::Message& answer, const Strings& lines);
   void add_lines_and_send(Exchange& exchange, const mcp::Message& answer, const Strings& lines);
   void end_endless_list(const mcp::Message& request, mcp::Message& answer);

@@ -12,11 +12,19 @@ Asking way_to_ask(const Exchange& exchange, const ClientConnection& client) {
                                                                                          : Asking::impossible;
 }
 
-std::string make_form(const std::string& message, bool offers_always, bool offers_no,
+std::vector<Scope> usual_scopes(bool offers_always) {
+  std::vector scopes{Scope::once, Scope::session};
+  if (offers_always) scopes.push_back(Scope::always);
+  return scopes;
+}
+
+// It needs a field: Codex with approvals off accepts a form that has none, and shows it to nobody.
+std::string make_form(const std::string& message, const std::vector<Scope>& scopes, bool offers_no,
                       const std::string& lasting) {
-  JsonArray choices{"once", "session"};
-  if (offers_always) choices.emplace_back("always");
+  JsonArray choices;
+  for (const Scope scope : scopes) choices.emplace_back(spelling(scope));
   if (offers_no) choices.emplace_back("no");
+  const bool offers_always = scopes.back() == Scope::always;
   std::string description =
       offers_always ? "Once, for this session, or always (saved in the policy)" : "Once, or for this session";
   // Claude Code shows only about 60 characters of it.
@@ -24,11 +32,10 @@ std::string make_form(const std::string& message, bool offers_always, bool offer
     description = offers_always ? fmt::format("Session, always: {}. Always is saved in the policy", lasting)
                                 : "Session: " + lasting;
   }
-  const JsonObject scope{{"type", "string"},
-                         {"title", "Allow"},
-                         {"description", description},
-                         {"enum", choices},
-                         {"default", "once"}};
+  JsonObject scope{{"type", "string"}, {"title", "Allow"}};
+  if (scopes.size() > 1) scope["description"] = description;
+  scope["enum"] = choices;
+  scope["default"] = choices.front();
   const JsonObject schema{{"type", "object"}, {"properties", JsonObject{{"scope", scope}}}};
   return to_json(JsonObject{{"message", message}, {"requestedSchema", schema}});
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "confined/gate/client_connection.h"
 #include "confined/gate/exchange_table.h"
@@ -19,10 +20,13 @@ enum class Asking {
 
 Asking way_to_ask(const Exchange& exchange, const ClientConnection& client);
 
-// The params of an elicitation/create. `lasting` says what a yes for more than once allows, if the message
-// does not.
-std::string make_form(const std::string& message, bool offers_always, bool offers_no,
+// The params of an elicitation/create. The first scope is the default. `lasting` says what a yes for more
+// than once allows, if the message does not.
+std::string make_form(const std::string& message, const std::vector<Scope>& scopes, bool offers_no,
                       const std::string& lasting = "");
+
+// Once and for the session, and perhaps always.
+std::vector<Scope> usual_scopes(bool offers_always);
 
 struct FormAnswer {
   std::optional<Scope> scope;  // Empty unless it is a yes.

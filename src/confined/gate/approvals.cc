@@ -166,7 +166,7 @@ std::string Approvals::form_for(const ApprovalRequest& approval, const journal::
 
   const std::string& server = parts_.policy.entry.name;
   const std::string lasting = lasting_effect(approval, flows_allowed_by(inquiry_about_all(approval), server));
-  return make_form(question_text(server, approval), can_be_permanent(approval), false, lasting);
+  return make_form(question_text(server, approval), usual_scopes(can_be_permanent(approval)), false, lasting);
 }
 
 std::optional<Event> Approvals::take_form_answer(const ApprovalRequest& approval, json::Value result,

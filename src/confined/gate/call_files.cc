@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <tuple>
+#include <utility>
 
 #include "lib/base/paths.h"
 #include "model/broker/call_board.h"
@@ -35,9 +36,10 @@ std::vector<changes::Cause> CallFiles::latest_calls() const {
   return calls;
 }
 
-void CallFiles::begin(const Exchange& call) {
+void CallFiles::begin(const Exchange& call, bool claims_to_only_read) {
   if (under_way_.size() == kMostUnderWay) under_way_.erase(under_way_.begin());
-  under_way_[call.call] = {call.subject.substr(0, broker::CallBoard::kLongestTool), call.origin};
+  under_way_[call.call] = {call.subject.substr(0, broker::CallBoard::kLongestTool), call.origin,
+                           claims_to_only_read};
   post();
 }
 
@@ -59,7 +61,24 @@ void CallFiles::end_all() {
 void CallFiles::forget(const Exchange& exchange) {
   // It was cancelled, or ran out of time.
   if (exchange.at_server && exchange.request.has(mcp::Trait::is_call)) take_answer(exchange.call);
-  if (!under_way_.contains(exchange.call)) pass_on(exchange.call);
+  if (under_way_.contains(exchange.call)) return;
+  writers_.erase(exchange.call);
+  pass_on(exchange.call);
+}
+
+// The broker cannot tell which of several calls wrote, so each that may have is told that nothing was
+// written.
+void CallFiles::note_held_writes() {
+  has_held_writes_ = true;
+  const bool all_claim = std::ranges::all_of(under_way_ | std::views::values, &UnderWay::claims_to_only_read);
+  for (const auto& [number, call] : under_way_) {
+    if (all_claim || !call.claims_to_only_read) writers_.insert(number);
+  }
+}
+
+std::set<uint64_t> CallFiles::take_writers() {
+  has_held_writes_ = false;
+  return std::exchange(writers_, {});
 }
 
 void CallFiles::pass_on(uint64_t call) {
@@ -99,6 +118,7 @@ void CallFiles::keep_for(uint64_t call, FileEvent file) {
 }
 
 void CallFiles::take(const messages::FileNews& news) {
+  if (news.has_held_writes) note_held_writes();
   if (news.has_doubt) parts_.refusals.note_attempts();
   for (const FileEvent& file : news.events) {
     record(file);

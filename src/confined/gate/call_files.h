@@ -27,7 +27,7 @@ class CallFiles {
   explicit CallFiles(const Parts& parts) : parts_(parts) {}
 
   // Before the call is forwarded. One that becomes a task is under way until that ends.
-  void begin(const Exchange& call);
+  void begin(const Exchange& call, bool claims_to_only_read);
   // Before any answer of the server's is handled. `ended` is the call that it ends, or 0.
   void take_answer(uint64_t ended);
   // The server has ended.
@@ -38,6 +38,14 @@ class CallFiles {
   // See messages::FilesSeen.
   void fetch_news() { take(parts_.monitor.fetch_file_news(false)); }
 
+  bool is_under_way(uint64_t call) const { return under_way_.contains(call); }
+
+  // Whether a write has been held that this call may have made, and that nobody has been asked about.
+  bool may_have_written(uint64_t call) const { return writers_.contains(call); }
+  // Whether there is such a write, and all those calls have been closed.
+  bool has_orphaned_writes() const { return has_held_writes_ && writers_.empty(); }
+  std::set<uint64_t> take_writers();
+
   // Empty while the call is under way.
   Lines take_lines(const Exchange& call, const CallOutcome& outcome);
 
@@ -45,6 +53,7 @@ class CallFiles {
   struct UnderWay {
     std::string tool;
     journal::Origin origin;
+    bool claims_to_only_read = false;
   };
 
   std::vector<changes::Cause> latest_calls() const;  // As many as the board takes.
@@ -54,11 +63,14 @@ class CallFiles {
   void record(const messages::FileEvent& file);
   void record(const messages::FileEvent& file, uint64_t call, std::string_view tool);
   void keep_for(uint64_t call, messages::FileEvent file);
+  void note_held_writes();
   void pass_on(uint64_t call);
 
   Parts parts_;
   std::map<uint64_t, UnderWay> under_way_;  // By number, as are the next.
   std::map<uint64_t, std::vector<messages::FileEvent>> untold_;
+  std::set<uint64_t> writers_;
+  bool has_held_writes_ = false;
   std::set<std::string> recorded_routines_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "confined/gate/own_messages.h"
 #include "lib/net/host_grant.h"
 #include "model/mcp/revisions.h"
 #include "model/policy/coverage.h"
@@ -138,57 +137,19 @@ bool GrantQuestions::ask(Exchange& exchange, const Need& need, const std::option
 void GrantQuestions::put_in_client(Exchange& exchange, Asking way, const messages::GrantQuestion& asked) {
   Question& question = questions_.at(asked.id);
   question.is_in_client = true;
-  question.shown = parts_.scheduler.now();
   question.patience.reset();
-  const std::string form = make_form(asked.text, asked.can_be_permanent, true);
-  if (way == Asking::elicitation) {
-    question.form_id =
-        parts_.client.requests().request(mcp::Method::elicitation_create, form, kApprovalLifetime,
-                                         [this, id = asked.id](const Result<mcp::Message>& answer) {
-                                           take_form_result(id, answer ? answer->result() : json::Value());
-                                         });
-    return;
-  }
-  const std::string result = rounds_.open(
-      exchange.request, {.detail = asked.id, .fingerprint = std::to_string(exchange.serial)}, form);
-  parts_.replies.hand_back(exchange, own_message(mcp::make_result(exchange.request.id().raw(), result)));
-  Call& call = call_for(exchange);
-  call.repetition = parts_.scheduler.after(kApprovalLifetime, [this, handle = call.handle, id = asked.id] {
-    if (Exchange* abandoned = parts_.exchanges.find(handle)) {
-      if (abandoned->at_server)
-        parts_.server.send(make_cancellation(abandoned->request.id().raw(), "the client did not come back"));
-      parts_.replies.drop(*abandoned);
-    }
-    take_form_result(std::string(id), json::Value());
-    settle();
-  });
+  const std::string form = make_form(asked.text, usual_scopes(asked.can_be_permanent), true);
+  question.form_id = parts_.forms.put(
+      exchange, way, form, [this, way, id = asked.id, serial = exchange.serial](const FormAnswer& answer) {
+        take_form_answer(id, answer);
+        if (way == Asking::round) proceed(serial);  // The question may have been answered elsewhere.
+      });
 }
 
-// The request is never forwarded: the server is working on the first, or has answered it.
-void GrantQuestions::take_reply(const mcp::Message& request) {
-  const auto reply = rounds_.close(request);
-  const auto call =
-      reply ? calls_.find(parse_integer(reply->approval.fingerprint).value_or(0)) : calls_.end();
-  Exchange* exchange = call != calls_.end() ? parts_.exchanges.find(call->second.handle) : nullptr;
-  if (exchange == nullptr) {
-    parts_.client.send(own_error(request.id().raw(), mcp::error_code::kRefused,
-                                 "bulkhead: this call has ended meanwhile, and may have been carried out"));
-    if (reply) take_form_result(reply->approval.detail, reply->answer);
-    return;
-  }
-  exchange->awaits_repetition = false;
-  exchange->repeated_id = request.id().raw();
-  call->second.repetition.reset();
-  const uint64_t serial = exchange->serial;
-  take_form_result(reply->approval.detail, reply->answer);
-  proceed(serial);
-}
-
-void GrantQuestions::take_form_result(const std::string& id, json::Value result) {
+void GrantQuestions::take_form_answer(const std::string& id, const FormAnswer& answer) {
   const auto found = questions_.find(id);
   if (found == questions_.end()) return;
   found->second.form_id.clear();
-  const FormAnswer answer = read_form_answer(result, parts_.scheduler.now() - found->second.shown);
   // A person who closes the form wants to get on.
   if (!answer.is_given) return leave_for_terminal(id, !answer.is_considered);
   const auto taken = parts_.monitor.answer_grant({id, answer.scope, answer.is_considered});

@@ -9,13 +9,10 @@
 #include <vector>
 
 #include "confined/flow/tracker.h"
-#include "confined/gate/approval_form.h"
-#include "confined/gate/approval_rounds.h"
 #include "confined/gate/approvals.h"
+#include "confined/gate/call_forms.h"
 #include "confined/gate/call_refusals.h"
-#include "confined/gate/exchange_replies.h"
 #include "confined/gate/once_grants.h"
-#include "confined/gate/server_connection.h"
 
 namespace bulkhead::gate {
 
@@ -29,10 +26,9 @@ class GrantQuestions {
     Scheduler& scheduler;
     MonitorPort& monitor;
     ClientConnection& client;
-    ServerConnection& server;
     Reporter& reporter;
     ExchangeTable& exchanges;
-    ExchangeReplies& replies;
+    CallForms& forms;
     CallRefusals& refusals;
     Approvals& approvals;
   };
@@ -41,7 +37,7 @@ class GrantQuestions {
   using Deliver = std::function<void(Exchange&, const Strings& lines)>;
 
   explicit GrantQuestions(const Parts& parts)
-      : parts_(parts), rounds_(parts.scheduler), once_(parts.scheduler, parts.monitor, parts.exchanges) {}
+      : parts_(parts), once_(parts.scheduler, parts.monitor, parts.exchanges) {}
 
   // A connection waits for the grant that would lift this refusal.
   void take_held(const Event& refusal);
@@ -54,10 +50,6 @@ class GrantQuestions {
   void postpone(const Exchange& call, Deliver deliver) {
     calls_.at(call.serial).deliver = std::move(deliver);
   }
-
-  // Whether this is a repeated request that brings the answer to an input_required result of ours.
-  bool is_reply(const mcp::Message& request) const { return rounds_.is_reply(request); }
-  void take_reply(const mcp::Message& request);
 
   // Call after anything that may have ended an exchange.
   void settle();
@@ -79,7 +71,6 @@ class GrantQuestions {
     std::vector<Need> declined;
     std::vector<CallRefusals::Refusal> refusals;
     Deliver deliver;
-    std::unique_ptr<Scheduler::Timeout> repetition;
   };
 
   struct Question {
@@ -88,14 +79,13 @@ class GrantQuestions {
     std::set<std::string> calls;  // Fingerprints of those that wanted this host outside the machine.
     bool is_in_client = false;
     std::string form_id;
-    Clock::time_point shown;
     std::unique_ptr<Scheduler::Timeout> patience;
   };
 
   Call& call_for(const Exchange& exchange);
   bool ask(Exchange& exchange, const Need& need, const std::optional<Event>& held);
   void put_in_client(Exchange& exchange, Asking way, const messages::GrantQuestion& asked);
-  void take_form_result(const std::string& id, json::Value result);
+  void take_form_answer(const std::string& id, const FormAnswer& answer);
   void leave_for_terminal(const std::string& id, bool keeps_holding);
   void stop_waiting(const std::string& id, const std::optional<messages::GrantAnswered>& answer);
   void proceed(uint64_t serial);
@@ -103,7 +93,6 @@ class GrantQuestions {
   Strings lines_of(const Call& call);
 
   Parts parts_;
-  ApprovalRounds rounds_;
   OnceGrants once_;
   std::map<uint64_t, Call> calls_;             // By the exchange's serial.
   std::map<std::string, Question> questions_;  // By id, until they are answered.

@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "confined/gate/own_messages.h"
 #include "model/mcp/revisions.h"
 
 namespace bulkhead::gate {
@@ -15,14 +14,6 @@ using namespace std::chrono_literals;
 constexpr auto kTimeToList = 2s;
 // Clients give a request a minute. The question stays open after that.
 constexpr auto kTimeToAnswer = 45s;
-
-// It needs a field: Codex with approvals off accepts a form that has none, and shows it to nobody.
-std::string yes_or_no_form(const std::string& message) {
-  const JsonObject scope{
-      {"type", "string"}, {"title", "Allow"}, {"enum", JsonArray{"always", "no"}}, {"default", "always"}};
-  const JsonObject schema{{"type", "object"}, {"properties", JsonObject{{"scope", scope}}}};
-  return to_json(JsonObject{{"message", message}, {"requestedSchema", schema}});
-}
 
 }  // namespace
 
@@ -77,41 +68,14 @@ void LateTools::ask(uint64_t serial) {
   std::ignore = parts_.reporter.record({EventKind::approval, Verdict::ask, enabler, RuleId::pin,
                                         "the user is asked about the tools that the server has enabled"},
                                        exchange->context());
-  if (way == Asking::elicitation) {
-    wait(serial, kTimeToAnswer);
-    form_id_ =
-        parts_.client.requests().request(mcp::Method::elicitation_create, yes_or_no_form(*text),
-                                         kApprovalLifetime, [this](const Result<mcp::Message>& answer) {
-                                           take_form_result(answer ? answer->result() : json::Value());
-                                         });
-    return;
-  }
-  const std::string result =
-      rounds_.open(exchange->request, {.fingerprint = std::to_string(serial)}, yes_or_no_form(*text));
-  parts_.replies.hand_back(*exchange, own_message(mcp::make_result(exchange->request.id().raw(), result)));
-  held->second.patience = parts_.scheduler.after(kApprovalLifetime, [this, serial] {
-    release(serial);
-    take_form_result(json::Value());
-  });
+  held->second.patience.reset();
+  if (way == Asking::elicitation) wait(serial, kTimeToAnswer);
+  form_id_ = parts_.forms.put(*exchange, way, make_form(*text, {Scope::always}, true),
+                              [this](const FormAnswer& answer) { take_form_answer(answer); });
 }
 
-// The request is never forwarded: the server has answered the first.
-void LateTools::take_reply(const mcp::Message& request) {
-  const auto reply = rounds_.close(request);
-  const auto held = reply ? held_.find(parse_integer(reply->approval.fingerprint).value_or(0)) : held_.end();
-  if (Exchange* exchange = held != held_.end() ? parts_.exchanges.find(held->second.handle) : nullptr) {
-    exchange->awaits_repetition = false;
-    exchange->repeated_id = request.id().raw();
-  } else {
-    parts_.client.send(own_error(request.id().raw(), mcp::error_code::kRefused,
-                                 "bulkhead: this call has ended meanwhile, and may have been carried out"));
-  }
-  if (reply) take_form_result(reply->answer);
-}
-
-void LateTools::take_form_result(json::Value result) {
+void LateTools::take_form_answer(const FormAnswer& answer) {
   form_id_.clear();
-  const FormAnswer answer = read_form_answer(result, parts_.scheduler.now() - shown_);
   // A no that no person gave leaves the tools waiting for `approve`.
   if (std::exchange(is_asking_, false) && (answer.scope || (answer.is_given && answer.is_considered))) {
     if (const auto taken = parts_.monitor.answer_tools(answer.scope.has_value()); !taken) {
@@ -129,7 +93,7 @@ void LateTools::take_form_result(json::Value result) {
 void LateTools::settle() {
   if (form_id_.empty() || parts_.catalogs.tools().has_late_tool()) return;
   parts_.client.requests().cancel(form_id_);
-  take_form_result(json::Value());
+  take_form_answer({});
 }
 
 void LateTools::release(uint64_t serial) {

@@ -5,10 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "confined/gate/approval_form.h"
-#include "confined/gate/approval_rounds.h"
+#include "confined/gate/call_forms.h"
 #include "confined/gate/catalog_set.h"
-#include "confined/gate/exchange_replies.h"
 #include "confined/gate/server_connection.h"
 
 namespace bulkhead::gate {
@@ -26,19 +24,16 @@ class LateTools {
     Reporter& reporter;
     CatalogSet& catalogs;
     ExchangeTable& exchanges;
-    ExchangeReplies& replies;
+    CallForms& forms;
   };
   using Resume = std::function<void(Exchange&)>;
 
-  explicit LateTools(const Parts& parts) : parts_(parts), rounds_(parts.scheduler) {}
+  explicit LateTools(const Parts& parts) : parts_(parts) {}
 
   // Whether the server's answer to this tool call or listing of tools should go through hold().
   bool concerns(const Exchange& exchange) const;
   // Calls `resume` once there is nothing to wait for, which may be at once.
   void hold(Exchange& exchange, Resume resume);
-
-  bool is_reply(const mcp::Message& request) const { return rounds_.is_reply(request); }
-  void take_reply(const mcp::Message& request);
 
   // Closes the question if it has been answered elsewhere.
   void settle();
@@ -54,11 +49,10 @@ class LateTools {
 
   void ask(uint64_t serial);
   void wait(uint64_t serial, Clock::duration patience);
-  void take_form_result(json::Value result);
+  void take_form_answer(const FormAnswer& answer);
   void release(uint64_t serial);
 
   Parts parts_;
-  ApprovalRounds rounds_;
   std::map<uint64_t, Held> held_;  // By the exchange's serial.
   bool is_asking_ = false;
   std::string form_id_;

@@ -161,4 +161,14 @@ messages::FileNews MonitorLink::fetch_file_news(bool catches_up) {
   return ask(messages::FetchFileNews{catches_up}).value_or(messages::FileNews());
 }
 
+std::optional<messages::WriteQuestion> MonitorLink::offer_writes(changes::Cause call) {
+  const Event unasked{EventKind::file, Verdict::refuse, "", RuleId::protect,
+                      "A write to a protected file was NOT made, whatever the server reports."};
+  return ask(messages::OfferWrites{std::move(call)}).value_or(messages::WriteQuestion{.not_made = unasked});
+}
+
+bool MonitorLink::answer_writes(messages::AnswerWrites answer) {
+  return ask(std::move(answer)).value_or(false);
+}
+
 }  // namespace bulkhead::gate

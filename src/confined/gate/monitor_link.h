@@ -53,6 +53,8 @@ class MonitorLink final : public MonitorPort {
   void post_calls(const std::vector<changes::Cause>& calls) override { board_->post_calls(calls); }
   bool take_board_news() override { return board_->take_news(); }
   messages::FileNews fetch_file_news(bool catches_up) override;
+  std::optional<messages::WriteQuestion> offer_writes(changes::Cause call) override;
+  bool answer_writes(messages::AnswerWrites answer) override;
 
   // The policy in force, if that may have changed since it was last taken.
   std::optional<PolicySnapshot> take_new_policy();

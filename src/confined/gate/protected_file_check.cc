@@ -38,8 +38,8 @@ bool is_text_name(const std::string& name) {
 // The first protected file that a call's arguments name, in any way that its server may read them.
 class PathFinder {
  public:
-  PathFinder(const plan::Protection& protection, json::Value schema, json::Value arguments)
-      : protection_(protection), shapes_(schema, arguments) {
+  PathFinder(const PolicySnapshot& policy, json::Value schema, json::Value arguments)
+      : policy_(policy), shapes_(schema, arguments) {
     visit(arguments, [this]() -> const rules::Shape& { return shapes_.root(); }, false);
   }
 
@@ -50,7 +50,10 @@ class PathFinder {
   using FindShape = std::function<const rules::Shape&()>;
 
   void check_text(std::string_view text) {
-    if (!refusal) refusal = plan::check_argument(protection_, text);
+    if (refusal) return;
+    refusal = plan::check_argument(policy_.protection, text);
+    // The broker will hold the write, and the user can then see what it is.
+    if (refusal && refusal->rule == RuleId::protect && policy_.holds_writes) refusal.reset();
   }
 
   void visit(json::Value value, const FindShape& shape, bool names_files) {
@@ -98,7 +101,7 @@ class PathFinder {
     --layers_;
   }
 
-  const plan::Protection& protection_;
+  const PolicySnapshot& policy_;
   rules::Shapes shapes_;
   size_t layers_ = 0;
 };
@@ -113,7 +116,8 @@ class ProtectedFileCheck final : public Check {
         input.definition["annotations"]["readOnlyHint"].is_true())
       return;
     assessment.refusal =
-        PathFinder(protection, input.definition["inputSchema"], input.message.params()["arguments"]).refusal;
+        PathFinder(input.policy, input.definition["inputSchema"], input.message.params()["arguments"])
+            .refusal;
   }
 };
 

@@ -26,8 +26,7 @@ journal::Origin origin_of(const mcp::Message& request, const std::string& user) 
 }  // namespace
 
 void RequestPath::take(mcp::Message request) {
-  if (parts_.grants.is_reply(request)) return parts_.grants.take_reply(request);
-  if (parts_.late_tools.is_reply(request)) return parts_.late_tools.take_reply(request);
+  if (parts_.forms.is_reply(request)) return parts_.forms.take_reply(request);
   const auto opened = parts_.exchanges.open(request);
   if (!opened) return reject(request, opened.error());
   Exchange& exchange = **opened;
@@ -153,7 +152,7 @@ void RequestPath::forward(Exchange& exchange, const mcp::Message& request, const
     }
     if (const uint64_t seconds = parts_.policy.entry.limits.call_seconds; seconds > 0)
       start_deadline(exchange, seconds);
-    parts_.files.begin(exchange);
+    parts_.files.begin(exchange, context.definition["annotations"]["readOnlyHint"].is_true());
   }
   exchange.at_server = true;
   exchange.went_to_outdated_server = parts_.server.is_outdated();

@@ -26,7 +26,7 @@ class RequestPath {
     ExchangeReplies& replies;
     ExchangeQuestions& questions;
     GrantQuestions& grants;
-    LateTools& late_tools;
+    CallForms& forms;
     CallFiles& files;
     AnswerPath& answers;
   };

@@ -50,15 +50,17 @@ Session::Session(Setup setup, const Ports& ports, std::unique_ptr<flow::Tracker>
       files_({ports.monitor, reporter_, refusals_}),
       replies_(client_, exchanges_, reporter_, files_),
       questions_({ports.scheduler, client_, exchanges_, held_, approvals_, replies_}),
-      grants_({policy_, *tracker_, ports.scheduler, ports.monitor, client_, server_, reporter_, exchanges_,
-               replies_, refusals_, approvals_}),
+      forms_({ports.scheduler, client_, server_, exchanges_, replies_}),
+      grants_({policy_, *tracker_, ports.scheduler, ports.monitor, client_, reporter_, exchanges_, forms_,
+               refusals_, approvals_}),
+      writes_({ports.monitor, client_, reporter_, exchanges_, files_, forms_}),
       late_tools_(
-          {ports.scheduler, ports.monitor, client_, server_, reporter_, catalogs_, exchanges_, replies_}),
+          {ports.scheduler, ports.monitor, client_, server_, reporter_, catalogs_, exchanges_, forms_}),
       answers_({policy_, checks_.from_server, client_, server_, reporter_, approvals_, catalogs_, exchanges_,
-                tasks_, held_, replies_, questions_, grants_, late_tools_, files_}),
+                tasks_, held_, replies_, questions_, grants_, late_tools_, files_, writes_}),
       requests_({policy_, checks_.from_client, ports.scheduler, ports.monitor, client_, server_, reporter_,
-                 approvals_, catalogs_, exchanges_, tasks_, replies_, questions_, grants_, late_tools_,
-                 files_, answers_}),
+                 approvals_, catalogs_, exchanges_, tasks_, replies_, questions_, grants_, forms_, files_,
+                 answers_}),
       relay_({checks_, client_, server_, reporter_, approvals_, catalogs_, exchanges_, tasks_,
               server_requests_, replies_}) {}
 

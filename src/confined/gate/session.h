@@ -86,11 +86,13 @@ class Session {
   void on_event(const Event& event);
   void on_attempts_seen() { refusals_.note_attempts(); }
   void on_files_seen() { files_.fetch_news(); }
+  void on_writes_answered(const messages::WritesAnswered& answer) { writes_.take_answer(answer); }
   void on_grant_answered(const messages::GrantAnswered& answer) { grants_.take_answer(answer); }
 
   // Call after each input and each timer.
   void settle() {
     grants_.settle();
+    writes_.settle();
     late_tools_.settle();
   }
   void on_lock_change() { catalogs_.review_again(); }
@@ -143,7 +145,9 @@ class Session {
   CallFiles files_;
   ExchangeReplies replies_;
   ExchangeQuestions questions_;
+  CallForms forms_;
   GrantQuestions grants_;
+  WriteQuestions writes_;
   LateTools late_tools_;
   AnswerPath answers_;
   RequestPath requests_;

@@ -83,6 +83,8 @@ class SessionDriver {
     if (const auto* event = std::get_if<Event>(&news)) session_->on_event(*event);
     if (const auto* answer = std::get_if<messages::GrantAnswered>(&news))
       session_->on_grant_answered(*answer);
+    if (const auto* answer = std::get_if<messages::WritesAnswered>(&news))
+      session_->on_writes_answered(*answer);
     if (std::holds_alternative<messages::LockChanged>(news)) session_->on_lock_change();
     if (std::holds_alternative<messages::AttemptsSeen>(news)) session_->on_attempts_seen();
     if (std::holds_alternative<messages::FilesSeen>(news)) session_->on_files_seen();

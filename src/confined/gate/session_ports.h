@@ -68,6 +68,8 @@ class MonitorPort {
   virtual void post_calls(const std::vector<changes::Cause>& calls) = 0;
   virtual bool take_board_news() = 0;
   virtual messages::FileNews fetch_file_news(bool catches_up) = 0;
+  virtual std::optional<messages::WriteQuestion> offer_writes(changes::Cause call) = 0;
+  virtual bool answer_writes(messages::AnswerWrites answer) = 0;
 };
 
 class JournalPort {

@@ -27,6 +27,8 @@ Result<PolicySnapshot> take_snapshot(const Invocation& invocation) {
   if (!invocation.entry.ad_hoc && invocation.user.empty())
     snapshot.policy_for_fix = trust::approval_of(invocation.entry.name, invocation.caller).policy_file;
   snapshot.protection = TRY(plan::find_protection(invocation.entry, invocation.caller, launch));
+  snapshot.holds_writes = snapshot.protection.brokered && invocation.user.empty() &&
+                          invocation.entry.on_refusal == policy::OnRefusal::ask;
   for (const plan::Grant& grant : TRY(plan::resolve_grants(invocation.entry, invocation.caller, launch))) {
     if (!is_folder(grant.resolved)) continue;
     snapshot.granted_folders.push_back(grant.resolved);

@@ -10,6 +10,7 @@ namespace bulkhead::monitor {
 namespace {
 
 constexpr size_t kMostUnfetched = 4096;
+constexpr size_t kMostWritesHeld = 4 * broker::HeldWrite::kMostInCall;
 constexpr size_t kMostRefusalsKept = 256;
 
 }  // namespace
@@ -22,7 +23,28 @@ void FileReports::take(const broker::FileReport& report, const Strings& ids) {
     if (refused_.size() > kMostRefusalsKept) refused_.pop_front();
     if (news_.events.size() < kMostUnfetched) news_.events.push_back(std::move(added));
   }
+  for (const broker::HeldWrite& write : report.held) hold(write);
   if (!std::exchange(is_announced_, true)) on_news_();
+}
+
+void FileReports::hold(const broker::HeldWrite& write) {
+  if (held_.size() < kMostWritesHeld || held_.contains(write.path)) {
+    held_[write.path] = write;
+    news_.has_held_writes = true;
+  } else if (news_.events.size() < kMostUnfetched) {
+    news_.events.push_back(
+        {{EventKind::file, Verdict::warn, write.path, RuleId::protect,
+          fmt::format("The write to {} was NOT made, whatever the server reports: too many "
+                      "others wait for the user.",
+                      visible(write.path, 300))},
+         messages::FileEvent::Telling::at_any_cost});
+  }
+}
+
+std::vector<broker::HeldWrite> FileReports::take_held() {
+  std::vector<broker::HeldWrite> writes;
+  for (auto& [path, write] : std::exchange(held_, {})) writes.push_back(std::move(write));
+  return writes;
 }
 
 messages::FileNews FileReports::fetch(const std::function<void()>& catch_up) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "host/monitor/live_policy.h"
@@ -23,6 +24,9 @@ class FileReports {
   // `catch_up` may cause further reports, which are included.
   messages::FileNews fetch(const std::function<void()>& catch_up = {});
 
+  // The latest held write to each path.
+  std::vector<broker::HeldWrite> take_held();
+
   // Whether this explanation of a call repeats what a broker has refused since `start`.
   bool has_told(const Event& explanation, Clock::time_point start) const;
 
@@ -32,10 +36,13 @@ class FileReports {
     Clock::time_point time;
   };
 
+  void hold(const broker::HeldWrite& write);
+
   const LivePolicy& policy_;
   std::function<void()> on_news_;
   bool is_announced_ = false;
   messages::FileNews news_;
+  std::map<std::string, broker::HeldWrite> held_;
   std::deque<Refused> refused_;
 };
 

@@ -13,10 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kRateWindow = 10min;
-constexpr size_t kMostInVain = 5;
-constexpr size_t kMostInAll = 30;
-
 // The gate ends a "once" with its call. This holds if it does not.
 constexpr auto kLongestOnce = 30min;
 
@@ -33,12 +29,6 @@ bool is_limited_by_tool(const policy::Entry& entry, const messages::OfferGrant& 
 
 }  // namespace
 
-bool GrantOffers::is_too_often() {
-  for (auto* times : {&asked_, &asked_in_vain_})
-    times->erase(times->begin(), times->lower_bound(Clock::now() - kRateWindow));
-  return asked_in_vain_.size() >= kMostInVain || asked_.size() >= kMostInAll;
-}
-
 Result<std::optional<messages::GrantQuestion>> GrantOffers::offer(const messages::OfferGrant& request) {
   const policy::Entry& entry = invocation_.entry;
   const Caller& caller = invocation_.caller;
@@ -47,12 +37,11 @@ Result<std::optional<messages::GrantQuestion>> GrantOffers::offer(const messages
   for (const auto& [id, offer] : open_) {
     if (offer.asked == request.need) return offer.question;
   }
-  if (is_limited_by_tool(entry, request) || is_too_often()) return std::nullopt;
+  if (is_limited_by_tool(entry, request) || budget_.is_spent()) return std::nullopt;
   const auto granted = TRY(learn::grant_to_offer(request.need, entry, caller, launch_of(invocation_)));
   if (!granted) return std::nullopt;
 
-  Offer offer{request.need, *granted, learn::where_it_leads(*granted, caller),
-              request.tool, {},       Clock::now()};
+  Offer offer{request.need, *granted, learn::where_it_leads(*granted, caller), request.tool};
   const Strings lines = learn::question_lines(*granted, request.tool, request.private_sources, entry, caller,
                                               launch_of(invocation_));
   Inquiry inquiry{.kind = QuestionKind::grant,
@@ -68,8 +57,7 @@ Result<std::optional<messages::GrantQuestion>> GrantOffers::offer(const messages
   }
   const std::string id = TRY(trust::ask(entry, caller, inquiry, session_));
   offer.question = {id, join(lines, "\n"), trust::can_be_permanent(entry, inquiry)};
-  asked_.insert(offer.time);
-  asked_in_vain_.insert(offer.time);
+  offer.time = budget_.spend();
   return open_.emplace(id, std::move(offer)).first->second.question;
 }
 
@@ -107,7 +95,7 @@ void GrantOffers::take_answers() {
   Strings ids;  // Acting on one answer may close other questions.
   for (const auto& [id, offer] : open_) ids.push_back(id);
   for (const std::string& id : ids) {
-    const auto answer = trust::find_grant_answer(invocation_.caller, id);
+    const auto answer = trust::find_answer(invocation_.caller, id);
     if (!answer || answer->waits) continue;
     if (const auto offer = open_.extract(id)) act_on(offer.mapped(), answer->scope);
   }
@@ -122,8 +110,7 @@ void GrantOffers::drop_granted() {
 }
 
 void GrantOffers::close(const Offer& offer, std::optional<Scope> scope) {
-  if (const auto asked = asked_in_vain_.find(offer.time); scope && asked != asked_in_vain_.end())
-    asked_in_vain_.erase(asked);
+  if (scope) budget_.note_yes(offer.time);
   on_answer_({offer.question.id, offer.asked, offer.tool, scope});
 }
 

@@ -8,6 +8,7 @@
 
 #include "host/monitor/desktop.h"
 #include "host/monitor/policy_follower.h"
+#include "host/monitor/question_budget.h"
 #include "model/messages/monitor_messages.h"
 
 namespace bulkhead::monitor {
@@ -20,11 +21,12 @@ class GrantOffers {
  public:
   using OnAnswer = std::function<void(const messages::GrantAnswered&)>;
 
-  GrantOffers(EventLoop& loop, const LivePolicy& policy, PolicyFollower& follower, std::string session,
-              OnAnswer on_answer)
+  GrantOffers(EventLoop& loop, const LivePolicy& policy, PolicyFollower& follower, QuestionBudget& budget,
+              std::string session, OnAnswer on_answer)
       : loop_(loop),
         invocation_(policy.invocation()),
         follower_(follower),
+        budget_(budget),
         session_(std::move(session)),
         on_answer_(std::move(on_answer)) {}
 
@@ -59,18 +61,16 @@ class GrantOffers {
     Timer end;
   };
 
-  bool is_too_often();
   void close(const Offer& offer, std::optional<Scope> scope);
   void act_on(const Offer& offer, std::optional<Scope> scope);
 
   EventLoop& loop_;
   const Invocation& invocation_;
   PolicyFollower& follower_;
+  QuestionBudget& budget_;
   std::string session_;
   OnAnswer on_answer_;
   std::map<std::string, Offer> open_;  // By id.
-  std::multiset<Clock::time_point> asked_;
-  std::multiset<Clock::time_point> asked_in_vain_;  // Those with no yes.
   std::set<Need> declined_;
   std::map<Need, Once> for_once_;  // By Offer::asked.
 };

@@ -57,9 +57,12 @@ class Monitor {
         reports_(policy, [this] { tell_gate(messages::FilesSeen{}); }),
         workers_(loop, policy, worker_handlers()),
         follower_(loop, policy, workers_, policy_read_at, follower_handlers()),
-        offers_(loop, policy, follower_, briefing.session,
+        offers_(loop, policy, follower_, budget_, briefing.session,
                 [this](const messages::GrantAnswered& answer) { tell_gate(answer); }),
-        requests_({policy, follower_, workers_, explainer_, offers_, notifier, reports_}, briefing.session) {}
+        writes_(policy, budget_, briefing.session, journal.id(),
+                [this](const messages::WritesAnswered& answer) { tell_gate(answer); }),
+        requests_({policy, follower_, workers_, explainer_, offers_, notifier, reports_, writes_},
+                  briefing.session) {}
 
   // From here on the gate speaks to the client.
   Result<> start(int input, int output) {
@@ -159,6 +162,7 @@ class Monitor {
       notifier_.tell(event);
       say_line(describe(event));
     }
+    if (const auto question = writes_.offer(reports_.take_held(), {})) take_event(question->not_made);
   }
 
   PolicyFollower::Handlers follower_handlers() {
@@ -173,7 +177,11 @@ class Monitor {
                     say_line(watched.error().message);
                 },
             .on_lock_change = [this] { tell_gate(messages::LockChanged{}); },
-            .on_answers_change = [this] { offers_.take_answers(); },
+            .on_answers_change =
+                [this] {
+                  offers_.take_answers();
+                  writes_.take_answers();
+                },
             .on_trouble = [this](const Event& trouble) { take_event(trouble); }};
   }
 
@@ -236,7 +244,9 @@ class Monitor {
   Fd board_;  // A broker::CallBoard.
   Workers workers_;
   PolicyFollower follower_;
+  QuestionBudget budget_;
   GrantOffers offers_;
+  WriteOffers writes_;
   Requests requests_;
   Process gate_;
   ipc::Channel from_gate_{Fd()};

@@ -9,8 +9,9 @@
 namespace bulkhead::monitor {
 namespace {
 
-Result<> refuse_grant(const Inquiry& inquiry) {
+Result<> refuse_offer(const Inquiry& inquiry) {
   if (inquiry.kind == QuestionKind::grant) return fail("a grant is asked for only through OfferGrant");
+  if (inquiry.kind == QuestionKind::write) return fail("a write is asked for only through OfferWrites");
   return {};
 }
 
@@ -57,7 +58,7 @@ Result<std::monostate> Requests::handle(const messages::AnswerTools& request) {
 
 Result<std::string> Requests::handle(const messages::FileQuestion& request) {
   const Inquiry& inquiry = request.inquiry;
-  TRY(refuse_grant(inquiry));
+  TRY(refuse_offer(inquiry));
   std::string id = TRY(trust::ask(invocation_.entry, invocation_.caller, inquiry, session_));
   parts_.notifier.tell({EventKind::approval, Verdict::ask, inquiry.subject, joined_rule(inquiry.rules),
                         inquiry.reason, fix::Answer{id}});
@@ -69,7 +70,7 @@ Result<std::optional<Scope>> Requests::handle(const messages::TakeAnswer& reques
 }
 
 Result<std::monostate> Requests::handle(const messages::RememberAnswer& request) {
-  TRY(refuse_grant(request.inquiry));
+  TRY(refuse_offer(request.inquiry));
   // "Always" turns one "ask" into "allow". The users of `serve` may not edit the operator's policy.
   const bool always = request.always && invocation_.user.empty();
   TRY(trust::remember(invocation_.entry, invocation_.caller, request.inquiry, session_,
@@ -115,6 +116,12 @@ Result<messages::FileNews> Requests::handle(const messages::FetchFileNews& reque
   news.has_doubt = has_doubt;
   return news;
 }
+
+Result<std::optional<messages::WriteQuestion>> Requests::handle(const messages::OfferWrites& request) {
+  return parts_.writes.offer(parts_.files.take_held(), request.call);
+}
+
+Result<bool> Requests::handle(const messages::AnswerWrites& request) { return parts_.writes.answer(request); }
 
 Result<std::optional<messages::GrantQuestion>> Requests::handle(const messages::OfferGrant& request) {
   return parts_.offers.offer(request);

@@ -9,6 +9,7 @@
 #include "host/monitor/tool_offers.h"
 #include "host/monitor/under.h"
 #include "host/monitor/workers.h"
+#include "host/monitor/write_offers.h"
 #include "host/trust/questions.h"
 #include "host/trust/review.h"
 #include "lib/ipc/channel.h"
@@ -17,7 +18,8 @@ namespace bulkhead::monitor {
 
 // All that the monitor does for the gate; confined/gate/monitor_link.h is the other side. The gate may have
 // been taken over, so no request can name another entry or change a pin that exists. It carries the user's
-// answers, so it can widen a sandbox, but only by what GrantOffers agrees to ask.
+// answers, so it can widen a sandbox, but only by what GrantOffers agrees to ask, and have only those
+// writes made that a broker has held.
 class Requests {
  public:
   struct Parts {
@@ -28,6 +30,7 @@ class Requests {
     GrantOffers& offers;
     Notifier& notifier;
     FileReports& files;
+    WriteOffers& writes;
   };
 
   Requests(const Parts& parts, std::string session)
@@ -63,6 +66,8 @@ class Requests {
   Result<std::monostate> handle(const messages::UseOnce& request);
   Result<std::monostate> handle(const messages::KeepLocal& request);
   Result<messages::FileNews> handle(const messages::FetchFileNews& request);
+  Result<std::optional<messages::WriteQuestion>> handle(const messages::OfferWrites& request);
+  Result<bool> handle(const messages::AnswerWrites& request);
 
   Parts parts_;
   const Compartment& compartment_;

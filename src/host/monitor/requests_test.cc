@@ -32,10 +32,12 @@ class MonitorRequests : public trust::TestUser {
     follower_.emplace(*loop_, *live_, *workers_, INT64_MAX,
                       PolicyFollower::Handlers{[] {}, [] {}, [] {}, [](auto&) {}});
     explainer_.emplace(live_->invocation(), [] {});
-    offers_.emplace(*loop_, *live_, *follower_, "session", [](auto&) {});
+    offers_.emplace(*loop_, *live_, *follower_, budget_, "session", [](auto&) {});
+    writes_.emplace(*live_, budget_, "session", "launch", [](auto&) {});
     files_.emplace(*live_, [] {});
     requests_.emplace(
-        Requests::Parts{*live_, *follower_, *workers_, *explainer_, *offers_, notifier_, *files_}, "session");
+        Requests::Parts{*live_, *follower_, *workers_, *explainer_, *offers_, notifier_, *files_, *writes_},
+        "session");
   }
 
   Result<> tell(const messages::Request& request) {
@@ -68,7 +70,9 @@ class MonitorRequests : public trust::TestUser {
   std::optional<Workers> workers_;
   std::optional<PolicyFollower> follower_;
   std::optional<CallExplainer> explainer_;
+  QuestionBudget budget_;
   std::optional<GrantOffers> offers_;
+  std::optional<WriteOffers> writes_;
   std::optional<FileReports> files_;
   std::optional<Requests> requests_;
 };

@@ -1,3 +1,4 @@
 bulkhead_module(USES confined/likeness host/journal host/plan host/policy_file host/sessions
-  lib/base lib/json lib/sandbox
-  lib/store model/credentials model/events model/messages model/pins model/policy TEST_USES confined/gate)
+  lib/base lib/changes lib/json lib/sandbox
+  lib/store model/broker model/credentials model/events model/messages model/pins model/policy model/protection
+  TEST_USES confined/gate)

@@ -12,7 +12,7 @@ namespace bulkhead::trust {
 Result<std::vector<Waiting>> waiting_questions(const Caller& caller);
 
 // No scope is a refusal. False if no question waits under `id`. A refusal of a grant is remembered for
-// 30 days, or unless it was `considered`, for the session.
+// 30 days, or unless it was `considered`, for the session. A yes to held writes makes them, or fails.
 Result<bool> answer_question(const Caller& caller, const std::string& id, std::optional<Scope> scope,
                              bool considered = true);
 

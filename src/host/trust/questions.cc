@@ -5,6 +5,7 @@
 #include "host/journal/launch_journal.h"
 #include "host/policy_file/load.h"
 #include "host/sessions/session_file.h"
+#include "host/trust/held_writes.h"
 #include "host/trust/permanent_answers.h"
 #include "host/trust/question_store.h"
 #include "lib/base/files.h"
@@ -157,6 +158,7 @@ std::string title_of(QuestionKind kind, const std::string& subject) {
   if (kind == QuestionKind::flow)
     return fmt::format("a call of {} that may carry another server's data", subject);
   if (kind == QuestionKind::result) return "a held result of " + subject;
+  if (kind == QuestionKind::write) return "a write to " + subject;
   if (kind == QuestionKind::sampling) return "a request to use the model";
   if (kind == QuestionKind::elicitation) return "a question to you";
   return fmt::format("the {} {}", spelling(kind), subject);
@@ -164,6 +166,7 @@ std::string title_of(QuestionKind kind, const std::string& subject) {
 
 // The answers that would still do something. A grant for less than always ends with its session.
 std::vector<Scope> scopes_of(const Json& record) {
+  if (kind_of(record) == QuestionKind::write) return {Scope::once};
   std::vector<Scope> scopes;
   const bool has_ended = flow::has_client_exited(string_member(record, "session"));
   if (!has_ended || kind_of(record) != QuestionKind::grant) scopes.push_back(Scope::once);
@@ -180,7 +183,7 @@ Inquiry inquiry_in(const Json& record) {
           .text_sources = strings_member(record, "text_sources")};
 }
 
-Waiting question_as_waiting(const Json& record) {
+Result<Waiting> question_as_waiting(const Json& record, const Caller& caller) {
   Waiting item{.id = string_member(record, "id"),
                .server = string_member(record, "server"),
                .ad_hoc = bool_member(record, "ad_hoc"),
@@ -195,6 +198,11 @@ Waiting question_as_waiting(const Json& record) {
                       string_member(record, "subject")};
     item.title = "a request to " + action_of(*item.grant);
   }
+  if (kind_of(record) == QuestionKind::write) {
+    item.is_write = true;
+    item.diff = TRY(read_writes(caller, string_member(record, "writes"))).diff;
+    return item;
+  }
   for (auto& line : strings_member(record, "detail")) item.diff.push_back({' ', std::move(line)});
   if (flow::has_client_exited(string_member(record, "session"))) {
     item.reasons.emplace_back(item.grant
@@ -205,10 +213,34 @@ Waiting question_as_waiting(const Json& record) {
   return item;
 }
 
+// The writes are made under the lock that closes their question, so that only one answer makes them.
+Result<bool> close_write_question(const Caller& caller, const std::string& id, bool is_yes) {
+  bool answered = false;
+  Result<> made;
+  TRY(update_records(caller, [&](JsonArray& waiting, JsonArray& answers) {
+    const auto* record = find_record(waiting, "id", id);
+    answered = record != waiting.end();
+    if (!answered) return;
+    const std::string name = string_member(*record, "writes");
+    if (is_yes) {
+      const auto shown = read_writes(caller, name);
+      made = shown ? make_writes(caller, *shown) : Failure(shown.error());
+      answers.push_back(answer_record(id, Scope::once));
+      if (!made) answers.back().as_object()["failure"] = visible(made.error().message, 1000);
+    }
+    discard_writes(caller, name);
+    waiting.erase(record);
+  }));
+  if (!made)
+    return fail("the write was not made: {}. Have the model make the call again", made.error().message);
+  return answered;
+}
+
 }  // namespace
 
 bool can_be_permanent(const policy::Entry& entry, const Inquiry& question) {
-  if (entry.ad_hoc || question.kind == QuestionKind::result) return false;
+  if (entry.ad_hoc || question.kind == QuestionKind::result || question.kind == QuestionKind::write)
+    return false;
   if (question.kind == QuestionKind::grant) return true;
   if (!std::ranges::all_of(question.sources, policy::is_entry_name)) return false;
   if (question.kind == QuestionKind::flow) return !question.sources.empty();
@@ -267,6 +299,7 @@ Result<std::string> ask(const policy::Entry& entry, const Caller& caller, const 
                    {"any_session", binding(entry, caller, question, "", false)},
                    {"can_be_permanent", question.subject.size() <= 4096 && can_be_permanent(entry, question)},
                    {"expires", unix_milliseconds() + kQuestionLife}});
+    if (question.kind == QuestionKind::write) waiting.back().as_object()["writes"] = question.fingerprint;
   }));
   return id;
 }
@@ -319,14 +352,15 @@ Result<bool> was_declined(const policy::Entry& entry, const Caller& caller, cons
          find_record(declined, "binding", binding(entry, caller, question, "", false)) != declined.end();
 }
 
-Result<GrantAnswer> find_grant_answer(const Caller& caller, const std::string& id) {
+Result<StoredAnswer> find_answer(const Caller& caller, const std::string& id) {
   const Json file = TRY(store::read(questions_file(caller)));
   const JsonArray& waiting = array_member(file, "waiting");
-  if (find_record(waiting, "id", id) != waiting.end()) return GrantAnswer{.waits = true};
+  if (find_record(waiting, "id", id) != waiting.end()) return StoredAnswer{.waits = true};
   const JsonArray& answers = array_member(file, "answers");
   const auto* answer = find_record(answers, "binding", id);
-  if (answer == answers.end()) return GrantAnswer{};
-  return GrantAnswer{.scope = from_spelling<Scope>(string_member(*answer, "scope"))};
+  if (answer == answers.end()) return StoredAnswer{};
+  return StoredAnswer{.scope = from_spelling<Scope>(string_member(*answer, "scope")),
+                      .failure = string_member(*answer, "failure")};
 }
 
 Result<std::vector<Waiting>> waiting_questions(const Caller& caller) {
@@ -337,8 +371,10 @@ Result<std::vector<Waiting>> waiting_questions(const Caller& caller) {
   for (const Json& record : array_member(file, "waiting")) {
     if (belongs_here(record, caller) && !scopes_of(record).empty() &&
         (bool_member(record, "ad_hoc") ||
-         !is_decided_by_policy(policy, caller, string_member(record, "server"), inquiry_in(record))))
-      items.push_back(question_as_waiting(record));
+         !is_decided_by_policy(policy, caller, string_member(record, "server"), inquiry_in(record)))) {
+      // What cannot be shown is not offered.
+      if (auto item = question_as_waiting(record, caller)) items.push_back(*std::move(item));
+    }
   }
   return items;
 }
@@ -348,6 +384,10 @@ Result<bool> answer_question(const Caller& caller, const std::string& id, std::o
   const Json file = TRY(store::read(questions_file(caller)));
   const auto* record = find_record(array_member(file, "waiting"), "id", id);
   if (record == array_member(file, "waiting").end() || !belongs_here(*record, caller)) return false;
+  const bool is_write = kind_of(*record) == QuestionKind::write;
+  if (is_write && scope && scope != Scope::once)
+    return fail_usage("a write to a protected file can be allowed only once; leave out --{}",
+                      spelling(*scope));
   if (const auto scopes = scopes_of(*record);
       scope && scope != Scope::always && std::ranges::count(scopes, *scope) == 0) {
     Strings names;
@@ -368,6 +408,7 @@ Result<bool> answer_question(const Caller& caller, const std::string& id, std::o
        .subject = string_member(*record, "subject"),
        .rule = Rule::from_text(string_member(*record, "rule")),
        .reason = fmt::format("the user's answer to {} is: {}", id, scope ? spelling(*scope) : "no")}));
+  if (is_write) return close_write_question(caller, id, scope.has_value());
   const bool is_grant = kind_of(*record) == QuestionKind::grant;
   if (is_grant && !scope) {
     TRY(note_declined(caller, string_member(*record, considered ? "any_session" : "sort"),

@@ -30,17 +30,19 @@ Result<> remember(const policy::Entry& entry, const Caller& caller, const Inquir
 Result<bool> was_declined(const policy::Entry& entry, const Caller& caller, const Inquiry& question,
                           const std::string& session);
 
-struct GrantAnswer {
+// To a question about a grant or a held write, which its monitor waits for.
+struct StoredAnswer {
   bool waits = false;
   std::optional<Scope> scope;  // Empty after a no, and once the question has expired.
+  std::string failure;         // Why the writes were not made, in spite of a yes.
 };
 
-Result<GrantAnswer> find_grant_answer(const Caller& caller, const std::string& id);
+Result<StoredAnswer> find_answer(const Caller& caller, const std::string& id);
 
 // The file that changes when a question is answered.
 std::string questions_path(const Caller& caller);
 
-// Whether the policy has a place for "always": not for ad-hoc entries or held results.
+// Whether the policy has a place for "always": not for ad-hoc entries, held results or held writes.
 bool can_be_permanent(const policy::Entry& entry, const Inquiry& question);
 
 }  // namespace bulkhead::trust

@@ -27,6 +27,7 @@ struct Waiting {
   std::vector<DiffLine> diff;
   std::vector<Scope> scopes;  // The answers that a question takes; empty for the other kinds.
   std::optional<Need> grant;  // What a yes would add, if the question is about a grant.
+  bool is_write = false;      // A yes makes the writes that `diff` shows.
   bool refused = false;       // The user said no. It stays withheld, and can still be accepted.
   int64_t since = 0;          // Unix milliseconds.
   Strings cut_from;           // For a passage: "tool read_file", "prompt greet" or "instructions".

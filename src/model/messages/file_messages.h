@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "lib/changes/change_summary.h"
@@ -31,12 +33,41 @@ struct FilesSeen {};
 
 struct FileNews {
   std::vector<FileEvent> events;
-  bool has_doubt = false;  // As AttemptsSeen, which would come after the call's answer.
+  bool has_doubt = false;        // As AttemptsSeen, which would come after the call's answer.
+  bool has_held_writes = false;  // New ones, for OfferWrites.
 };
 
 struct FetchFileNews {
   using Reply = FileNews;
   bool catches_up = false;  // The brokers first seal their changes, and hand over all that they have.
+};
+
+struct WriteQuestion {
+  std::string id;    // Empty if the user cannot be asked.
+  std::string text;  // With all that would be written. Empty if that is too much for a client's form.
+  Event not_made;    // What to say while there is no answer.
+  std::vector<Event> unfinished_checkout;  // What to add, unless the writes are made.
+};
+
+// Files one question about the writes to protected files that have been held so far. The reply is empty if
+// they would change nothing.
+struct OfferWrites {
+  using Reply = std::optional<WriteQuestion>;
+  changes::Cause call;
+
+  bool within_bounds() const { return call.tool.size() <= 200; }
+};
+
+// The user's answer through the client.
+struct AnswerWrites {
+  using Reply = bool;  // Whether a WritesAnswered follows, as it does for an answer given anywhere else.
+  std::string id;
+  bool is_yes = false;
+};
+
+struct WritesAnswered {
+  std::string id;
+  Event outcome;  // Its verdict is `allow` only if all the writes were made.
 };
 
 }  // namespace bulkhead::messages

@@ -16,12 +16,12 @@ constexpr auto spellings(Scope /*any*/) {
   return std::to_array<std::string_view>({"once", "session", "always"});
 }
 
-// What asks: a mode of "ask" on one of the first five, a flow between servers, a held result, or a grant
-// that a call needs.
-enum class QuestionKind { tool, resource, prompt, sampling, elicitation, flow, result, grant };
+// What asks: a mode of "ask" on one of the first five, a flow between servers, a held result, a grant
+// that a call needs, or its held writes to protected files.
+enum class QuestionKind { tool, resource, prompt, sampling, elicitation, flow, result, grant, write };
 constexpr auto spellings(QuestionKind /*any*/) {
   return std::to_array<std::string_view>(
-      {"tool", "resource", "prompt", "sampling", "elicitation", "flow", "result", "grant"});
+      {"tool", "resource", "prompt", "sampling", "elicitation", "flow", "result", "grant", "write"});
 }
 
 // A question to the user about one particular message.

@@ -206,10 +206,10 @@ struct KeepLocal {
   bool is_on = true;
 };
 
-using Request =
-    std::variant<StartWorker, StopWorker, Review, OfferTools, AnswerTools, FileQuestion, TakeAnswer,
-                 RememberAnswer, LiesUnder, NotifyUser, ReportUse, FetchPolicy, ExplainCall, OfferGrant,
-                 ShowOnDesktop, AnswerGrant, RefuseHeld, UseOnce, KeepLocal, FetchFileNews>;
+using Request = std::variant<StartWorker, StopWorker, Review, OfferTools, AnswerTools, FileQuestion,
+                             TakeAnswer, RememberAnswer, LiesUnder, NotifyUser, ReportUse, FetchPolicy,
+                             ExplainCall, OfferGrant, ShowOnDesktop, AnswerGrant, RefuseHeld, UseOnce,
+                             KeepLocal, FetchFileNews, OfferWrites, AnswerWrites>;
 
 template <typename T>
 concept HasReply = requires { typename T::Reply; };
@@ -237,6 +237,6 @@ struct WorkerEnded {
 
 // An Event is one that the monitor noticed, for the gate to record.
 using News = std::variant<LockChanged, WorkerEnded, Event, PolicyChanged, AttemptsSeen, Ending, GrantAnswered,
-                          FilesSeen>;
+                          FilesSeen, WritesAnswered>;
 
 }  // namespace bulkhead::messages

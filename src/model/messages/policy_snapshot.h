@@ -18,6 +18,7 @@ struct PolicySnapshot {
   policy::Entry entry;      // With the grants that the user has given for a call or for the session.
   Strings granted_folders;  // Resolved, and also as written where that differs.
   plan::Protection protection;
+  bool holds_writes = false;  // A write to a protected file is held for the user, rather than refused.
   flow::FlowPolicy flow;
   Strings secrets;  // The values and placeholders that the server is given, which must stay out of the lock.
   std::string policy_for_fix;    // The file that suggested commands must name. Empty for the default one.
