@@ -9,6 +9,7 @@ import { succeed } from "../support/clients.js";
 import { ASK, answering } from "../support/errands.js";
 import { FilesWorld, WRITES, layOut, treeOf, watchesOf } from "../support/files.js";
 import { descendantsOf, isAlive, statusOf } from "../support/processes.js";
+import { LegacyClient, startServe } from "../support/serve.js";
 import { simulate } from "../support/shell.js";
 import { bulkhead, eventually, fixture, node, textOf } from "../support/world.js";
 
@@ -342,6 +343,21 @@ test("files are guarded when the user has no inotify instance left", async (t) =
   const results = async (keys) => Object.values(await (await world.caller(keys, { prefix })).attemptEach(attempts));
   assert.deepEqual(await results(WRITES), ["EMFILE", "ok", "EACCES"]);
   assert.deepEqual(await results(null), ["EMFILE", "ok", "ok"]);
+});
+
+test("serve guards more sandboxes than the user has inotify instances", async (t) => {
+  const world = new FilesWorld(t);
+  const script = `#!/bin/sh
+exec ${inOwnNamespace.join(" ")} sh -ec 'echo 4 >/proc/sys/user/max_inotify_instances; exec "$@"' - ${bulkhead} "$@"`;
+  const entry = world.addEntry(WRITES, errands);
+  const serve = await startServe(world, ["--no-auth"], { program: world.write("bin/limited", script, 0o755) });
+  for (let session = 0; session < 6; session++) {
+    const client = await new LegacyClient(serve.url(entry)).start();
+    const run = (line) => client.request("tools/call", { name: "run", arguments: { command: ["sh", "-c", line] } });
+    assert.equal((await run(`echo ${session} | tee notes.txt`)).said, `${session}\n`);
+    assert.match((await run("echo planted >.envrc")).said, /^failed/);
+  }
+  assert.deepEqual(fs.readdirSync(world.project), ["notes.txt"]);
 });
 
 const brokerOf = (child) => descendantsOf(child.pid).find((pid) => statusOf(pid, "Name") === "bulkhead-files");
