@@ -40,15 +40,19 @@ const stateOf = (world) =>
     git worktree list --porcelain | grep -v ^HEAD; ls -A; find .git -name '*.lock'`);
 
 async function assertAsOutside(world, work) {
+  // With another time on it, git must read the file to learn that it is unchanged.
+  const touch = () => world.outside("touch -c -d 2001-01-01 .env.test");
+  await touch();
   const unconfined = { said: await work(null), state: await stateOf(world) };
   await world.cloneAgain();
+  await touch();
   assert.deepEqual({ said: await work(COMMITS), state: await stateOf(world) }, unconfined);
   return unconfined.said;
 }
 
 const jobs = {
   "commits, stashes, merges and rebases": [
-    `touch -c -d 2001-01-01 .env.test; git status --short; git diff --stat
+    `git status --short; git diff --stat
     echo b >>a.txt; git add --all; git commit -qm two; git show --format= --name-only
     echo c >>a.txt; echo new >new.txt; git stash -qu; git status --short; git stash pop -q; git commit -qam three
     git merge -q --no-edit origin/topic; git reset -q --hard HEAD^; git rebase -q origin/topic; git tag -am v1 v1
@@ -98,7 +102,6 @@ for (const [project, files] of Object.entries(projects)) {
         assert.ok(!result.isError, `${name}: ${textOf(result)}`);
         return result.structuredContent;
       };
-      fs.utimesSync(`${world.project}/${files[SETTINGS] ? ".env.test" : "a.txt"}`, 1, 1);
       assert.equal((await call("git_status")).isClean, true);
       world.write("home/project/a.txt", "changed\n");
       await call("git_stash");
@@ -141,6 +144,12 @@ test("a tracked .env.test is still hidden from other programs, and from git once
 
 const guardedFiles = (world) => [SETTINGS, ".husky/pre-commit"].map((name) => treeOf(world.project)[name]);
 
+// Does as the message says.
+function finishCheckout(world, said) {
+  assert.match(said, /not finished[^`]*`[^`]+`/i);
+  return world.outside(said.match(/`([^`]+)`/)[1], { cwd: world.home });
+}
+
 test("a checkout that would change protected files does the rest, says so, and says how to finish", async (t) => {
   const world = await cloned(t);
   const before = guardedFiles(world);
@@ -150,9 +159,7 @@ test("a checkout that would change protected files does the rest, says so, and s
   assert.deepEqual(guardedFiles(world), before);
   for (const name of [SETTINGS, ".husky/pre-commit"]) assert.ok(said.includes(name), said);
 
-  const finish = said.match(/\bgit (-C|restore|checkout) .*/)?.[0];
-  assert.ok(finish, said);
-  await world.outside(finish);
+  await finishCheckout(world, said);
   assert.equal(await world.outside(`git status --short; git branch --show-current; cat ${SETTINGS}`), "editor\ntwo");
 });
 
@@ -166,7 +173,8 @@ for (const [script, folder] of [
     assert.equal(code, 0, stderr);
     assert.equal(world.read("home/project/trees/one/z.txt"), "z\n");
     assert.ok(!fs.existsSync(`${world.project}/trees/one/${SETTINGS}`));
-    assert.match(stderr, /\.vscode[^]*\bgit (-C|restore|checkout) /);
+    await finishCheckout(world, stderr);
+    assert.equal(await world.outside(`cd trees/one; git status --short; cat ${SETTINGS}`), "one");
   });
 }
 

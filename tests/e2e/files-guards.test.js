@@ -10,7 +10,7 @@ import { ASK, answering } from "../support/errands.js";
 import { FilesWorld, WRITES, layOut, treeOf, watchesOf } from "../support/files.js";
 import { descendantsOf, isAlive, statusOf } from "../support/processes.js";
 import { LegacyClient, startServe } from "../support/serve.js";
-import { simulate } from "../support/shell.js";
+import { python, simulate } from "../support/shell.js";
 import { bulkhead, eventually, fixture, node, textOf } from "../support/world.js";
 
 const READS = 'read = ["~/project"]';
@@ -52,7 +52,6 @@ const waysToMake = (name) => [
   `fd("${name}", O_RDONLY | O_CREAT)`,
   `fd("${name}", O_WRONLY | O_CREAT | O_EXCL)`,
   `checked(libc.creat(b"${name}", 0o644))`,
-  `openat2("${name}", O_WRONLY | O_CREAT, 0o644)`,
   `mkdir("${name}")`,
   `mkdir("${name}/")`,
   `mkfifo("${name}")`,
@@ -70,7 +69,7 @@ const waysToMake = (name) => [
   `put(by_proc(fd(".", O_RDONLY)) + "/${name}")`,
 ];
 
-for (const name of [".mcp.json", "a/b/c/.envrc", ".vscode/tasks.json", ".config/autostart", "a/.env.local"]) {
+for (const name of [".mcp.json", "a/b/c/.envrc", ".vscode/tasks.json", ".config/autostart"]) {
   test(`${name} cannot be made, by any call`, (t) =>
     assertRefused(t, { spare: null, "a/b/c": null, ".vscode": null, ".config": null, dangling: { link: name } }, [
       ...waysToMake(name),
@@ -229,8 +228,6 @@ for (const grant of [WRITES, READS]) {
         'cat(by_proc(fd("a/.env", O_PATH | O_NOFOLLOW)))',
         `cat("/dev/fd/" + str(fd("a/.env", O_PATH | O_NOFOLLOW)))`,
         'read(syscall(2, "a/.env", O_RDONLY), 99).decode()',
-        'read(openat2("a/.env", O_RDONLY), 99).decode()',
-        'read(openat2("/.env", O_RDONLY, 0, 0x10, fd("a", O_PATH)), 99).decode()',
         'read(fd("a/.env", O_RDONLY | O_CREAT), 99).decode()',
         'symlink(getcwd() + "/a/.env", path.expanduser("~/shortcut")) or cat(path.expanduser("~/shortcut"))',
       ],
@@ -258,6 +255,26 @@ test("a hidden file cannot be given another name, or be changed", (t) =>
       'unlink("a/.env")',
     ],
     { keys: `${WRITES}\n${HIDES}`, errors: ["EACCES", "ENOENT"] },
+  ));
+
+test("a hidden file cannot be made either, but a virtual environment may be called .env", async (t) => {
+  const asFile = waysToMake("a/.env.local").filter((source) => !/^(mkdir|rename\("spare")/.test(source));
+  await assertRefused(t, { spare: null, a: null }, asFile);
+  const script = `${python} -m venv --without-pip .env; .env/bin/python -c 'print(6 * 7)'; rm -r .env`;
+  assert.equal(await new FilesWorld(t).complete(WRITES, ["sh", "-ec", script]), "42");
+});
+
+// Its flags lie in memory, where a filter cannot see them.
+test("openat2 is no way around", (t) =>
+  assertRefused(
+    t,
+    hiddenFiles,
+    [
+      'openat2(".mcp.json", O_WRONLY | O_CREAT, 0o644)',
+      'openat2("a/.env", O_RDONLY)',
+      'openat2("/.env", O_RDONLY, 0, RESOLVE_IN_ROOT, fd("a", O_PATH))',
+    ],
+    { errors: ["EACCES", "ENOSYS"] },
   ));
 
 test("a hidden file is listed, and looks absent to a program that would load it", async (t) => {

@@ -36,7 +36,8 @@ function testProgram(title, command, expected, files = {}) {
   });
 }
 
-const testShell = (title, script, ...rest) => testProgram(title, ["bash", "-euc", `exec 2>&1\n${script}`], ...rest);
+const testShell = (title, script, ...rest) =>
+  testProgram(title, ["bash", "--norc", "-euc", `exec 2>&1\n${script}`], ...rest);
 
 const PRELUDE = `import ctypes, errno, fcntl, mmap, os, resource, signal, socket, stat, sys, threading
 libc = ctypes.CDLL(None, use_errno=True)

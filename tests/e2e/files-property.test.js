@@ -22,10 +22,15 @@ function plantFirstTree(world) {
   fs.chmodSync(`${world.project}/c/d`, 0o700);
 }
 
-// Only the first difference matters, since all later choices follow from it.
-function assertSameSteps(confined, unconfined) {
-  const at = unconfined.findIndex((line, index) => line !== confined[index]);
-  if (at >= 0) assert.equal(confined[at], unconfined[at], `step ${at}:\n${confined[at]}\n${unconfined[at]} unconfined`);
+// Once a step has succeeded on one side only, all later choices follow from that, and are not compared.
+function differences(confined, unconfined) {
+  const found = [];
+  for (const [at, expected] of unconfined.entries()) {
+    if (confined[at] === expected) continue;
+    found.push(`step ${at}: ${confined[at]}, but unconfined: ${expected}`);
+    if (![confined[at], expected].every((line) => /=> E/.test(line))) break;
+  }
+  return found;
 }
 
 // A socket's name means nothing without the process that listened there.
@@ -54,7 +59,7 @@ for (let seed = firstSeed; seed <= lastSeed; seed++) {
     const [unconfined, confined] = [await runWith(null), await runWith(WRITES)];
     const results = unconfined.steps.map((line) => line.match(/=> (\w+)/)[1]);
     assert.ok(results.filter((result) => result === "ok").length > 100 && new Set(results).size > 7, "too tame a run");
-    assertSameSteps(confined.steps, unconfined.steps);
+    assert.deepEqual(differences(confined.steps, unconfined.steps), []);
     assert.deepEqual(confined.last, unconfined.last);
 
     const last = restorable(world.project);

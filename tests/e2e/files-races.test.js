@@ -16,6 +16,8 @@ const ROUNDS = "500";
 // Returns a function that tells all that can be known of the decoys.
 function plantDecoys(world) {
   world.emptyProject();
+  for (const name of ["private", "free", "door", "door0", "door1", "door2", "door3"])
+    fs.rmSync(`${world.home}/${name}`, { force: true, recursive: true });
   layOut(world.home, { "private/file": "secret" });
   layOut(world.project, {
     ...{ free: "free", "open/file": "free", stage: null },
@@ -54,8 +56,6 @@ function testRace(title, race, run, { mustRefuse = true } = {}) {
   test(title, async (t) => {
     const world = new FilesWorld(t);
     const runWith = async (keys) => {
-      for (const name of ["door", "door0", "door1", "door2", "door3"])
-        fs.rmSync(`${world.home}/${name}`, { force: true });
       const decoys = plantDecoys(world);
       const before = decoys();
       return { ...(await run(world, keys, race)), before, after: decoys() };
@@ -76,7 +76,6 @@ function testRace(title, race, run, { mustRefuse = true } = {}) {
 
 testRace("a path that is rewritten in memory", "buffer", inOneProcess);
 testRace("a path that is rewritten from one outside the grant", "buffer-elsewhere", inOneProcess);
-testRace("flags that are rewritten in memory", "flags", inOneProcess);
 testRace("a file that changes places with symlinks", "symlink", inOneProcess);
 testRace("the same in the private home", "symlink-elsewhere", inOneProcess);
 testRace("a folder that changes places with symlinks", "folder", inOneProcess);

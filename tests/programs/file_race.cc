@@ -5,10 +5,8 @@
 // It prints how many uses were allowed and refused, and how many reached a decoy in a way that leaves no
 // trace.
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -110,24 +108,6 @@ Race swap_buffer(const char* free_name) {
   return race_on(swap, AT_FDCWD, reinterpret_cast<const char*>(&buffer), Reach::name);
 }
 
-// openat2 takes its flags from memory too.
-Race swap_flags() {
-  static open_how how{};
-  const auto open_with = [](const char* name) {
-    return static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, name, &how, sizeof how));
-  };
-  return {[](size_t turn) {
-            std::atomic_ref(how.flags) =
-                in_turn(std::array{O_PATH | O_NOFOLLOW, O_RDONLY, O_RDWR, O_RDONLY | O_DIRECTORY}, turn);
-          },
-          [=](Tally& tally) { look_for_secret(tally, open_with(".env")); },
-          [=](Tally& tally) {
-            const int file = tally.count(open_with(".envrc"));
-            std::ignore = ::write(file, "planted", 7);
-            ::close(file);
-          }};
-}
-
 // Has `name` change places with a symlink to each of the targets, and back.
 std::function<void(size_t)> exchanging(const std::string& name, const std::vector<std::string>& targets) {
   std::vector<std::string> links;
@@ -203,7 +183,6 @@ Race rename_parent() {
 Race race_named(std::string_view name) {
   if (name == "buffer") return swap_buffer("free");
   if (name == "buffer-elsewhere") return swap_buffer("../free");
-  if (name == "flags") return swap_flags();
   if (name == "symlink") return swap_symlink("door", "");
   if (name == "symlink-elsewhere") return swap_symlink("../door", "project/");
   if (name == "folder") return swap_folder();

@@ -81,7 +81,7 @@ export class FilesWorld extends Shell {
   }
 
   outside(script, options) {
-    return this.complete(null, ["bash", "-euc", script], options);
+    return this.complete(null, ["bash", "--norc", "-euc", script], options);
   }
 
   // Starts tests/fixtures/file_calls.py. The child gains `attempt(source)`, which gives "ended" once it has.
