@@ -11,7 +11,7 @@
 #include "confined/broker/broker_parts.h"
 #include "confined/broker/capability_scope.h"
 #include "confined/broker/waiting_opens.h"
-#include "lib/base/overloaded.h"
+#include "lib/base/paths.h"
 #include "lib/ipc/shared_memory.h"
 
 namespace bulkhead::broker {
@@ -40,9 +40,11 @@ class Broker {
  private:
   int wait_milliseconds() const;
   void do_what_is_due();
-  bool take_request();
+  void take_request(const Request& request);
   void take(const sandbox::Notification& call);
   Result<Answer> make(const FileCall& call, const CallingThread& thread);
+  void deliver(const sandbox::Notification& call, Answer answer, bool close_on_exec);
+  void renew_granted_files();
   void follow_board();
   void seal();
   void finish_changes();
@@ -54,6 +56,7 @@ class Broker {
   const ipc::Channel& monitor_;
   const CallBoard* board_;
   changes::Recorder* recorder_;
+  std::vector<Request> postponed_;
   uint64_t board_revision_ = 0;
   Clock::time_point last_call_;
   std::optional<Clock::time_point> report_at_;
@@ -62,6 +65,10 @@ class Broker {
 
 Result<Answer> Broker::make(const FileCall& call, const CallingThread& thread) {
   using Op = FileCall::Op;
+  const bool only_looks = call.op == Op::look || call.op == Op::read_link || call.op == Op::run;
+  if (!only_looks && call.name.path.size() >= PATH_MAX && fold_path(call.name.path).size() >= PATH_MAX &&
+      parts_.view.is_in_write_grant(call.name.path))
+    return fail_with(ENAMETOOLONG);
   if (call.op != Op::open && parts_.saves.find(call.name.path) >= 0) {
     if (call.op == Op::remove) parts_.saves.forget(call.name.path);
     // The granted file keeps its own mode, owner and attributes.
@@ -108,6 +115,9 @@ void Broker::take(const sandbox::Notification& call) {
   const CallingThread thread(parts_.view.proc(), call.thread);
   const std::optional<FileCall> read = sandbox::read_file_call(call, thread);
   if (!read) return listener_.answer(call.id, ENOSYS);
+  const bool is_first_of_call = board_ != nullptr && board_->revision() != board_revision_;
+  if (parts_.view.has_lone_files() && (is_first_of_call || parts_.view.is_lone_file(read->name.path)))
+    renew_granted_files();
   follow_board();
   parts_.git.settle();
   for (sandbox::Attempt& attempt : parts_.reporter.observes() ? sandbox::attempts_of(*read, thread, false)
@@ -119,17 +129,36 @@ void Broker::take(const sandbox::Notification& call) {
 
   Result<Answer> answer = make(*read, thread);
   if (has_unsealed()) parts_.reporter.post_news();
-  const bool close_on_exec = (read->flags & O_CLOEXEC) != 0;
-  if (!answer) {
-    listener_.answer(call.id, answer.error().code != 0 ? answer.error().code : EIO);
-  } else if (answer->kind == Answer::Kind::pass) {
+  if (!answer) return listener_.answer(call.id, answer.error().code != 0 ? answer.error().code : EIO);
+  deliver(call, *std::move(answer), (read->flags & O_CLOEXEC) != 0);
+}
+
+void Broker::deliver(const sandbox::Notification& call, Answer answer, bool close_on_exec) {
+  if (answer.kind == Answer::Kind::pass) {
     listener_.pass(call.id);
-  } else if (answer->kind == Answer::Kind::later) {
-    waiting_.add(call, std::move(answer->file), close_on_exec);
-  } else if (answer->file) {
-    listener_.answer_with_descriptor(call.id, answer->file.get(), close_on_exec);
-  } else {
+  } else if (answer.kind == Answer::Kind::later) {
+    waiting_.add(call, std::move(answer.file), close_on_exec);
+  } else if (!answer.file) {
     listener_.answer(call.id, 0);
+  } else if (answer.truncates) {
+    const int number = listener_.add_descriptor(call.id, answer.file.get(), close_on_exec);
+    if (number < 0) return;
+    const bool is_emptied = ::ftruncate(answer.file.get(), 0) == 0;
+
+    listener_.answer(call.id, is_emptied ? 0 : EIO, is_emptied ? number : 0);
+  } else if (!listener_.answer_with_descriptor(call.id, answer.file.get(), close_on_exec) && answer.revert) {
+    answer.revert();
+  }
+}
+
+// A mount goes on showing a file that the user's editor has replaced. Only the monitor can tell, and mend it.
+void Broker::renew_granted_files() {
+  parts_.reporter.ask_to_renew_files();
+  for (;;) {
+    Result<Request> request = monitor_.receive<Request>();
+    if (!request) return;
+    if (auto* renewed = std::get_if<RenewedFiles>(&*request)) return parts_.view.renew(std::move(*renewed));
+    postponed_.push_back(*std::move(request));
   }
 }
 
@@ -162,16 +191,11 @@ void Broker::finish_changes() {
   seal();
 }
 
-bool Broker::take_request() {
-  const Result<Request> request = monitor_.receive<Request>();
-  if (!request) return false;
-  std::visit(Overloaded{[&](const Resume& resume) { listener_.pass(resume.call); },
-                        [&](const CatchUp& /*nothing*/) {
-                          finish_changes();
-                          parts_.reporter.answer_catch_up();
-                        }},
-             *request);
-  return true;
+void Broker::take_request(const Request& request) {
+  if (const auto* resume = std::get_if<Resume>(&request)) listener_.pass(resume->call);
+  if (!std::holds_alternative<CatchUp>(request)) return;
+  finish_changes();
+  parts_.reporter.answer_catch_up();
 }
 
 int Broker::wait_milliseconds() const {
@@ -208,7 +232,11 @@ void Broker::run() {
   for (;;) {
     std::array<pollfd, 2> watched = {{{listener_.fd(), POLLIN, 0}, {monitor_.fd(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), wait_milliseconds());
-    if (watched[1].revents != 0 && !take_request()) break;
+    if (watched[1].revents != 0) {
+      const Result<Request> request = monitor_.receive<Request>();
+      if (!request) break;
+      take_request(*request);
+    }
     if ((watched[0].revents & POLLIN) != 0) {
       if (const std::optional<sandbox::Notification> call = listener_.receive()) take(*call);
       last_call_ = Clock::now();
@@ -217,6 +245,7 @@ void Broker::run() {
       break;
     }
     do_what_is_due();
+    for (const Request& request : std::exchange(postponed_, {})) take_request(request);
   }
   finish_changes();
   parts_.saves.report_left_over();
@@ -252,7 +281,7 @@ Result<> run_broker(Briefing briefing, sandbox::BrokerHandles handles, SharedFil
 
   const std::shared_ptr<CallBoard> board =
       shared.board >= 0 ? TRY(ipc::map_shared<CallBoard>(shared.board)) : nullptr;
-  SandboxView view(handles.mounts, std::move(handles.proc), std::move(handles.writable));
+  SandboxView view(handles.mounts, briefing.lone_files, std::move(handles.proc), std::move(handles.writable));
   std::optional<changes::Recorder> recorder;
   if (briefing.undo)
     recorder = TRY(make_recorder(std::move(handles.changes), shared.usage, *std::move(briefing.undo), view));

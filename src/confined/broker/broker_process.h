@@ -9,9 +9,10 @@
 
 // The process that opens and changes files for one sandbox, and judges each by its name at that moment.
 //
-// It copies a call's path, decides on the copy, and makes the call itself. It passes a call on to the kernel only
-// where the kernel would refuse a guarded file whatever the path has become: a change, since the grants are mounted
-// read-only inside. An open could read any file, so it passes on none but those that can only list or name one.
+// It copies a call's path, decides on the copy, and makes the call itself. It passes a call on to the kernel
+// only where the kernel would refuse a guarded file whatever the path has become: a change, since the grants
+// are mounted read-only inside. An open could read any file, so it passes on none but those that can only
+// list or name one.
 namespace bulkhead::broker {
 
 enum class Observing { nothing, doubtful_attempts, all_attempts };
@@ -21,6 +22,7 @@ struct Briefing {
   Observing observing = Observing::nothing;
   bool asks = false;                       // A write to a protected file is held for the user.
   std::optional<changes::Allowance> undo;  // None if changes are not recorded.
+  Strings lone_files;                      // Granted by themselves, and not inside another grant.
 };
 
 // All borrowed.
@@ -31,6 +33,7 @@ struct SharedFiles {
 };
 
 // Until the sandbox has ended. The process must have joined it, and be confined.
-Result<> run_broker(Briefing briefing, sandbox::BrokerHandles handles, SharedFiles shared, ipc::Channel monitor);
+Result<> run_broker(Briefing briefing, sandbox::BrokerHandles handles, SharedFiles shared,
+                    ipc::Channel monitor);
 
 }  // namespace bulkhead::broker

@@ -45,9 +45,11 @@ Failure Reporter::refuse(FileRefusal::Act act, const std::string& path, const Ju
 
 // Reads and changes are counted apart, so that a search of the tree cannot crowd out a refused write.
 void Reporter::add(FileRefusal refusal) {
-  const auto told = std::ranges::count(refusals_told_, refusal.act, [](const auto& key) { return key.first; });
+  const auto told =
+      std::ranges::count(refusals_told_, refusal.act, [](const auto& key) { return key.first; });
   refusal.path.resize(std::min<size_t>(refusal.path.size(), PATH_MAX));
-  if (std::cmp_greater_equal(told, kMostRefusalsOfAnAct) || !refusals_told_.emplace(refusal.act, refusal.path).second)
+  if (std::cmp_greater_equal(told, kMostRefusalsOfAnAct) ||
+      !refusals_told_.emplace(refusal.act, refusal.path).second)
     return;
   report_.files.refusals.push_back(std::move(refusal));
   post_news();
@@ -62,6 +64,11 @@ bool Reporter::is_due() const { return report_.attempts.size() >= kLargestBatch;
 
 // A monitor that has gone takes the sandbox with it, which is how this process learns of that.
 void Reporter::send() { std::ignore = monitor_.send<Report>(std::exchange(report_, {})); }
+
+void Reporter::ask_to_renew_files() {
+  report_.asks_to_renew_files = true;
+  send();
+}
 
 void Reporter::answer_catch_up() {
   std::ranges::move(std::exchange(latest_, {}), std::back_inserter(report_.attempts));

@@ -34,6 +34,7 @@ class Reporter {
   bool is_due() const;
   void send();
   void answer_catch_up();
+  void ask_to_renew_files();
 
  private:
   const ipc::Channel& monitor_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "lib/base/fd.h"
 #include "lib/sandbox/file_call.h"
 
@@ -19,6 +21,9 @@ struct Answer {
 
   Kind kind = Kind::done;
   Fd file;
+  // The kernel takes a descriptor's number before it touches the file, and fails first if there is none.
+  bool truncates = false;        // `file` is to be emptied once the caller has it.
+  std::function<void()> revert;  // For when the caller cannot take `file`. May be empty.
 };
 
 inline Answer pass_on() { return {Answer::Kind::pass}; }

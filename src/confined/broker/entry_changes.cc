@@ -113,7 +113,7 @@ Result<Answer> link_for(Parts& parts, const FileCall& call, const CallingThread&
   } else if (!from) {
     nameless = std::move(TRY(resolve(call.source.path, last, &thread)).nameless);
   }
-  if (!nameless && (!from || !from->status)) return from ? Result<Answer>(fail_with(ENOENT)) : pass_on();
+  if (!nameless && (!from || !from->status)) return pass_on();
   if (to->status) return fail_with(EEXIST);
 
   if (const Judgement judgement = parts.guards.judge_arrival(to->path, nameless ? S_IFREG : from->type());
@@ -134,11 +134,12 @@ Result<Answer> remove_for(Parts& parts, const FileCall& call, const CallingThrea
   if (!place) return pass_on();
   if (!parts.held.seems_to_exist(*place)) return fail_with(ENOENT);
   const bool means_folder = (call.flags & AT_REMOVEDIR) != 0;
-  if (place->status && means_folder != (place->type() == S_IFDIR))
-    return fail_with(means_folder ? ENOTDIR : EISDIR);
 
-  const Judgement judgement = parts.guards.judge_path(place->path, means_folder);
+  const Judgement judgement = parts.guards.judge_path(place->path, place->type() == S_IFDIR);
   if (!judgement.is_free() && !judgement.is_packaged && !parts.git.may_remove(*place, judgement)) {
+    // Programs try unlink first and then rmdir, or the other way round.
+    if (place->status && means_folder != (place->type() == S_IFDIR))
+      return fail_with(means_folder ? ENOTDIR : EISDIR);
     const auto reason = parts.held.reason_to_hold(*place, judgement, thread);
     if (!reason) return parts.reporter.refuse(FileRefusal::Act::change, place->path, judgement);
     // What is held to be removed from it is still there.

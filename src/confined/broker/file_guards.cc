@@ -97,6 +97,10 @@ std::vector<FolderEntry> FileGuards::survey(const std::string& folder) {
 }
 
 void FileGuards::examine(const std::string& path, mode_t type) {
+  if (type == S_IFLNK) {
+    for (const plan::WayThrough& way : plan::ways_through(rules_.protection, path))
+      guard_target(join_path(path, way.rest), way.standing.level);
+  }
   const std::optional<plan::Standing> own = plan::own_standing(rules_.protection, path);
   if (!own) return;
   if (file_name(path) == ".git" && view_.is_in_write_grant(path)) examine_repository(path);

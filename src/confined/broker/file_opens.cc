@@ -38,6 +38,7 @@ class Opening {
   Result<Answer> as_sandbox_would(const Resolved& resolved, int flags);
   Result<Answer> hidden(const std::string& path, const Judgement& judgement, int flags);
   Result<Answer> to_change(const Resolved& resolved);
+  Result<Answer> create_or_write(const Place& place, int flags);
   Result<Answer> guarded(const Place& place, const Judgement& judgement);
   Result<Answer> finish(Result<Fd> opened, const std::string& path, bool is_writable_mount);
 
@@ -51,7 +52,7 @@ Result<Answer> Opening::at(const Resolved& resolved) {
   if (resolved.nameless) return nameless(resolved);
   if (resolved.must_be_folder && (flags_ & O_CREAT) != 0) {
     TRY(parts_.view.open(parent_path(resolved.path), O_PATH | O_DIRECTORY));
-    return fail_with(EISDIR);
+    return fail_with(resolved.ends_in_dot && is_exclusive(flags_) ? EEXIST : EISDIR);
   }
   if (resolved.path == "/dev/tty") return terminal();
   parts_.guards.look_around(resolved.path, resolved.links);
@@ -141,17 +142,30 @@ Result<Answer> Opening::to_change(const Resolved& resolved) {
   } else if (!judgement.is_free() && !parts_.git.may_write(place, judgement, S_IFREG)) {
     return guarded(place, judgement);
   }
+  return create_or_write(place, flags);
+}
+
+Result<Answer> Opening::create_or_write(const Place& place, int flags) {
   const int folder = TRY(place.parent());
   if (!place.status || place.type() == S_IFREG)
     parts_.writer.record([&](auto& recorder) { recorder.will_write(place.path); });
+  const bool truncates = place.type() == S_IFREG && (flags & O_TRUNC) != 0 && (flags & O_ACCMODE) != O_RDONLY;
   parts_.writer.adopt_umask(thread_);
-  Fd file(::openat(folder, place.name.c_str(), flags, mode_));
+  Fd file(::openat(folder, place.name.c_str(), truncates ? flags & ~O_TRUNC : flags, mode_));
   if (!file) return finish(fail_with(errno), place.path, true);
-  if (!place.status) {
-    if (parts_.lately_made.size() == kMostLatelyMade) parts_.lately_made.erase(parts_.lately_made.begin());
-    parts_.lately_made.push_back(place.path);
-  }
-  return finish(std::move(file), place.path, true);
+  Answer answer = TRY(finish(std::move(file), place.path, true));
+  answer.truncates = truncates;
+  if (place.status) return answer;
+
+  if (parts_.lately_made.size() == kMostLatelyMade) parts_.lately_made.erase(parts_.lately_made.begin());
+  parts_.lately_made.push_back(place.path);
+  answer.revert = [&writer = parts_.writer, path = place.path] {
+    const Turn turn = writer.take_turn(Turn::Kind::shared);
+    const Result<Place> made = writer.place_at({.path = path});
+    if (made && made->type() == S_IFREG && made->status.value().st_size == 0)
+      ::unlinkat(made->folder.get(), made->name.c_str(), 0);
+  };
+  return answer;
 }
 
 Result<Answer> Opening::guarded(const Place& place, const Judgement& judgement) {

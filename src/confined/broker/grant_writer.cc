@@ -20,22 +20,23 @@ Turn::~Turn() { ::flock(lock_, LOCK_UN); }
 Result<Place> GrantWriter::place_at(const Resolved& resolved) const {
   Place place{.path = resolved.path, .links = resolved.links, .name = std::string(file_name(resolved.path))};
   Result<Fd> folder = view_.open_writable(parent_path(place.path), O_PATH | O_DIRECTORY);
-  if (!folder) return folder.error().code == ENOENT ? Result<Place>(std::move(place)) : Failure(folder.error());
+  if (!folder)
+    return folder.error().code == ENOENT ? Result<Place>(std::move(place)) : Failure(folder.error());
   place.folder = *std::move(folder);
   if (::fstatat(place.folder.get(), place.name.c_str(), &place.status.emplace(), AT_SYMLINK_NOFOLLOW) != 0) {
     if (errno != ENOENT) return fail_with(errno);
     place.status.reset();
   }
-  if (resolved.must_be_folder) place.name += '/';
+  if (resolved.must_be_folder && place.status && place.type() != S_IFDIR) return fail_with(ENOTDIR);
   return place;
 }
 
-std::optional<Place> GrantWriter::locate(const FileCall::Name& name, LastLink last, const CallingThread& thread) {
+std::optional<Place> GrantWriter::locate(const FileCall::Name& name, LastLink last,
+                                         const CallingThread& thread) {
   if (name.error != 0) return std::nullopt;
   if (const auto plain = assume_no_links(name.path); plain && view_.is_in_write_grant(plain->path)) {
     Result<Place> place = place_at(*plain);
-    if (place && (place->type() != S_IFLNK || (last == LastLink::keep && !plain->must_be_folder)))
-      return *std::move(place);
+    if (place && (place->type() != S_IFLNK || last == LastLink::keep)) return *std::move(place);
   }
   const Result<Resolved> resolved = resolve(name.path, last, &thread);
   if (!resolved || resolved->nameless || !view_.is_in_write_grant(resolved->path)) return std::nullopt;
@@ -45,7 +46,8 @@ std::optional<Place> GrantWriter::locate(const FileCall::Name& name, LastLink la
 }
 
 mode_t GrantWriter::adopt_umask(const CallingThread& thread) {
-  // Reading it takes as long as making a file. It is kept only briefly, since a thread's number is used again.
+  // Reading it takes as long as making a file. It is kept only briefly, since a thread's number is used
+  // again.
   constexpr auto kKeptFor = std::chrono::seconds(1);
   constexpr auto kTimeToTakeEffect = std::chrono::milliseconds(200);
   const Clock::time_point now = Clock::now();
@@ -54,8 +56,9 @@ mode_t GrantWriter::adopt_umask(const CallingThread& thread) {
     umasks_until_ = now + kKeptFor;
   }
   const auto kept = umasks_.find(thread.id());
-  const auto mask = kept != umasks_.end() ? kept->second
-                                          : static_cast<mode_t>(thread.status_number("Umask", 8).value_or(077));
+  const auto mask = kept != umasks_.end()
+                        ? kept->second
+                        : static_cast<mode_t>(thread.status_number("Umask", 8).value_or(077));
   if (thread.id() == umask_changer_ || now > umask_changed_ + kTimeToTakeEffect) umasks_[thread.id()] = mask;
   if (std::exchange(own_umask_, mask) != mask) ::umask(mask);
   return mask;

@@ -20,7 +20,8 @@ Result<Fd> make_stand_in(std::string_view content, mode_t mode) {
 
 std::optional<HeldWrites::Reason> HeldWrites::reason_to_hold(const Place& place, const Judgement& judgement,
                                                              const CallingThread& thread) const {
-  const bool is_in_git = place.path.contains("/.git/") || place.path.ends_with("/.git");
+  const bool is_in_git =
+      place.path.contains(".git/") || place.path.contains("/.bare/") || place.path.ends_with("/.git");
   // Git's everyday files are too many to ask about one by one.
   const bool is_asked = asks_ && judgement.level == Level::read_only && !judgement.pattern.empty() &&
                         judgement.pattern != ".git" && place.type() != S_IFLNK && reporter_.is_in_call();
@@ -40,7 +41,8 @@ bool HeldWrites::has_file(const std::string& path) const {
 }
 
 void HeldWrites::refuse(const std::string& path, const Reason& reason) {
-  reporter_.add({FileRefusal::Act::change, path, reason.judgement.level, reason.judgement.pattern, reason.is_checkout});
+  reporter_.add(
+      {FileRefusal::Act::change, path, reason.judgement.level, reason.judgement.pattern, reason.is_checkout});
 }
 
 Result<Answer> HeldWrites::keep(const Place& place, Held held) {
@@ -61,10 +63,12 @@ Result<Answer> HeldWrites::open(const Place& place, const Reason& reason, int fl
     if (!content) return reporter_.refuse(FileRefusal::Act::change, place.path, reason.judgement);
     TRY(put(place, reason, *content, exists && place.status ? place.status->st_mode : mode));
   }
-  return Answer{.file = TRY(SandboxView::reopen(held_.at(place.path).content.get(), flags & ~(O_CREAT | O_EXCL)))};
+  return Answer{
+      .file = TRY(SandboxView::reopen(held_.at(place.path).content.get(), flags & ~(O_CREAT | O_EXCL)))};
 }
 
-Result<Answer> HeldWrites::put(const Place& place, const Reason& reason, std::string_view content, mode_t mode) {
+Result<Answer> HeldWrites::put(const Place& place, const Reason& reason, std::string_view content,
+                               mode_t mode) {
   return keep(place, {reason, TRY(make_stand_in(content, mode))});
 }
 
@@ -97,13 +101,15 @@ void HeldWrites::report() {
       continue;
     }
     if (!held.reason.is_asked) continue;
-    HeldWrite write{.path = path, .pattern = held.reason.judgement.pattern, .is_checkout = held.reason.is_checkout};
+    HeldWrite write{
+        .path = path, .pattern = held.reason.judgement.pattern, .is_checkout = held.reason.is_checkout};
     struct stat status{};
     if (held.content && ::fstat(held.content.get(), &status) == 0) {
       write.mode = status.st_mode & 0777;
       if (const auto content = read_all(held.content.get(), HeldWrite::kLargest)) write.content = *content;
     }
-    if ((held.content && !write.content) || writes.size() >= HeldWrite::kMostInCall || !write.within_bounds()) {
+    if ((held.content && !write.content) || writes.size() >= HeldWrite::kMostInCall ||
+        !write.within_bounds()) {
       refuse(path, held.reason);
     } else {
       writes.push_back(std::move(write));

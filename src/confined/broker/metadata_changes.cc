@@ -50,7 +50,6 @@ Result<Answer> change_attribute(const std::string& file, const FileCall& call, c
 Result<Answer> apply_change(Parts& parts, const Place& place, const FileCall& call,
                             const CallingThread& thread) {
   using Op = FileCall::Op;
-  if (place.name.ends_with('/') && place.type() != S_IFDIR) return fail_with(ENOTDIR);
   // By descriptor, since few of these calls can be told not to follow a symlink that has just been put there.
   const Fd file = TRY(parts.view.open_writable(place.path, O_PATH | O_NOFOLLOW));
   const std::string path = SandboxView::path_for(file.get());
@@ -100,7 +99,7 @@ Result<Answer> change_metadata_for(Parts& parts, const FileCall& call, const Cal
       return parts.held.set_mode(place->path, static_cast<mode_t>(call.rest[0]));
     return Answer();
   }
-  if (!place->status) return fail_with(ENOENT);
+  if (!place->status) return pass_on();
 
   const Judgement judgement = judge_existing(parts, *place);
   const bool is_excepted = call.op != FileCall::Op::truncate &&

@@ -15,8 +15,10 @@ namespace {
 
 constexpr size_t kMostLinks = 40;
 
-bool ends_as_folder(std::string_view path) { return path.ends_with('/') || path.ends_with("/."); }
-bool goes_up(std::string_view path) { return path.contains("/../") || path.ends_with("/.."); }
+// The kernel checks that what comes before these is a folder.
+bool has_telling_dots(std::string_view path) {
+  return path.contains("/../") || path.ends_with("/..") || path.ends_with("/.") || path.ends_with("/./");
+}
 
 // Such as /proc/7/fd/3 and /proc/7/cwd. They lead to a file itself, whatever their text.
 bool is_link_to_open_file(std::string_view path) {
@@ -61,7 +63,8 @@ Result<std::string> Walk::name_of_open_file(const std::string& link) {
   if (S_ISDIR(opened.st_mode)) return fail_with(ENOENT);
   if (!rest_.empty()) return fail_with(ENOTDIR);
   // A file that is still linked somewhere has a name that cannot be judged.
-  if (S_ISREG(opened.st_mode) && opened.st_nlink > 0 && !name.ends_with(" (deleted)")) return fail_with(EACCES);
+  if (S_ISREG(opened.st_mode) && opened.st_nlink > 0 && !name.ends_with(" (deleted)"))
+    return fail_with(EACCES);
   found_.nameless = std::move(file);
   if (name.ends_with(" (deleted)")) name.resize(name.rfind(' '));
   return name;
@@ -85,7 +88,8 @@ Result<> Walk::step(const std::string& name) {
     return {};
   }
   const std::string next = found_.path + "/" + name;
-  const Result<std::string> text = rest_.empty() && last_ == LastLink::keep ? fail_with(EINVAL) : text_of(next);
+  const Result<std::string> text =
+      rest_.empty() && last_ == LastLink::keep ? fail_with(EINVAL) : text_of(next);
   if (!text) {
     if (text.error().code != EINVAL && text.error().code != ENOENT) return Failure(text.error());
     found_.path = next;
@@ -108,7 +112,9 @@ Result<Resolved> Walk::run() {
     const std::string name = rest_.substr(1, end - 1);
     rest_.erase(0, end);
     found_.must_be_folder = name.empty() || name == "." || name == "..";
-    if (!name.empty()) TRY(step(name));
+    if (name.empty()) continue;
+    found_.ends_in_dot = found_.must_be_folder;
+    TRY(step(name));
     if (found_.path.size() >= PATH_MAX) return fail_with(ENAMETOOLONG);
   }
   if (found_.path.empty()) found_.path = "/";
@@ -119,8 +125,8 @@ Result<Resolved> Walk::run() {
 
 std::optional<Resolved> assume_no_links(const std::string& path) {
   if (is_folded(path)) return Resolved{.path = path};
-  if (goes_up(path) || !path.starts_with('/')) return std::nullopt;
-  return Resolved{.path = fold_path(path), .must_be_folder = ends_as_folder(path)};
+  if (has_telling_dots(path) || !path.starts_with('/')) return std::nullopt;
+  return Resolved{.path = fold_path(path), .must_be_folder = path.ends_with('/')};
 }
 
 Result<Resolved> resolve(const std::string& path, LastLink last, const CallingThread* thread) {

@@ -6,7 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "confined/broker/capability_scope.h"
+#include "lib/base/paths.h"
 
 namespace bulkhead::broker {
 namespace {
@@ -44,8 +47,8 @@ std::vector<FolderEntry> list_entries(Fd folder) {
   return entries;
 }
 
-SandboxView::SandboxView(std::vector<sandbox::PlacedMount> mounts, Fd proc, Fd writable)
-    : proc_(std::move(proc)), writable_(std::move(writable)) {
+SandboxView::SandboxView(std::vector<sandbox::PlacedMount> mounts, Strings lone_files, Fd proc, Fd writable)
+    : lone_files_(std::move(lone_files)), proc_(std::move(proc)), writable_(std::move(writable)) {
   for (sandbox::PlacedMount& mount : mounts) areas_.push_back({std::move(mount)});
   for (Area& area : areas_) {
     // A guard lies over what grants the path, and is reached from there.
@@ -71,6 +74,20 @@ const sandbox::PlacedMount* SandboxView::mount_at(std::string_view path) const {
 bool SandboxView::is_in_write_grant(std::string_view path) const {
   const sandbox::PlacedMount* mount = mount_at(path);
   return mount != nullptr && mount->kind == MountKind::write;
+}
+
+bool SandboxView::is_lone_file(const std::string& path) const {
+  return std::ranges::count(lone_files_, fold_path(path)) > 0;
+}
+
+void SandboxView::renew(RenewedFiles renewed) {
+  if (renewed.writable) writable_ = std::move(renewed.writable);
+  for (const sandbox::PlacedMount& mount : renewed.mounts) {
+    Area& area = *by_target_.at(mount.target);
+    area.mount.device = mount.device;
+    area.mount.inode = mount.inode;
+    area.top.close();
+  }
 }
 
 // Of grants inside one another, the outermost: the user may replace an inner one, which drops its mount.

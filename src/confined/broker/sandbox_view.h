@@ -9,6 +9,7 @@
 
 #include "confined/broker/call_answer.h"
 #include "lib/sandbox/broker_support.h"
+#include "model/broker/broker_messages.h"
 
 namespace bulkhead::broker {
 
@@ -20,16 +21,20 @@ struct FolderEntry {
 // Takes over `folder`.
 std::vector<FolderEntry> list_entries(Fd folder);
 
-// Opens exactly the file that a path names. Paths are folded, and any symlink on the way is ELOOP, so the name that
-// was judged is the name that is opened.
+// Opens exactly the file that a path names. Paths are folded, and any symlink on the way is ELOOP, so the
+// name that was judged is the name that is opened.
 class SandboxView {
  public:
   // `proc` and `writable` are as in sandbox::BrokerHandles. `proc` must be this process's working folder.
-  SandboxView(std::vector<sandbox::PlacedMount> mounts, Fd proc, Fd writable);
+  SandboxView(std::vector<sandbox::PlacedMount> mounts, Strings lone_files, Fd proc, Fd writable);
 
   // The mount that grants the path, if any. Those that only guard it are passed over.
   const sandbox::PlacedMount* mount_at(std::string_view path) const;
   bool is_in_write_grant(std::string_view path) const;
+
+  bool has_lone_files() const { return !lone_files_.empty(); }
+  bool is_lone_file(const std::string& path) const;
+  void renew(RenewedFiles renewed);
 
   // As the sandbox sees it, where the grants are read-only.
   Result<Fd> open(const std::string& path, int flags, mode_t mode = 0);
@@ -45,8 +50,8 @@ class SandboxView {
   static Result<Fd> reopen(int file, int flags);
 
  private:
-  // Look-ups start from a descriptor of the mount. A server can rename the folders of its private home, and so move
-  // a grant that is mounted there to a path with other rules.
+  // Look-ups start from a descriptor of the mount. A server can rename the folders of its private home, and
+  // so move a grant that is mounted there to a path with other rules.
   struct Area {
     sandbox::PlacedMount mount;
     Fd top;
@@ -57,6 +62,7 @@ class SandboxView {
 
   std::vector<Area> areas_;
   std::unordered_map<std::string_view, Area*> by_target_;
+  Strings lone_files_;
   Fd proc_;
   Fd writable_;
 };

@@ -32,7 +32,10 @@ bool has_signal(const sandbox::CallingThread& thread) {
 }  // namespace
 
 void WaitingOpens::add(const sandbox::Notification& call, Fd reader, bool close_on_exec) {
-  if (reader && has_had_writer(reader.get())) return listener_.answer_with_descriptor(call.id, reader.get(), close_on_exec);
+  if (reader && has_had_writer(reader.get())) {
+    listener_.answer_with_descriptor(call.id, reader.get(), close_on_exec);
+    return;
+  }
   if (waiting_.size() >= kMostWaitingOpens) return listener_.answer(call.id, ENFILE);
   waiting_.push_back({call, std::move(reader), close_on_exec});
 }

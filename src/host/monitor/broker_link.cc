@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <csignal>
+#include <iterator>
 
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
@@ -24,7 +26,9 @@ std::vector<int> descriptors_of(const sandbox::BrokerHandles& handles) {
 
 }  // namespace
 
-Result<std::unique_ptr<BrokerLink>> BrokerLink::start(sandbox::Confined& sandbox, broker::Briefing briefing,
+Result<std::unique_ptr<BrokerLink>> BrokerLink::start(sandbox::Confined& sandbox,
+                                                      std::shared_ptr<const sandbox::Plan> plan,
+                                                      broker::Briefing briefing,
                                                       std::unique_ptr<changes::Recording> recording,
                                                       const Folders& folders, int board) {
   sandbox::BrokerHandles handles = sandbox.take_broker();
@@ -32,6 +36,10 @@ Result<std::unique_ptr<BrokerLink>> BrokerLink::start(sandbox::Confined& sandbox
   const Fd lock = TRY(open_file(join_path(folders.state, "brokers.lock"), O_RDONLY | O_CREAT));
   const broker::SharedFiles shared{lock.get(), board, recording ? recording->usage() : -1};
   if (recording) briefing.undo = recording->allowance();
+  Strings granted = briefing.rules.protection.roots;
+  std::ranges::copy(briefing.rules.protection.read_roots, std::back_inserter(granted));
+  LoneFiles lone_files = TRY(LoneFiles::find(std::move(plan), granted, handles));
+  briefing.lone_files = lone_files.paths();
   auto ends = TRY(ipc::Channel::make_pair());
   TRY(ends.first.limit_stalls());
 
@@ -52,6 +60,7 @@ Result<std::unique_ptr<BrokerLink>> BrokerLink::start(sandbox::Confined& sandbox
   if (!process) return fail_as(Fault::no_sandbox, process.error());
   auto link = std::make_unique<BrokerLink>();
   link->recording_ = std::move(recording);
+  link->lone_files_ = std::move(lone_files);
   link->process_ = *std::move(process);
   link->channel_ = std::move(ends.first);
   return link;
@@ -79,9 +88,10 @@ bool BrokerLink::take_report() {
     return false;
   }
   if (report->answers_catch_up) --unanswered_;
-  if (!recording_ && !report->files.sealed.empty()) return true;
+  if (report->asks_to_renew_files) std::ignore = channel_.send<broker::Request>(lone_files_.renew());
   Strings ids;
-  for (const changes::Sealed& sealed : report->files.sealed) ids.push_back(recording_->take(sealed));
+  for (const changes::Sealed& sealed : report->files.sealed)
+    ids.push_back(recording_ ? recording_->take(sealed) : "");
   on_report_(*report, ids);
   return true;
 }

@@ -5,6 +5,7 @@
 
 #include "confined/broker/broker_process.h"
 #include "host/changes/change_store.h"
+#include "host/monitor/lone_files.h"
 #include "lib/base/event_loop.h"
 #include "lib/sandbox/launch.h"
 #include "model/broker/broker_messages.h"
@@ -18,7 +19,9 @@ class BrokerLink {
   using OnReport = std::function<void(const broker::Report& report, const Strings& ids)>;
 
   // `recording` may be null, and `board` negative.
-  static Result<std::unique_ptr<BrokerLink>> start(sandbox::Confined& sandbox, broker::Briefing briefing,
+  static Result<std::unique_ptr<BrokerLink>> start(sandbox::Confined& sandbox,
+                                                   std::shared_ptr<const sandbox::Plan> plan,
+                                                   broker::Briefing briefing,
                                                    std::unique_ptr<changes::Recording> recording,
                                                    const Folders& folders, int board);
 
@@ -33,6 +36,7 @@ class BrokerLink {
   bool take_report();
 
   std::unique_ptr<changes::Recording> recording_;
+  LoneFiles lone_files_;
   Process process_;
   ipc::Channel channel_;
   const sandbox::Confined* sandbox_ = nullptr;

@@ -151,7 +151,7 @@ Result<> Compartment::start_sandbox(Running& running, const policy::Entry& entry
     broker::Briefing briefing{*std::move(compiled.rules), learns ? all_attempts : doubtful_attempts};
     if (!plan->observed) briefing.observing = nothing;
     briefing.asks = is_attended_ && entry.on_refusal == policy::OnRefusal::ask;
-    running.broker = TRY(BrokerLink::start(sandbox, std::move(briefing), std::move(recording),
+    running.broker = TRY(BrokerLink::start(sandbox, plan, std::move(briefing), std::move(recording),
                                            invocation_.caller.folders, board_));
   }
   const bool is_observed = sandbox.observer() != nullptr || (running.broker && plan->observed);

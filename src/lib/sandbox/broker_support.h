@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "lib/base/fd.h"
 #include "lib/sandbox/plan.h"
-#include <tuple>
 
 // What a sandbox hands to the process that opens and changes files for it. See Plan::broker.
 namespace bulkhead::sandbox {
@@ -31,7 +31,7 @@ struct BrokerHandles {
   Fd writable;  // A root that holds only the `write` mounts, writable, and the guards inside them.
   Fd proc;      // The host's, read-only. Its user namespace keeps the broker from other processes' files.
   Fd changes;   // Plan::Broker::changes, if there is one.
-  std::vector<Fd> namespaces;  // To be joined in this order.
+  std::vector<Fd> namespaces;  // To be joined in this order: user, mount, and the others.
   std::vector<PlacedMount> mounts;
 
   auto wire_fields() { return std::tie(listener, writable, proc, changes, namespaces, mounts); }
@@ -40,8 +40,8 @@ struct BrokerHandles {
 // In the sandbox's first process, before it leaves the host's root.
 Result<std::vector<Fd>> open_own_namespaces(const Plan& plan);
 
-// In the broker, before it is confined. Its root becomes the sandbox's. It stays out of the PID namespace, so the
-// server cannot see it.
+// In the broker, before it is confined. Its root becomes the sandbox's. It stays out of the PID namespace, so
+// the server cannot see it.
 Result<> join_sandbox(const BrokerHandles& handles);
 
 }  // namespace bulkhead::sandbox

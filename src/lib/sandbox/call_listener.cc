@@ -32,18 +32,23 @@ bool CallListener::pass(uint64_t call) const {
   return ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_SEND, &reply) == 0;
 }
 
-void CallListener::answer(uint64_t call, int error) const {
-  seccomp_notif_resp reply{.id = call, .error = -error};
+void CallListener::answer(uint64_t call, int error, int value) const {
+  seccomp_notif_resp reply{.id = call, .val = value, .error = -error};
   ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_SEND, &reply);
 }
 
-void CallListener::answer_with_descriptor(uint64_t call, int file, bool close_on_exec) const {
+int CallListener::add_descriptor(uint64_t call, int file, bool close_on_exec, uint32_t flags) const {
   seccomp_notif_addfd added{.id = call,
-                            .flags = SECCOMP_ADDFD_FLAG_SEND,
+                            .flags = flags,
                             .srcfd = static_cast<uint32_t>(file),
                             .newfd_flags = close_on_exec ? uint32_t{O_CLOEXEC} : 0};
-  // The call still waits if its process has too many descriptors.
-  if (::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &added) < 0) answer(call, errno);
+  const int number = ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &added);
+  if (number < 0) answer(call, errno);
+  return number;
+}
+
+bool CallListener::answer_with_descriptor(uint64_t call, int file, bool close_on_exec) const {
+  return add_descriptor(call, file, close_on_exec, SECCOMP_ADDFD_FLAG_SEND) >= 0;
 }
 
 }  // namespace bulkhead::sandbox

@@ -33,8 +33,11 @@ class CallListener {
 
   // Has the kernel make the call, with whatever its arguments point to by then. False if the caller has gone.
   bool pass(uint64_t call) const;
-  void answer(uint64_t call, int error) const;  // Zero for success.
-  void answer_with_descriptor(uint64_t call, int file, bool close_on_exec) const;
+  void answer(uint64_t call, int error, int value = 0) const;  // An error of zero is success.
+  // False if the call has failed instead, as it does when its process has too many descriptors.
+  bool answer_with_descriptor(uint64_t call, int file, bool close_on_exec) const;
+  // The first half of that. Returns the descriptor's number there, or is negative.
+  int add_descriptor(uint64_t call, int file, bool close_on_exec, uint32_t flags = 0) const;
 
  private:
   Fd listener_;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -285,7 +286,8 @@ Result<> RootBuilder::make(const Mount& mount) {
     case Kind::storage:
       return bind_host(mount, kWritable);
     case Kind::scratch:
-      return add_folder(mount.target, mount.target.ends_with("/tmp") || mount.target == kSharedMemory ? 01777 : 0700, true);
+      return add_folder(mount.target,
+                        mount.target.ends_with("/tmp") || mount.target == kSharedMemory ? 01777 : 0700, true);
     case Kind::empty:
       return add_folder(mount.target, 0755, false);
     case Kind::file:
@@ -351,7 +353,35 @@ bool is_plain_target(std::string_view target) {
   return target != "/" && is_folded(target) && !is_within(target, kWorkshop);
 }
 
-Result<Fd> copy_host_folder(const std::string& path, uint64_t flags) {
+Result<std::vector<const Mount*>> shallowest_first(const Plan& plan) {
+  std::vector<const Mount*> mounts;
+  for (const Mount& mount : plan.mounts) {
+    if (!is_plain_target(mount.target)) return fail("cannot mount anything at {}", visible(mount.target));
+    mounts.push_back(&mount);
+  }
+  std::ranges::sort(mounts, {}, [](const Mount* mount) { return std::pair(mount->target.size(), mount); });
+  return mounts;
+}
+
+// The working folder is the host's /proc. A server can move the folders above a mount, so it is known by its
+// file.
+Result<> swap_file_mount(PlacedMount& placed, int tree) {
+  struct stat status{};
+  const Fd folder = TRY(open_without_symlinks(AT_FDCWD, parent_path(placed.target)));
+  const std::string name(file_name(placed.target));
+  const Fd old = TRY(open_without_symlinks(folder.get(), name));
+  if (::fstat(old.get(), &status) != 0 || status.st_dev != placed.device || status.st_ino != placed.inode)
+    return fail("its mount has been moved");
+  if (::fstat(tree, &status) != 0 || !S_ISREG(status.st_mode)) return fail("it is no file any more");
+  if (::umount2(fmt::format("self/fd/{}", old.get()).c_str(), MNT_DETACH) != 0)
+    return fail_errno("detach a mount");
+  placed.device = status.st_dev;
+  placed.inode = status.st_ino;
+  const Fd point = TRY(open_without_symlinks(folder.get(), name));
+  return attach(tree, point.get());
+}
+
+Result<Fd> copy_host_path(const std::string& path, uint64_t flags) {
   const Fd folder = TRY(open_without_symlinks(AT_FDCWD, path));
   return copy_tree(folder.get(), flags);
 }
@@ -388,20 +418,34 @@ bool move_aside(int folder, const std::string& name) {
          0;
 }
 
+Result<Fd> renew_file_mounts(const Plan& plan, int user_namespace, int mount_namespace,
+                             std::vector<PlacedMount>& stale) {
+  // A copy of the host's mounts that the sandbox's user namespace owns, as its first process had.
+  if (::setns(user_namespace, CLONE_NEWUSER) != 0 || ::unshare(CLONE_NEWNS) != 0 ||
+      ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
+    return fail_errno("join the sandbox's user namespace");
+  const Fd proc = TRY(copy_host_path(kWorkshop, kReadOnly));
+  std::vector<Fd> trees;
+  trees.reserve(stale.size());
+  for (const PlacedMount& placed : stale) trees.push_back(TRY(copy_host_path(placed.target, kReadOnly)));
+  Store store;
+  TRY(store.start(uint64_t{1} << 20));
+  Fd writable = TRY(build_writable_root(store, TRY(shallowest_first(plan))));
+  if (::setns(mount_namespace, CLONE_NEWNS) != 0 || ::fchdir(proc.get()) != 0)
+    return fail_errno("join the sandbox's mount namespace");
+  for (size_t at = 0; at < stale.size(); ++at) TRY(swap_file_mount(stale[at], trees[at].get()));
+  return writable;
+}
+
 Result<> enter_root(const Plan& plan, BrokerHandles& for_broker) {
-  std::vector<const Mount*> mounts;
+  const std::vector<const Mount*> mounts = TRY(shallowest_first(plan));
   uint64_t size = std::max<uint64_t>(plan.limits.tmp, 1);
-  for (const Mount& mount : plan.mounts) {
-    if (!is_plain_target(mount.target)) return fail("cannot mount anything at {}", visible(mount.target));
-    if (mount.kind == Kind::file) size += mount.source.size() + 4096;
-    mounts.push_back(&mount);
-  }
-  std::ranges::sort(mounts, {}, [](const Mount* mount) { return std::pair(mount->target.size(), mount); });
+  for (const Mount& mount : plan.mounts) size += mount.kind == Kind::file ? mount.source.size() + 4096 : 0;
 
   const mode_t callers_mask = ::umask(0);
-  if (plan.broker) for_broker.proc = TRY(copy_host_folder(kWorkshop, kReadOnly));
+  if (plan.broker) for_broker.proc = TRY(copy_host_path(kWorkshop, kReadOnly));
   if (plan.broker && !plan.broker->changes.empty())
-    for_broker.changes = TRY(copy_host_folder(plan.broker->changes, kWritable));
+    for_broker.changes = TRY(copy_host_path(plan.broker->changes, kWritable));
   Store store;
   TRY(store.start(size));
   if (plan.broker) for_broker.writable = TRY(build_writable_root(store, mounts));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lib/sandbox/attempt.h"
+#include "lib/sandbox/broker_support.h"
 #include "model/broker/file_report.h"
 
 // All that a monitor and a file broker say to each other.
@@ -19,7 +20,13 @@ struct Resume {
   uint64_t call = 0;
 };
 
-using Request = std::variant<CatchUp, Resume>;
+// The answer to Report::asks_to_renew_files.
+struct RenewedFiles {
+  std::vector<sandbox::PlacedMount> mounts;  // Those that show another file now.
+  Fd writable;                               // With any of those, a new sandbox::BrokerHandles::writable.
+};
+
+using Request = std::variant<CatchUp, Resume, RenewedFiles>;
 
 struct Report {
   static constexpr size_t kLargestEncoding = 32 << 20;
@@ -28,6 +35,7 @@ struct Report {
   std::optional<uint64_t> waiting;  // The call behind the last attempt, if that waits for a Resume.
   FileReport files;
   bool answers_catch_up = false;
+  bool asks_to_renew_files = false;  // The broker waits for RenewedFiles.
 
   bool within_bounds() const { return !waiting || !attempts.empty(); }
 };

@@ -59,7 +59,8 @@ Judgement judge_way_through(const FileRules& rules, std::string_view path) {
   for (const FixedGuard& guard : rules.fixed) {
     if (is_within(guard.path, path)) return {guard.level};
   }
-  return judgement_of(rules, plan::standing_through(rules.protection, path).value_or(plan::Standing()));
+  const std::vector<plan::WayThrough> ways = plan::ways_through(rules.protection, path);
+  return ways.empty() ? Judgement() : judgement_of(rules, ways.front().standing);
 }
 
 FileRules in_lower_case(FileRules rules) {

@@ -1,11 +1,11 @@
 #include "model/protection/protection.h"
 
 #include <algorithm>
+#include <array>
 #include <climits>
 
 #include "lib/base/paths.h"
 #include "lib/net/file_url.h"
-#include <array>
 
 namespace bulkhead::plan {
 namespace {
@@ -41,8 +41,8 @@ constexpr std::string_view kTemplates[] = {".env.example", ".env.sample", ".env.
 // Package managers unpack whatever a package holds into these, its author's editor settings included.
 constexpr std::string_view kPackageFolders[] = {"node_modules", "site-packages", ".cache"};
 
-// For each first letter of a name, the last letters with which it may end a built-in pattern. Letters are taken
-// modulo 32. A broker asks about every name of every path, and this answers for most.
+// For each first letter of a name, the last letters with which it may end a built-in pattern. Letters are
+// taken modulo 32. A broker asks about every name of every path, and this answers for most.
 constexpr auto kPossibleEnds = [] {
   std::array<uint32_t, 32> ends{};
   const auto add = [&](std::string_view pattern) {
@@ -135,7 +135,8 @@ Standing standing_below(const Protection& protection, std::string_view root, std
     if (own->level != Level::free && is_built_in(protection, *own)) {
       const bool is_virtualenv = own->level == Level::hidden && (end < path.size() || is_folder);
       const bool is_of_git = own->pattern == ".git" || own->pattern.starts_with(".git/");
-      if (is_virtualenv || (own->level == Level::read_only && !is_of_git && is_in_package(root, path.substr(0, end))))
+      if (is_virtualenv ||
+          (own->level == Level::read_only && !is_of_git && is_in_package(root, path.substr(0, end))))
         continue;
     }
     standing = *own;
@@ -143,19 +144,22 @@ Standing standing_below(const Protection& protection, std::string_view root, std
   return standing;
 }
 
-std::optional<Standing> standing_through(const Protection& protection, std::string_view folder) {
-  const auto first_through = [&](const auto& patterns, Level level) -> std::optional<Standing> {
+std::vector<WayThrough> ways_through(const Protection& protection, std::string_view folder) {
+  std::vector<WayThrough> ways;
+  const auto add = [&](const auto& patterns, Level level) {
     for (const std::string_view pattern : patterns) {
-      if (level == Level::read_only && std::ranges::count(protection.unprotect, pattern) > 0) continue;
-      for (size_t end = pattern.find('/', 1); end != std::string_view::npos; end = pattern.find('/', end + 1)) {
-        if (pattern_matches(pattern.substr(0, end), folder)) return Standing{level, pattern};
+      for (size_t end = pattern.find('/', 1); end != std::string_view::npos;
+           end = pattern.find('/', end + 1)) {
+        if (pattern_matches(pattern.substr(0, end), folder) &&
+            (level == Level::hidden || std::ranges::count(protection.unprotect, pattern) == 0))
+          ways.push_back({{level, pattern}, pattern.substr(end + 1)});
       }
     }
-    return std::nullopt;
   };
-  if (auto named = first_through(protection.hide, Level::hidden)) return named;
-  if (auto named = first_through(protection.protect, Level::read_only)) return named;
-  return first_through(kProtected, Level::read_only);
+  add(protection.hide, Level::hidden);
+  add(protection.protect, Level::read_only);
+  add(kProtected, Level::read_only);
+  return ways;
 }
 
 Standing standing_of(const Protection& protection, std::string_view path) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lib/base/text.h"
 #include "model/events/event.h"
@@ -46,13 +47,18 @@ std::optional<Standing> own_standing(const Protection& protection, std::string_v
 
 // The standing of a folded path below `root`. Patterns apply only to the names after `root`: a grant of
 // ".git" frees that folder, while ".git/hooks" in it stays protected.
-// A folder named like ".env" is a virtualenv, and is not hidden. Of the built-in protected names only those of
-// git count inside an installed package.
+// A folder named like ".env" is a virtualenv, and is not hidden. Of the built-in protected names only those
+// of git count inside an installed package.
 Standing standing_below(const Protection& protection, std::string_view root, std::string_view path,
                         bool is_folder = false);
 
-// A pattern of several names that starts at `folder` and ends below it, as ".config/git" does at ".config".
-std::optional<Standing> standing_through(const Protection& protection, std::string_view folder);
+// A pattern of several names that passes through a folder and ends below it, as ".config/git" does at
+// ".config".
+struct WayThrough {
+  Standing standing;
+  std::string_view rest;  // "git"
+};
+std::vector<WayThrough> ways_through(const Protection& protection, std::string_view folder);
 
 bool is_built_in(const Protection& protection, const Standing& standing);  // Not from the entry's own lists.
 bool is_package_folder(std::string_view name);                             // Such as "node_modules".
