@@ -147,6 +147,7 @@ std::string status_table(const Status& status, const Caller& caller, const Palet
     if (row.state == State::guarded && !row.readiness.text().empty())
       parts.push_back(format_readiness(row.readiness, palette));
     if (!row.detail.empty()) parts.push_back(row.detail);
+    if (server.undo && row.state != State::unused) parts.emplace_back(*server.undo ? "undo on" : "undo off");
     if (!server.withheld.empty()) parts.push_back(fmt::format("{} withheld", server.withheld.size()));
     table.push_back({shown_name(visible(server.name, 80), row.entry()),
                      server.file                   ? shown_place(*server.file, server.project(), caller)
@@ -203,6 +204,7 @@ bool status_repeats_question(const trust::Notice& notice, const enforced::Enforc
 std::string status_text(const Status& status, const Caller& caller) {
   StatusSection unread("Cannot be read");
   StatusSection differences("Not as the policy file says");
+  StatusSection lesser("Less protected than usual");
   StatusSection waiting("Withheld or waiting");
   StatusSection optional("Cut from definitions (the tools work; approve restores a passage)");
   StatusSection notices("Notices (UTC; --clear forgets them)");
@@ -223,6 +225,9 @@ std::string status_text(const Status& status, const Caller& caller) {
   for (const StatusRow& row : status.rows) {
     const wrap::Readiness& readiness = row.readiness;
     status_add_differences(row, differences);
+    for (const enforced::Note& note : row.server->notes) {
+      if (note.kind == enforced::Note::Kind::no_broker) lesser.add({row.server->entry_name, note.text});
+    }
     if (!readiness.stray_files.empty())
       stray.add({row.entry(), join(readiness.stray_files, ", "),
                  "in " + shown_path(readiness.private_home, caller)});
@@ -231,7 +236,8 @@ std::string status_text(const Status& status, const Caller& caller) {
   }
   const Palette palette(caller.environment);
   std::string text = status_table(status, caller, palette);
-  for (const auto* section : {&unread, &differences, &waiting, &optional, &notices, &stray, &swaps, &to_do})
+  for (const auto* section :
+       {&unread, &differences, &lesser, &waiting, &optional, &notices, &stray, &swaps, &to_do})
     text += section->text(palette);
   return text;
 }

@@ -41,8 +41,8 @@ bool HeldWrites::has_file(const std::string& path) const {
 }
 
 void HeldWrites::refuse(const std::string& path, const Reason& reason) {
-  reporter_.add(
-      {FileRefusal::Act::change, path, reason.judgement.level, reason.judgement.pattern, reason.is_checkout});
+  reporter_.add({FileRefusal::Act::change, path, reason.judgement.level, reason.judgement.pattern,
+                 reason.is_checkout, true});
 }
 
 Result<Answer> HeldWrites::keep(const Place& place, Held held) {

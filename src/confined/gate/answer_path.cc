@@ -220,8 +220,9 @@ void AnswerPath::add_lines_and_send(Exchange& exchange, const mcp::Message& answ
   if (of_call.empty() && !parts_.reporter.has_lines_due()) return parts_.replies.answer(exchange, answer);
   const json::Value tool = parts_.catalogs.tools().find(exchange.subject).value_or(json::Value());
   const LinePlace place = place_for_lines(answer, tool, parts_.client);
-  // Such a client shows the model an error's text.
-  if (place == LinePlace::unseen && of_files.must_be_seen)
+  // Every client shows the model an error's text.
+  using Telling = messages::FileEvent::Telling;
+  if (of_files.telling >= (place == LinePlace::unseen ? Telling::at_any_cost : Telling::as_failure))
     return parts_.replies.answer(exchange, as_failure(answer, parts_.reporter.take_lines(of_call)));
   // What is told only once waits for a result that the model will read.
   const std::string text =

@@ -109,7 +109,8 @@ void CallFiles::record(const FileEvent& file) {
 
 void CallFiles::keep_for(uint64_t call, FileEvent file) {
   // It may be another call's refusal.
-  if (under_way_.size() > 1 && file.event.verdict == Verdict::refuse) file.telling = Telling::if_relevant;
+  if (under_way_.size() > 1 && file.telling == Telling::always && file.event.verdict == Verdict::refuse)
+    file.telling = Telling::if_relevant;
   std::vector<FileEvent>& kept = untold_[call];
   const size_t room = kMostFileEventsOfCall * (file.telling == Telling::if_relevant ? 1 : 2);
   if (kept.size() < room && std::ranges::count(kept, file.event, &FileEvent::event) == 0)
@@ -143,8 +144,8 @@ CallFiles::Lines CallFiles::take_lines(const Exchange& call, const CallOutcome& 
   for (const FileEvent& file : files) {
     const bool may_explain = file.event.rule == RuleId::protect ? outcome.went_wrong() : outcome.failed();
     if (file.telling == Telling::if_relevant && !may_explain && !names_file(call, file.event)) continue;
-    taken.must_be_seen |= file.telling == Telling::at_any_cost;
-    if (file.telling == Telling::at_any_cost || taken.lines.size() < kMostFileLines)
+    taken.telling = std::max(taken.telling, file.telling);
+    if (file.telling >= Telling::at_any_cost || taken.lines.size() < kMostFileLines)
       taken.lines.push_back(parts_.reporter.words(file.event));
   }
   return taken;

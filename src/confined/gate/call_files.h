@@ -21,7 +21,7 @@ class CallFiles {
 
   struct Lines {
     Strings lines;
-    bool must_be_seen = false;
+    messages::FileEvent::Telling telling = messages::FileEvent::Telling::never;  // That of the weightiest.
   };
 
   explicit CallFiles(const Parts& parts) : parts_(parts) {}

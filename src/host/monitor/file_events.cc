@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
@@ -18,8 +19,13 @@ constexpr size_t kMostNamedFiles = 5;
 // An event's text is cut at 2,000 bytes, and half a command would be worse than none.
 constexpr size_t kLongestFileList = 800;
 
+// Backticks mark the commands in a notice, so a file's name must not bring its own.
+std::string name_for_people(std::string_view name, size_t limit) {
+  return replace_all(visible(name, limit), "`", "\\u{60}");
+}
+
 std::string path_for_people(const std::string& path, const plan::Protection& protection) {
-  return visible(abbreviate_home(path, protection.home), kLongestShownPath);
+  return name_for_people(abbreviate_home(path, protection.home), kLongestShownPath);
 }
 
 std::string count_of(uint64_t count, std::string_view thing) {
@@ -40,6 +46,12 @@ FileEvent refused_access(const FileRefusal& refusal, const plan::Protection& pro
   event.reason = fmt::format("{} was not allowed to {} {}, which {}.", protection.server,
                              reads ? "read" : "change", path_for_people(refusal.path, protection),
                              is_hidden ? "may hold secrets" : "this machine would later run or trust");
+  if (refusal.seemed_to_succeed) {
+    event.reason +=
+        " The change was NOT made, whatever the server reports. The user is asked only about files, and only "
+        "about a few small ones at a time.";
+    return {std::move(event), Telling::as_failure};
+  }
   // `git status` takes this lock only to refresh the index, and does without it.
   const bool is_routine = reads || (refusal.pattern == ".git" && file_name(refusal.path) == "index.lock");
   return {std::move(event), is_routine ? Telling::if_relevant : Telling::always};
@@ -88,7 +100,7 @@ void add_sealed(std::vector<FileEvent>& events, const changes::Sealed& sealed, c
 
 // One word of a command that is still the same after visible(). $'…' is in bash, zsh and POSIX.1-2024.
 std::string pasteable(const std::string& word) {
-  if (visible(word) == word && !word.contains('`')) return shell_quote(word);
+  if (visible(word) == word && word.find_first_of("`\\") == std::string::npos) return shell_quote(word);
   std::string escaped;
   for (const unsigned char byte : word) {
     const bool is_plain =
@@ -159,7 +171,7 @@ std::vector<Event> unfinished_checkout(const std::vector<FileRefusal>& skipped,
       return other.tree == tree && join(other.words, " ").size() + word.size() < kLongestFileList;
     });
     if (part == parts.end()) part = parts.insert(parts.end(), CheckoutPart{tree});
-    part->names.push_back(visible(name, 60));
+    part->names.push_back(name_for_people(name, 60));
     part->words.push_back(word);
     const std::string fix = fix_text(event_about(*refusal, protection).fix, policy_for_fix);
     if (!fix.empty() && std::ranges::count(part->fixes, fix) == 0) part->fixes.push_back(fix);
@@ -179,13 +191,12 @@ std::vector<FileEvent> file_events(const broker::FileReport& report, const Strin
     events.push_back({std::move(event), Telling::at_any_cost});
 
   // `rm -r` meets the same pattern many times, and one notice has the cause and the fix for all.
-  Strings told_patterns;
+  std::set<std::pair<std::string, Telling>> told;
   for (const FileRefusal& refusal : report.refusals) {
     if (refusal.is_checkout) continue;
     FileEvent& added = events.emplace_back(refused_access(refusal, protection));
-    if (added.telling != Telling::always) continue;
-    if (std::ranges::count(told_patterns, refusal.pattern) > 0) added.telling = Telling::never;
-    told_patterns.push_back(refusal.pattern);
+    if (added.telling == Telling::if_relevant) continue;
+    if (!told.emplace(refusal.pattern, added.telling).second) added.telling = Telling::never;
   }
   for (size_t at = 0; at < report.sealed.size(); ++at)
     add_sealed(events, report.sealed[at], ids.at(at), protection);

@@ -37,7 +37,7 @@ void FileReports::hold(const broker::HeldWrite& write) {
           fmt::format("The write to {} was NOT made, whatever the server reports: too many "
                       "others wait for the user.",
                       visible(write.path, 300))},
-         messages::FileEvent::Telling::at_any_cost});
+         messages::FileEvent::Telling::as_failure});
   }
 }
 

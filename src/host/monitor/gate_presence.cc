@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "host/plan/compile.h"
 #include "host/trust/pinned_launch.h"
 
 namespace bulkhead::monitor {
@@ -40,6 +41,8 @@ void GatePresence::update() {
   record_.entry = trust::pinned_entry(entry);
   record_.session_grants = policy_.session_grants();
   record_.flows = policy_.invocation().policy.flows;
+  record_.why_unbrokered =
+      policy_.snapshot().protection.brokered ? "" : plan::why_unbrokered(entry).value_or("");
   record_.lag = lag_of(policy_);
   const std::optional<Event>& trouble = policy_.snapshot().trouble;
   record_.lag_reason = trouble ? visible(trouble->reason, 1000) : "";

@@ -50,6 +50,7 @@ Result<std::string> WriteOffers::file_question(trust::ShownWrites& shown, const 
   }
   shown.workspace = invocation.workspace;
   shown.working_folder = invocation.caller.working_folder;
+  shown.is_recorded = invocation.entry.undo;
   shown.launch = launch_;
   take_answers();
   const std::string name = TRY(trust::keep_writes(invocation.caller, shown, session_));

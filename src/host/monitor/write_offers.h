@@ -7,13 +7,13 @@
 
 #include "host/monitor/live_policy.h"
 #include "host/monitor/question_budget.h"
-#include "host/trust/held_writes.h"
+#include "host/trust/shown_writes.h"
 #include "model/messages/file_messages.h"
 
 namespace bulkhead::monitor {
 
 // The questions about held writes that one gate has open. Whoever takes the user's yes makes the writes
-// (host/trust/held_writes.h); this words the question, and tells the gate what came of it.
+// (host/trust/shown_writes.h); this words the question, and tells the gate what came of it.
 class WriteOffers {
  public:
   using OnAnswer = std::function<void(const messages::WritesAnswered&)>;

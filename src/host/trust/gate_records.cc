@@ -46,7 +46,8 @@ Json gate_to_json(const GateRecord& gate) {
                     {"session_grants", grants},
                     {"flows", flows},
                     {"lag", spelling(gate.lag)},
-                    {"lag_reason", gate.lag_reason}};
+                    {"lag_reason", gate.lag_reason},
+                    {"why_unbrokered", gate.why_unbrokered}};
 }
 
 Result<GateRecord> gate_from_json(const Json& json) {
@@ -63,7 +64,10 @@ Result<GateRecord> gate_from_json(const Json& json) {
                   .ad_hoc = bool_member(json, "ad_hoc"),
                   .entry = member(json, "entry"),
                   .lag = from_spelling<Lag>(string_member(json, "lag")).value_or(Lag::edit_unusable),
-                  .lag_reason = visible(string_member(json, "lag_reason"))};
+                  .lag_reason = visible(string_member(json, "lag_reason")),
+                  .why_unbrokered = member(json, "why_unbrokered").is_string()
+                                        ? visible(string_member(json, "why_unbrokered"))
+                                        : "an earlier release of bulkhead started it"};
   for (const Json& grant : array_member(json, "session_grants")) {
     const auto key = from_spelling<GrantKey>(string_member(grant, "key"));
     if (!key) return fail("it has a grant of an unknown kind");

@@ -36,7 +36,8 @@ struct GateRecord {
   std::vector<Need> session_grants;
   std::vector<policy::Flow> flows;
   Lag lag = Lag::none;
-  std::string lag_reason;  // Safe to show.
+  std::string lag_reason;      // Safe to show.
+  std::string why_unbrokered;  // Empty if its sandbox can have a file broker.
   bool operator==(const GateRecord&) const = default;
 };
 

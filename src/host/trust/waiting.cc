@@ -272,6 +272,7 @@ JsonObject waiting_to_json(const Waiting& waiting) {
           {"grant", waiting.grant ? Json(JsonObject{{"key", spelling(waiting.grant->key)},
                                                     {"value", waiting.grant->target}})
                                   : Json()},
+          {"write", waiting.is_write},
           {"blocks", waiting.kind != ApprovalKind::passage},
           {"cut_from", to_json_array(waiting.cut_from)},
           {"refused", waiting.refused},

@@ -23,6 +23,8 @@ struct FileRefusal {
   std::string pattern;
   // Git was updating its work tree. It was told that the change succeeded, so that it finishes the rest.
   bool is_checkout = false;
+  // The server was told that it succeeded, as for a HeldWrite that then proved too large to ask about.
+  bool seemed_to_succeed = false;
 
   bool within_bounds() const { return path.size() <= PATH_MAX && pattern.size() <= PATH_MAX; }
 };

@@ -17,10 +17,11 @@ struct FileEvent {
     never,
     if_relevant,  // Programs try it in passing, so it is told only where it may be why a call went wrong.
     always,
-    at_any_cost,  // The server was misled, so its report of success must not stand alone.
+    at_any_cost,  // The server was misled about a part of its work, so its report must not stand alone.
+    as_failure,   // Its report of success is untrue.
   };
   friend constexpr auto spellings(Telling /*any*/) {
-    return std::to_array<std::string_view>({"never", "if-relevant", "always", "at-any-cost"});
+    return std::to_array<std::string_view>({"never", "if-relevant", "always", "at-any-cost", "as-failure"});
   }
 
   Event event;

@@ -157,6 +157,12 @@ std::vector<Weakening> weakenings_of(const policy::Entry& entry) {
        "unprotect",
        list(entry.unprotect),
        "lets it reach files that are otherwise hidden or read-only"},
+      {{"undo-off", filesystem, 5, "Changes to files cannot be undone"},
+       Level::low,
+       !entry.undo && !entry.write.empty(),
+       "undo",
+       " = false",
+       "keeps nothing of what it overwrites or deletes"},
   };
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -29,6 +30,16 @@ void find_in_force(Server& server, std::span<const Decision* const> waiting);
 
 // Notes what is withheld, cut or asked.
 void note_decisions(Server& server, std::span<const Decision* const> waiting);
+
+// Finds whether a server has a file broker, and with that undo.
+class BrokerCheck {
+ public:
+  void describe(Server& server);
+
+ private:
+  std::map<bool, std::optional<std::string>>
+      why_not_;  // By Entry::has_namespaces. Finding out takes a process.
+};
 
 // Finds what is sure to stop a launch whatever the client's variables are, or else what stopped the last one.
 class StartCheck {

@@ -124,6 +124,7 @@ void add_to_json(const Server& server, JsonObject& json) {
   json["gates"] = std::move(gates);
   json["grants"] = std::move(grants);
   json["withheld"] = to_json_array(server.withheld);
+  json["undo"] = server.undo ? Json(*server.undo) : Json();
   json["notes"] = std::move(notes);
 }
 

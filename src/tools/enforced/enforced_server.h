@@ -78,11 +78,12 @@ struct Note {
     passages_cut,
     question,
     upgrade,
+    no_broker,  // Its files are guarded by mounts alone.
   };
   friend constexpr auto spellings(Kind /*any*/) {
     return std::to_array<std::string_view>({"gone", "cannot-start", "drift", "unwrapped", "edit-waits",
                                             "edit-refused", "edit-not-taken-up", "withheld", "passages-cut",
-                                            "question", "upgrade"});
+                                            "question", "upgrade", "no-broker"});
   }
 
   Kind kind = Kind::cannot_start;
@@ -117,6 +118,7 @@ struct Server {
   size_t unanswered = 0;  // Decisions that hold something up.
   Strings withheld;       // Tools that the model does not get. Safe to show.
   std::vector<Note> notes;
+  std::optional<bool> undo;  // Whether its changes are kept. Empty unless its sandbox has a write grant.
 
   bool is_behind_bulkhead() const { return use == Use::wrapped || use == Use::unlisted; }
   bool is_running() const { return !gates.empty(); }

@@ -223,6 +223,7 @@ class EnforcementFinder {
       decisions[{decision.item.ad_hoc ? "" : decision.policy_file, decision.item.server}].push_back(
           &decision);
     const StartCheck start_check(caller_);
+    BrokerCheck broker_check;
     for (Server& server : found_.servers) {
       if (server.use == Use::disabled) {
         if (server.in_file) find_in_force(server, {});  // What it would have, once it is switched on.
@@ -234,6 +235,7 @@ class EnforcementFinder {
       find_in_force(server, waiting);
       note_decisions(server, waiting);
       start_check.note_obstacle(server);
+      broker_check.describe(server);
       std::ranges::sort(server.notes, {}, [](const Note& note) { return std::tie(note.kind, note.text); });
     }
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "host/plan/compile.h"
 #include "host/secrets/store.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
@@ -51,6 +52,26 @@ void note_decisions(Server& server, std::span<const Decision* const> waiting) {
                             questions == 1 ? "a call waits for your answer"
                                            : fmt::format("{} calls wait for your answer", questions),
                             approve});
+  }
+}
+
+void BrokerCheck::describe(Server& server) {
+  if (!server.in_force || server.in_force->local() == nullptr) return;
+  const policy::Entry& entry = *server.in_force;
+  if (entry.read.empty() && entry.write.empty()) return;
+  std::string reason;
+  if (server.is_running()) {
+    // Its client may start it under another seccomp listener than this process has.
+    reason = std::ranges::max(server.gates, {}, &trust::GateRecord::why_unbrokered).why_unbrokered;
+  } else {
+    const auto [known, is_new] = why_not_.try_emplace(entry.has_namespaces());
+    if (is_new) known->second = plan::why_unbrokered(entry);
+    reason = known->second.value_or("");
+  }
+  if (!entry.write.empty()) server.undo = entry.undo && reason.empty();
+  if (!reason.empty()) {
+    server.notes.push_back({Note::Kind::no_broker, fmt::format("it has no file broker, since {}. {}", reason,
+                                                               plan::kLostWithoutBroker)});
   }
 }
 

@@ -1,17 +1,21 @@
-#include "host/trust/held_writes.h"
+#include "host/trust/shown_writes.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <ctime>
+#include <ranges>
 
+#include "host/changes/change_store.h"
 #include "host/plan/find_protection.h"
 #include "host/plan/resolved_path.h"
 #include "host/policy_file/load.h"
 #include "lib/base/files.h"
 #include "lib/base/hash.h"
 #include "lib/base/paths.h"
+#include "lib/changes/change_recorder.h"
 #include "lib/store/stored.h"
 
 namespace bulkhead::trust {
@@ -130,6 +134,24 @@ Result<> check_with_policy(const Caller& caller, const ShownWrites& shown, const
   return {};
 }
 
+// `recorder` may be null.
+Result<> make_each_write(const std::vector<ShownWrite>& writes, changes::Recorder* recorder) {
+  size_t made = 0;
+  for (const ShownWrite& write : writes) {
+    Strings changed{write.path};
+    while (!path_exists(parent_path(changed.back()))) changed.push_back(parent_path(changed.back()));
+    for (const std::string& path : changed | std::views::reverse) {
+      if (recorder != nullptr) recorder->will_change(path);
+    }
+    const Result<> outcome =
+        write.after ? write_exactly(write.path, *write.after, write.draft_name) : remove_exactly(write.path);
+    if (!outcome && made == 0) return outcome;
+    if (!outcome) return fail("{}; only the {} before it were written", outcome.error().message, made);
+    ++made;
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<ShownWrites> show_writes(const std::vector<broker::HeldWrite>& held,
@@ -177,6 +199,7 @@ Result<std::string> keep_writes(const Caller& caller, const ShownWrites& shown, 
     file["working_folder"] = to_base64(shown.working_folder);
     file["roots"] = encoded_list(shown.roots);
     file["session_roots"] = encoded_list(shown.session_roots);
+    file["recorded"] = shown.is_recorded;
     file["launch"] = shown.launch;
     file["call"] = shown.call.call;
     file["tool"] = visible(shown.call.tool);
@@ -189,6 +212,7 @@ Result<ShownWrites> read_writes(const Caller& caller, const std::string& name) {
   const Json file = TRY(store::read(writes_file(caller, name)));
   ShownWrites shown{.server = string_member(file, "server"),
                     .ad_hoc = bool_member(file, "ad_hoc"),
+                    .is_recorded = bool_member(file, "recorded"),
                     .launch = string_member(file, "launch"),
                     .call = {integer_member(file, "call"), string_member(file, "tool")}};
   shown.workspace = TRY(decoded_text(string_member(file, "workspace")));
@@ -222,15 +246,19 @@ Result<> make_writes(const Caller& caller, const ShownWrites& shown) {
     if (digest_of_version(TRY(read_exactly(write.path, kLargestShownFile))) != write.before)
       return fail("{} has changed since it was shown", visible(write.path));
   }
-  size_t made = 0;
-  for (const ShownWrite& write : shown.writes) {
-    const Result<> outcome =
-        write.after ? write_exactly(write.path, *write.after, write.draft_name) : remove_exactly(write.path);
-    if (!outcome && made == 0) return outcome;
-    if (!outcome) return fail("{}; only the {} before it were written", outcome.error().message, made);
-    ++made;
-  }
-  return {};
+  if (!shown.is_recorded) return make_each_write(shown.writes, nullptr);
+  const changes::Origin origin{.server = shown.server,
+                               .launch = shown.launch,
+                               .workspace = shown.workspace.empty() ? shown.working_folder : shown.workspace,
+                               .roots = shown.roots};
+  const auto recording = TRY(changes::Recording::begin(caller.folders, policy, origin));
+  Fd folder = TRY(open_file(recording->folder(), O_RDONLY | O_DIRECTORY));
+  changes::Recorder recorder = TRY(
+      changes::Recorder::create(std::move(folder), recording->usage(), recording->allowance(), open_exactly));
+  if (shown.call.call != 0) recorder.set_causes({shown.call});
+  const Result<> made = make_each_write(shown.writes, &recorder);
+  if (const auto sealed = recorder.seal()) recording->take(*sealed);
+  return made;
 }
 
 }  // namespace bulkhead::trust

@@ -28,8 +28,9 @@ struct ShownWrites {
   bool ad_hoc = false;
   std::string workspace;  // As the server's launch was given it, and so perhaps empty.
   std::string working_folder;
-  Strings roots;          // The write grants.
-  Strings session_roots;  // Those of them that are in no policy file.
+  Strings roots;             // The write grants.
+  Strings session_roots;     // Those of them that are in no policy file.
+  bool is_recorded = false;  // For `bulkhead undo`, under this launch and call.
   std::string launch;
   changes::Cause call;
 };

@@ -1,4 +1,4 @@
-#include "host/trust/held_writes.h"
+#include "host/trust/shown_writes.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
