@@ -1,6 +1,7 @@
 // Files that the first release wrote must go on meaning the same.
 
 #include "host/trust/notices.h"
+#include "host/trust/shown_writes.h"
 #include "model/policy/command_line_grants.h"
 #include "support/trust_user.h"
 
@@ -41,6 +42,18 @@ TEST_F(Samples, WhatWaitedStillWaits) {
   const auto ad_hoc = must(policy::ad_hoc_entry({}, "n", {"tool"}, caller));
   EXPECT_TRUE(must(pins_of(ad_hoc, caller)).pinned);
   EXPECT_EQ(must(list_notices(caller)).at(0).event.subject, "b");
+}
+
+TEST_F(Samples, HeldWritesAreStillTheSame) {
+  install("writes-1.json", "state/trust/writes/name.json");
+  const ShownWrites held = must(read_writes(caller, "name"));
+  ASSERT_EQ(held.writes.size(), 2);
+  EXPECT_EQ(held.writes[0].path, "/srv/shop/.envrc");
+  EXPECT_EQ(held.writes[0].after, (FileVersion{"export A=1\n", 0644}));
+  EXPECT_EQ(held.writes[1].after, std::nullopt);
+  EXPECT_THAT(held.diff, Contains(DiffLine{'-', "old"}));
+  EXPECT_THAT(held.roots, ElementsAre("/srv/shop"));
+  EXPECT_EQ(held.call, (changes::Cause{3, "write_file"}));
 }
 
 }  // namespace

@@ -9,7 +9,8 @@ const SCOPES = { once: "Allow once", session: "Allow this session", always: "All
 const SETTLING_MILLISECONDS = 700;
 
 /** @param {Waiting} item */
-function nextStep({ grant, kind }) {
+function nextStep({ grant, kind, write }) {
+  if (write) return " It has been written; the call need not be repeated.";
   if (grant) return " A call that still waits goes on; have the model repeat one that has failed.";
   if (kind === "question") return " Have the model make the call again.";
   return kind === "launch" || kind === "package" ? " If it could not start, reconnect it in your client." : "";

@@ -129,6 +129,8 @@ interface Waiting {
   diff: DiffLine[];
   scopes: ("once" | "session" | "always")[];
   grant: { key: string; value: string } | null;
+  /** A yes makes the writes that `diff` shows. */
+  write: boolean;
   refused: boolean;
   /** False for a passage that was cut from a tool which still works. */
   blocks: boolean;
