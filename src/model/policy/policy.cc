@@ -21,4 +21,9 @@ void Entry::set_cwd(std::string cwd) {
   if (remote() == nullptr) (local() != nullptr ? local()->cwd : container()->cwd) = std::move(cwd);
 }
 
+Strings build_folders() {
+  return {"node_modules", "__pycache__", ".venv",   "target", "build",       "dist",          ".next",
+          ".nuxt",        ".cache",      ".gradle", ".tox",   ".mypy_cache", ".pytest_cache", ".ruff_cache"};
+}
+
 }  // namespace bulkhead::policy

@@ -212,13 +212,13 @@ struct JournalSettings {
   uint64_t max_size = uint64_t{1} << 30;
 };
 
+// Names of folders whose contents a tool can make again.
+Strings build_folders();
+
 struct UndoSettings {
   uint64_t keep_days = 7;
   uint64_t max_size = uint64_t{5} << 30;
-  // Names of folders whose contents a tool can make again.
-  Strings skip = {"node_modules", "__pycache__", ".venv",         "target",     "build",
-                  "dist",         ".next",       ".nuxt",         ".cache",     ".gradle",
-                  ".tox",         ".mypy_cache", ".pytest_cache", ".ruff_cache"};
+  Strings skip = build_folders();
 };
 
 struct ServeSettings;  // model/policy/serve_settings.h
