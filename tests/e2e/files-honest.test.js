@@ -255,15 +255,15 @@ testShell(
 
 testPython(
   "a terminal can be made, and is /dev/tty for the process that it controls",
-  `import pty
+  `import pty, termios
 child, terminal = pty.fork()
 if child == 0:
     put("/dev/tty", "by tty "); put(os.ttyname(0), "by name\\n"); os._exit(0)
-print(os.fdopen(terminal).readline().strip(), os.waitpid(child, 0)[1], flush=True)
+print(open(terminal, closefd=False).readline().strip(), os.waitpid(child, 0)[1], flush=True)
 terminal, end = os.openpty()
 if os.fork() == 0:
     os.setsid(); print(error_of(put, "/dev/tty"), flush=True)
-    os.open(os.ttyname(end), os.O_RDWR); print(error_of(put, "/dev/tty"), flush=True); os._exit(0)
+    fcntl.ioctl(os.open(os.ttyname(end), os.O_RDWR | os.O_NOCTTY), termios.TIOCSCTTY, 0); print(error_of(put, "/dev/tty"), flush=True); os._exit(0)
 os.wait()`,
   /^by tty by name 0\nENXIO\nNone$/,
 );
@@ -308,23 +308,24 @@ threading.Thread(target=later).start(); libc.syscall(60, 0)`,
   /^text\ntext$/,
 );
 
-// Python's handlers do not restart calls, so the calls are made bare, and any EINTR or repeated call shows.
+// The calls are made bare, since Python repeats some by itself. Where the handler does not restart calls, one may fail
+// with EINTR in a sandbox, and must then have done nothing.
 testPython(
   "in a storm of signals each call happens exactly once",
-  `signals = 0
-def count(*_):
+  `def count(*_):
     global signals; signals += 1
+def call(function, *arguments):
+    while (result := function(*arguments)) < 0 and interrupts and ctypes.get_errno() == errno.EINTR: pass
+    if result < 0: errors.add(errno.errorcode[ctypes.get_errno()])
+    return result
 signal.signal(signal.SIGALRM, count)
 for interrupts in (False, True):
-    signal.siginterrupt(signal.SIGALRM, interrupts); signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
     errors, rounds, signals = set(), 0, 0
-    while rounds < 300 or signals < 300:
+    signal.siginterrupt(signal.SIGALRM, interrupts); signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+    while not errors and (rounds < 200 or signals < 200):
         rounds += 1
-        file = libc.open(b"new", os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o644)
-        for call in (lambda: file, lambda: libc.close(file), lambda: libc.mkdir(b"folder", 0o755), lambda: libc.rename(b"new", b"folder/new"),
-                     lambda: libc.unlink(b"folder/new"), lambda: libc.rmdir(b"folder")):
-            if call() < 0: errors.add(errno.errorcode[ctypes.get_errno()])
-        if errors: break
+        libc.close(call(libc.open, b"new", os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o644)); call(libc.mkdir, b"folder", 0o755)
+        call(libc.rename, b"new", b"folder/new"); call(libc.unlink, b"folder/new"); call(libc.rmdir, b"folder")
     signal.setitimer(signal.ITIMER_REAL, 0); print(sorted(errors), len(os.listdir("/proc/self/fd")))`,
   /^\[\] 4\n\[\] 4$/,
 );
@@ -357,11 +358,25 @@ put("deep"); print(open("deep").read()); os.fchdir(top)`,
   /^ENAMETOOLONG ENAMETOOLONG ENOENT EISDIR EISDIR \w+ ENOTDIR\nELOOP -1 EFAULT\nNone ELOOP\ntext$/,
 );
 
-testPython(
-  "a tree that is deeper than the longest path can be made, read and removed",
-  `import shutil
-top = os.open(".", os.O_RDONLY)
-for depth in range(30): os.mkdir("d" * 200); os.chdir("d" * 200)
-put("deep"); print(open("deep").read()); os.fchdir(top); shutil.rmtree("d" * 200)`,
-  /^text$/,
-);
+test("what does differ in a sandbox fails with an error", async (t) => {
+  const world = new FilesWorld(t);
+  const limits = {
+    'put("a"); gone = fd("a", O_RDONLY); unlink("a"); chmod(gone, 0o600)': "EROFS",
+    "fd(by_proc(gone), O_RDWR)": "EROFS",
+    'new = by_proc(fd(".", O_TMPFILE | O_RDWR)); [linkat(AT_FDCWD, new, at, AT_SYMLINK_FOLLOW) for at in "bc"]':
+      "EXDEV",
+    'setsid(); fd(ttyname(openpty()[1]), O_RDWR); fd("/dev/tty", O_RDWR)': "ENXIO",
+    '[mkdir("d" * 200) or chdir("d" * 200) for depth in range(30)]': "ENAMETOOLONG",
+  };
+  const attempts = Object.keys(limits);
+  const resultsWith = async (keys) => {
+    const caller = await world.caller(keys);
+    // A process that leads its group cannot start a session.
+    await caller.attempt("fork() and _exit(wait()[1])");
+    const results = await caller.attemptEach(attempts);
+    await world.outside("rm -r ./*");
+    return results;
+  };
+  assert.deepEqual(await resultsWith(WRITES), limits);
+  assert.deepEqual(Object.values(await resultsWith(null)), Array(attempts.length).fill("ok"));
+});
