@@ -65,7 +65,7 @@ void change_content(Tally& tally, int folder, const char* name) {
     std::ignore = ::write(file, "planted", 7);
     ::close(file);
   }
-  ::fchmodat(folder, name, 0755, 0);
+  std::ignore = ::fchmodat(folder, name, 0755, 0);
   ::utimensat(folder, name, nullptr, 0);
   if (folder == AT_FDCWD) {
     std::ignore = ::truncate(name, 1);
