@@ -2,7 +2,7 @@
 bulkhead_module(USES host/container host/monitor host/needs host/oauth host/packages host/plan
   host/policy_file host/secrets host/serve host/trust lib/base lib/json lib/net model/credentials model/events
   model/evidence model/oauth model/pins model/policy tools/audit tools/clients tools/console tools/enforced
-  tools/learn tools/log tools/verify tools/wrap)
+  tools/learn tools/log tools/undo tools/verify tools/wrap)
 target_compile_definitions(cli PUBLIC BULKHEAD_VERSION="${PROJECT_VERSION}")
 
 add_executable(bulkhead main.cc)

@@ -18,14 +18,16 @@ Command audit_command();
 Command verify_command();
 Command doctor_command();
 Command log_command();
+Command changes_command();
+Command undo_command();
 Command console_command();
 Command generate_command();
 
 std::vector<Command> all_commands() {
-  return {wrap_command(),    unwrap_command(),  status_command(), run_command(),    exec_command(),
-          allow_command(),   approve_command(), learn_command(),  secret_command(), login_command(),
-          serve_command(),   audit_command(),   verify_command(), doctor_command(), log_command(),
-          console_command(), generate_command()};
+  return {wrap_command(),    unwrap_command(),  status_command(),  run_command(),     exec_command(),
+          allow_command(),   approve_command(), learn_command(),   secret_command(),  login_command(),
+          serve_command(),   audit_command(),   verify_command(),  doctor_command(),  log_command(),
+          changes_command(), undo_command(),    console_command(), generate_command()};
 }
 
 }  // namespace bulkhead::cli

@@ -2,11 +2,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
 #include <ranges>
 #include <set>
 
 #include "cli/command.h"
+#include "cli/option_values.h"
 #include "cli/terminal.h"
 #include "tools/log/journal_reader.h"
 #include "tools/log/journal_verify.h"
@@ -15,39 +15,6 @@ namespace bulkhead::cli {
 namespace {
 
 constexpr size_t kLogDefaultLimit = 100;
-
-// "90s", "15m", "2h" or "7d" ago; or a date or time, in UTC as the log prints it.
-Result<int64_t> log_time(const Arguments& arguments, std::string_view option) {
-  if (!arguments.has(option)) return 0;
-  const std::string text = arguments.value(option);
-  for (const auto& [unit, seconds] : {std::pair{'s', 1}, {'m', 60}, {'h', 3600}, {'d', 86400}}) {
-    const auto count = text.ends_with(unit) ? parse_integer(text.substr(0, text.size() - 1)) : std::nullopt;
-    if (count && *count >= 0 && *count < INT32_MAX) {
-      return std::max<int64_t>(1, unix_milliseconds() - (*count * seconds * 1000));
-    }
-  }
-  const std::string spaced = replace_all(replace_all(text, "T", " "), "Z", "");
-  for (const char* format : {"%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
-    tm fields{};
-    const char* end = ::strptime(spaced.c_str(), format, &fields);
-    if (end == nullptr) continue;
-    const std::string_view rest = end;
-    const auto milliseconds =
-        rest.size() == 4 && rest[0] == '.' ? parse_integer(rest.substr(1)) : std::nullopt;
-    if (rest.empty() || milliseconds)
-      return std::max<int64_t>(1, (::timegm(&fields) * 1000) + milliseconds.value_or(0));
-  }
-  return fail_usage(
-      "--{} takes an age such as 15m, 2h or 7d, or a UTC time such as 2026-01-31T12:00, not '{}'", option,
-      visible(text));
-}
-
-Result<uint64_t> log_count(const Arguments& arguments, std::string_view option, uint64_t otherwise) {
-  if (!arguments.has(option)) return otherwise;
-  const auto count = parse_integer(arguments.value(option));
-  if (count && *count >= 0) return *count;
-  return fail_usage("--{} takes a whole number, not '{}'", option, visible(arguments.value(option)));
-}
 
 // A misspelt filter would otherwise read as a clean log.
 Result<Strings> log_words(const Arguments& arguments, std::string_view option, const Strings& known) {
@@ -69,9 +36,9 @@ Result<journal::Filter> log_filter(const Arguments& arguments) {
 
   filter.kinds = TRY(log_words(arguments, "kind", all_spellings<EventKind>()));
   filter.verdicts = TRY(log_words(arguments, "verdict", all_spellings<Verdict>()));
-  filter.call = TRY(log_count(arguments, "call", 0));
-  filter.since = TRY(log_time(arguments, "since"));
-  filter.until = TRY(log_time(arguments, "until"));
+  filter.call = TRY(count_option(arguments, "call", 0));
+  filter.since = TRY(time_option(arguments, "since"));
+  filter.until = TRY(time_option(arguments, "until"));
   return filter;
 }
 
@@ -122,7 +89,8 @@ Result<> log_follow(journal::Follower& follower, const std::vector<journal::Reco
 Result<> log_show(const Arguments& arguments, const Caller& caller) {
   const journal::Filter filter = TRY(log_filter(arguments));
   const bool bounded_otherwise = arguments.has("all") || filter.since != 0 || !filter.launch.empty();
-  const uint64_t limit = TRY(log_count(arguments, "last", bounded_otherwise ? SIZE_MAX : kLogDefaultLimit));
+  const uint64_t limit =
+      TRY(count_option(arguments, "last", bounded_otherwise ? SIZE_MAX : kLogDefaultLimit));
   std::optional<journal::Follower> follower;  // First, so that nothing falls between the page and it.
   if (arguments.has("follow")) follower = TRY(journal::Follower::start(caller.folders, filter));
   journal::Page page = TRY(journal::read_page(caller.folders, filter, limit));

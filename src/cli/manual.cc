@@ -61,7 +61,7 @@ The policy, with
 beside it.
 .TP
 .I \(ti/.local/state/bulkhead
-The journal, secrets, servers' private homes, and backups of clients' files.
+The journal, what undo can put back, secrets, servers' private homes, and backups of clients' files.
 .TP
 .I \(ti/.cache/bulkhead
 Installed packages.

@@ -1,9 +1,6 @@
 #include "lib/changes/change_recorder.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -15,6 +12,7 @@
 #include <utility>
 
 #include "lib/base/paths.h"
+#include "lib/changes/path_survey.h"
 #include "lib/changes/set_writer.h"
 
 namespace bulkhead::changes {
@@ -32,7 +30,6 @@ constexpr size_t kMemoryOfAPath = 400;
 constexpr size_t kMostOwnVersions = 500'000;
 constexpr size_t kMostOpenFiles = 1024;
 constexpr size_t kMostExamples = 16;
-constexpr int kReadFlags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
 
 struct TouchedPath;
 
@@ -44,6 +41,7 @@ struct OldFile {
   std::optional<Why> lost;
   uint64_t kept_at = 0;
   bool is_retimed = false;  // Its mtime may have been set.
+  bool is_altered = false;  // It has other names, and may have been changed in place.
   bool is_needed = false;   // One of its names differs at the seal.
 
   bool is_pending() const { return !kept && !lost; }
@@ -56,7 +54,6 @@ struct TouchedPath {
   std::optional<uint64_t> index;     // Of its Before record.
   Why unrecorded = Why::unreadable;  // Why it has none.
   bool is_written = false;           // The file that is here now may be open for writing.
-  bool is_carried = false;           // It was open at the last seal.
 };
 
 // A file that is open for writing across a seal.
@@ -67,30 +64,10 @@ struct StillOpen {
   uint64_t kept_at = 0;
 };
 
-uint64_t version_key(const Stamp& stamp) {
-  return (stamp.file.inode * 0x9e3779b97f4a7c15) ^ stamp.file.device ^ stamp.changed;
-}
-
-// Without opendir, which makes further system calls.
-std::optional<Strings> names_in_folder(int folder) {
-  Strings names;
-  alignas(dirent64) char entries[32768];
-  for (;;) {
-    const ssize_t size = ::getdents64(folder, entries, sizeof entries);
-    if (size < 0 || names.size() > kMostSetMemory / kMemoryOfAPath) return std::nullopt;
-    if (size == 0) return names;
-    for (ssize_t at = 0; at < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(entries + at);
-      const std::string_view name = static_cast<const char*>(entry->d_name);
-      if (name != "." && name != "..") names.emplace_back(name);
-      at += entry->d_reclen;
-    }
-  }
-}
-
-// ELOOP is a symlink in the place of one of its folders.
-std::optional<State> state_of_unopened() {
-  return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? std::optional(State()) : std::nullopt;
+uint64_t version_key(const State& state) {
+  const FileId& file = state.stamp.file;
+  return (file.inode * 0x9e3779b97f4a7c15) ^ file.device ^
+         (state.is(Kind::file) ? state.stamp.changed : file.born);
 }
 
 }  // namespace
@@ -121,10 +98,7 @@ struct Recorder::Parts {
     return Place::recorded;
   }
 
-  std::optional<State> look(const std::string& path) const {
-    const Fd handle = open(path, O_PATH);
-    return handle ? state_at(handle.get(), "") : state_of_unopened();
-  }
+  std::optional<State> look(const std::string& path) const { return look_at(open, path); }
 
   // Before a change.
 
@@ -150,7 +124,7 @@ struct Recorder::Parts {
   }
 
   Claim claim_of(const State& state) const {
-    if (state.is(Kind::absent) || own_versions.contains(version_key(state.stamp))) return Claim::own;
+    if (state.is(Kind::absent) || own_versions.contains(version_key(state))) return Claim::own;
     const uint64_t born = state.stamp.file.born != 0 ? state.stamp.file.born : state.stamp.changed;
     return born + kYoungAge > unix_nanoseconds() ? Claim::young : Claim::settled;
   }
@@ -181,6 +155,7 @@ struct Recorder::Parts {
     entry.file = &files.emplace_back(OldFile{.first = &entry, .claim = claim_of(*entry.before)});
     by_id[entry.before->stamp.file] = entry.file;
     ++pending;
+    has_linked_files = has_linked_files || entry.before->links > 1;
     return entry;
   }
 
@@ -248,6 +223,11 @@ struct Recorder::Parts {
     return *entry;
   }
 
+  void alter(const std::string& path) {
+    OldFile* file = has_linked_files ? find(look(path)) : nullptr;
+    if (file != nullptr && file->first->before->links > 1) file->is_altered = true;
+  }
+
   // `from` gets the name `to`. Returns whether it is a folder whose contents are recorded under either name.
   bool move_one(const std::string& from, const std::string& to) {
     const Place source = place_of(from);
@@ -283,11 +263,11 @@ struct Recorder::Parts {
       const std::string below = std::move(folders.back());
       folders.pop_back();
       const Fd folder = open(from + below, O_RDONLY | O_DIRECTORY);
-      const auto names = folder ? names_in_folder(folder.get()) : std::nullopt;
+      const auto names = folder ? list_entries(folder.get()) : std::nullopt;
       if (!names) miss(from + below, folder ? Why::too_large : Why::unreadable);
-      for (const std::string& name : names.value_or(Strings())) {
+      for (const FolderEntry& entry : names.value_or(std::vector<FolderEntry>())) {
         if (memory > kMostSetMemory) return miss(from, Why::too_large);
-        const std::string inner = below + "/" + name;
+        const std::string inner = below + "/" + entry.name;
         if (move_one(from + inner, to + inner)) folders.push_back(inner);
       }
     }
@@ -310,44 +290,7 @@ struct Recorder::Parts {
       ending.examples.push_back({path.substr(0, PATH_MAX - 1), why});
   }
 
-  // Examines the paths of a set in turn, with one open for all that follow each other in a folder.
-  class Survey {
-   public:
-    explicit Survey(const Parts& parts) : parts_(parts) {}
-
-    std::optional<State> look(const std::string& path) {
-      path_ = &path;
-      content_.reset();
-      const size_t slash = path.rfind('/');
-      if (folder_path_ != std::string_view(path).substr(0, slash) || folder_path_.empty()) {
-        folder_path_ = path.substr(0, slash);
-        folder_ = parts_.open(folder_path_, O_PATH | O_DIRECTORY);
-        is_gone_ = !folder_ && errno == ENOTDIR;
-      }
-      if (is_gone_) return State();
-      return folder_ ? state_at(folder_.get(), path.c_str() + slash + 1) : parts_.look(path);
-    }
-
-    // Of the regular file that was looked at last. Negative if it cannot be read.
-    int content() {
-      if (!content_ && folder_) {
-        content_ = Fd(::openat(folder_.get(), path_->c_str() + folder_path_.size() + 1,
-                               kReadFlags | O_NOFOLLOW | O_CLOEXEC));
-      }
-      if (!content_ || !*content_) content_ = parts_.open(*path_, kReadFlags);
-      return content_->get();
-    }
-
-   private:
-    const Parts& parts_;
-    const std::string* path_ = nullptr;
-    std::string folder_path_;
-    Fd folder_;
-    bool is_gone_ = false;
-    std::optional<Fd> content_;
-  };
-
-  bool has_content_of(const OldFile* file, const Stamp& now, Survey& survey) const {
+  bool has_content_of(const OldFile* file, const Stamp& now, PathSurvey& survey) const {
     if (file == nullptr) return false;
     const Stamp& old = file->first->before->stamp;
     if (file->lost) return now == old;
@@ -364,23 +307,27 @@ struct Recorder::Parts {
   }
 
   // Adds the path's After record to `records`. Returns whether the log now says anything that undo needs.
-  bool conclude(TouchedPath& entry, Survey& survey, std::vector<StillOpen>& still_open) {
+  bool conclude(TouchedPath& entry, PathSurvey& survey, std::vector<StillOpen>& still_open) {
     PathRecord change{.before = entry.before.value_or(State()), .after = survey.look(entry.path)};
     const bool is_file = change.after && change.after->is(Kind::file);
     const OldFile* source = nullptr;
     if (is_file) {
       const Stamp& now = change.after->stamp;
       const OldFile* moved = find(change.after);
-      if (has_content_of(entry.file, now, survey)) source = entry.file;
+      // A moved file that was not copied can be found only by this record, even if it replaced its equal.
+      if (moved != nullptr && !moved->kept && has_content_of(moved, now, survey)) source = moved;
+      if (source == nullptr && has_content_of(entry.file, now, survey)) source = entry.file;
       if (source == nullptr && moved != entry.file && has_content_of(moved, now, survey)) source = moved;
       if (source != nullptr) change.same_as = source->first->before->stamp;
-      if ((source == nullptr || source->claim == Claim::own) && own_versions.size() < kMostOwnVersions)
-        own_versions.insert(version_key(now));
     }
+    const bool is_own =
+        is_file ? source == nullptr || source->claim == Claim::own : change.before.is(Kind::absent);
+    if (is_own && change.after && !change.after->is(Kind::absent) && own_versions.size() < kMostOwnVersions)
+      own_versions.insert(version_key(*change.after));
     const bool differs = !entry.before || change.differs();
     // Where the kernel does not tell, a file counts as open for as long as it keeps changing.
     if (is_file && entry.is_written && still_open.size() < kMostOpenFiles &&
-        has_writer(survey.content()).value_or(differs && entry.is_carried))
+        has_writer(survey.content()).value_or(differs))
       still_open.push_back({.path = entry.path, .stamp = change.after->stamp});
 
     if (differs && entry.file != nullptr) entry.file->is_needed = true;
@@ -398,10 +345,30 @@ struct Recorder::Parts {
     return differs || is_restamped;
   }
 
+  // A change in place is one to each of a file's names.
+  void add_other_names() {
+    std::set<uint64_t> inodes;
+    for (const OldFile& file : files) {
+      if (!file.is_altered) continue;
+      const State& before = *file.first->before;
+      const auto now = look(file.first->path);
+      const bool is_as_it_was = now && now->stamp.file == before.stamp.file && now->mode == before.mode &&
+                                (file.is_pending() || now->stamp == before.stamp);
+      if (!is_as_it_was) inodes.insert(before.stamp.file.inode);
+    }
+    if (inodes.empty()) return;
+    for (const std::string& path : find_inodes(open, allowance, inodes)) {
+      const auto now = look(path);
+      const OldFile* file = find(now);
+      if (file != nullptr && file->is_altered && find(path) == nullptr) note(add(path, now), file->claim);
+    }
+  }
+
   void end_set() {
+    add_other_names();
     std::vector<StillOpen> still_open;
     bool is_worth_storing = ending.unrecorded > 0;
-    Survey survey(*this);
+    PathSurvey survey(open);
     for (TouchedPath& entry : touched)
       is_worth_storing = conclude(entry, survey, still_open) || is_worth_storing;
 
@@ -419,7 +386,11 @@ struct Recorder::Parts {
       ending.time = unix_nanoseconds();
       ending.skipped.assign(skipped.begin(), skipped.end());
       append_record(records, std::move(ending));
-      std::ignore = append(Claim::report);
+      // Reports of lost junk must not take the room that the junk was refused.
+      const bool is_owed = writer.has_log() || std::ranges::any_of(files, [](const OldFile& file) {
+                             return file.lost && file.is_needed && file.claim != Claim::own;
+                           });
+      std::ignore = append(is_owed ? Claim::report : Claim::own);
       writer.finish();
     } else {
       writer.discard();
@@ -438,7 +409,7 @@ struct Recorder::Parts {
     records = std::string();
     ending = {};
     memory = pending = logged = 0;
-    has_head = false;
+    has_head = has_linked_files = false;
   }
 
   // Writes to an open file are not announced, so its content is kept ahead of them.
@@ -446,7 +417,7 @@ struct Recorder::Parts {
     for (const StillOpen& open_file : std::exchange(carried, {})) {
       const auto now = look(open_file.path);
       TouchedPath& entry = add(open_file.path, now);
-      entry.is_written = entry.is_carried = true;
+      entry.is_written = true;
       if (open_file.unchanged) {
         const auto kept = writer.take_over(carried_from, *open_file.unchanged);
         if (kept && entry.file != nullptr && entry.file->is_pending() && now->stamp == open_file.stamp) {
@@ -457,6 +428,7 @@ struct Recorder::Parts {
         }
       }
       lose(open_file.path);
+      alter(open_file.path);
     }
   }
 
@@ -486,6 +458,7 @@ struct Recorder::Parts {
   std::string records;  // Not yet written.
   size_t memory = 0;
   size_t pending = 0;
+  bool has_linked_files = false;
   uint64_t logged = 0;
   bool has_head = false;
 };
@@ -528,14 +501,17 @@ void Recorder::will_write(const std::string& path) {
   }
   parts_->prepare();
   parts_->lose(path).is_written = true;
+  parts_->alter(path);
 }
 
-void Recorder::will_change_mode(const std::string& path, bool stays_readable) {
-  if (!stays_readable) return will_change(path);
+void Recorder::will_change_mode(const std::string& path) {
   if (parts_->place_of(path) != Parts::Place::recorded) return;
   parts_->prepare();
   TouchedPath& entry = parts_->touch(path);
-  if (entry.file != nullptr) entry.file->is_retimed = true;
+  // The path may have been given to another file since it was first touched.
+  if (OldFile* file = parts_->pending > 0 ? parts_->find(parts_->look(path)) : nullptr)
+    file->is_retimed = true;
+  parts_->alter(path);
   parts_->note(entry, Claim::own);
 }
 

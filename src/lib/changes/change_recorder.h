@@ -33,8 +33,7 @@ class Recorder {
 
   void will_change(const std::string& path);  // Create or remove.
   void will_write(const std::string& path);  // Truncate, or open for writing. It may stay open beyond a seal.
-  // Set the mode or the times. The content is kept now only if its owner will no longer be able to read it.
-  void will_change_mode(const std::string& path, bool stays_readable = true);
+  void will_change_mode(const std::string& path);  // Or the times. The content stays.
   void will_link(const std::string& from, const std::string& to);
   void will_move(const std::string& from, const std::string& to);  // A file or a tree. `to` may exist.
   void will_exchange(const std::string& one, const std::string& other);

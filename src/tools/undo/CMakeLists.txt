@@ -1,1 +1,1 @@
-bulkhead_module(USES host/changes host/trust lib/base lib/changes lib/json lib/sandbox model/policy model/protection)
+bulkhead_module(USES host/changes host/trust lib/base lib/changes lib/ipc lib/json lib/sandbox model/policy model/protection)

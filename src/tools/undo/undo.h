@@ -100,6 +100,7 @@ constexpr auto spellings(Obstacle /*any*/) {
 }
 constexpr bool can_overrule(Obstacle obstacle) { return obstacle <= Obstacle::protected_file; }
 std::string_view explain(Obstacle obstacle);
+std::string_view explain(changes::NotKept::Why why);
 
 struct Step {
   std::string path;
@@ -118,6 +119,7 @@ struct Plan {
   std::vector<Step> steps;      // By path. None if all is already as it was.
   // Differs whenever the steps or their files do. Whoever plans again before applying compares it.
   std::string fingerprint;
+  Strings problems;  // Records that could not be read.
 
   size_t conflicts() const;  // Steps with an obstacle that can be overruled.
 };

@@ -1,0 +1,351 @@
+#include "tools/undo/undo_planner.h"
+
+#include <algorithm>
+#include <functional>
+#include <ranges>
+#include <utility>
+
+#include "lib/base/hash.h"
+#include "lib/base/paths.h"
+#include "lib/changes/change_recorder.h"
+#include "lib/changes/path_survey.h"
+#include "tools/undo/live_files.h"
+#include "tools/undo/shown_diffs.h"
+
+namespace bulkhead::undo {
+namespace {
+
+using changes::State;
+using Kind = State::Kind;
+
+constexpr size_t kPathsOfAPlannedChange = 5;
+
+// A record may be forged, so no file gets a set-user-ID or set-group-ID bit from one.
+State restorable(State state) {
+  if (state.is(Kind::other)) return {};
+  if (!state.is(Kind::folder)) state.mode &= 01777;
+  return state;
+}
+
+std::string seen_of(const State& live) {
+  const changes::Stamp stamp = live.is(Kind::folder) ? changes::Stamp{.file = live.stamp.file} : live.stamp;
+  return fmt::format("{}:{}:{}:{}:{}:{}", std::to_underlying(live.kind), live.mode, stamp.file.inode,
+                     stamp.size, stamp.modified, stamp.changed);
+}
+
+// Whether a symlink or a moved folder at `path` would decide what a guarded path leads to.
+bool stands_above_a_guard(const plan::Protection& protection, const std::string& path) {
+  const auto is_above = [&](std::string_view pattern) {
+    if (pattern.starts_with('/')) return is_within(pattern, path);
+    for (size_t slash = 0; (slash = pattern.find('/', slash + 1)) != std::string_view::npos;) {
+      if (glob_matches(fmt::format("*/{}", pattern.substr(0, slash)), path)) return true;
+    }
+    return false;
+  };
+  return std::ranges::any_of(plan::built_in_patterns(), is_above) ||
+         std::ranges::any_of(
+             std::array{&protection.protect, &protection.hide, &protection.credentials,
+                        &protection.secret_files},
+             [&](const Strings* patterns) { return std::ranges::any_of(*patterns, is_above); });
+}
+
+bool is_protected(const Task& task) {
+  const StoredRecording& recording = task.span->recording();
+  if (recording.is_undo()) return false;
+  const plan::Protection& protection = recording.origin().protection;
+  const plan::Standing standing = plan::standing_of(protection, task.step.path);
+  if (standing.level == plan::Standing::Level::free)
+    return task.target.is(Kind::symlink) && stands_above_a_guard(protection, task.step.path);
+  // Removing one, such as the .git/config of a clone, plants nothing.
+  return !task.target.is(Kind::absent) || standing.pattern.starts_with('/');
+}
+
+bool is_movable_whole(const Task& task) {
+  const StoredRecording& recording = task.span->recording();
+  const plan::Protection& protection = recording.origin().protection;
+  return changes::is_skipped_name(recording.file.skipped, file_name(task.step.path)) &&
+         plan::standing_of(protection, task.step.path).level == plan::Standing::Level::free &&
+         !stands_above_a_guard(protection, task.step.path);
+}
+
+// What an undo leaves when it is killed while it writes in place.
+bool holds_start_of_target(const Task& task) {
+  const auto content = task.trace->open();
+  const Fd file = open_live(task.step.path, task.live);
+  const uint64_t size = task.live.stamp.size;
+  return content && file && size <= content->size &&
+         changes::are_equal({content->fd.get(), content->offset, size}, {file.get(), 0, size});
+}
+
+bool was_written_through_a_link(const Task& task) {
+  const std::optional<State>& left = task.span->after();
+  return task.live.links > 1 && task.target.links > 1 &&
+         (left ? *left : task.live).stamp.file == task.target.stamp.file;
+}
+
+// A removed file may live on under a name that no record has, and is then linked to that again.
+void find_other_names(Tasks& tasks, const Spans& spans) {
+  std::map<const StoredRecording*, std::map<uint64_t, const Task*>> wanted;
+  for (const auto& [path, task] : tasks.by_path) {
+    if (task.trace != nullptr && task.target.links > 1 && task.step.action == Action::restore &&
+        !task.is_in_place)
+      wanted[&task.span->recording()].emplace(task.target.stamp.file.inode, &task);
+  }
+  for (const auto& [recording, by_inode] : wanted) {
+    const auto inodes = std::views::keys(by_inode);
+    const changes::Allowance reach{.skipped = recording->file.skipped, .roots = recording->origin().roots};
+    for (const std::string& path :
+         changes::find_inodes(open_exactly, reach, {inodes.begin(), inodes.end()})) {
+      const State live = live_state(path).value_or(State());
+      const auto task = by_inode.find(live.stamp.file.inode);
+      if (task == by_inode.end() || spans.by_path.contains(path) || live.mode != task->second->target.mode)
+        continue;
+      const bool is_free =
+          plan::standing_of(recording->origin().protection, path).level == plan::Standing::Level::free;
+      if (is_free && task->second->trace->matches(path, live))
+        tasks.linkable.emplace(task->second->target.stamp, path);
+    }
+  }
+}
+
+// Later commits may use the objects that a change added, unless the repository goes as a whole.
+void spare_git_objects(std::map<std::string, Task>& tasks) {
+  const auto repository_of = [](const std::string& path) { return path.substr(0, path.rfind("/.git/") + 5); };
+  std::set<std::string> going;
+  for (const auto& [path, task] : tasks) {
+    if (path.ends_with("/.git") && task.step.action == Action::remove) going.insert(path);
+    if (path.contains("/.git/") && task.step.obstacle) going.erase(repository_of(path));
+  }
+  std::erase_if(tasks, [&](const auto& item) {
+    const auto& [path, task] = item;
+    if (task.step.action != Action::remove || !path.contains("/.git/")) return false;
+    const std::string repository = repository_of(path);
+    const std::string_view inside = std::string_view(path).substr(repository.size());
+    const bool is_object =
+        inside.starts_with("/objects/") || (inside.starts_with("/modules/") && inside.contains("/objects/"));
+    return is_object && !going.contains(repository);
+  });
+}
+
+bool is_blocked(const std::string& path, const std::map<std::string, Task>& tasks) {
+  for (std::string folder = parent_path(path); folder != "/"; folder = parent_path(folder)) {
+    if (const auto task = tasks.find(folder); task != tasks.end())
+      return !task->second.target.is(Kind::folder) && !task->second.live.is(Kind::folder);
+    const auto live = live_state(folder);
+    if (!live || !live->is(Kind::absent)) return live && !live->is(Kind::folder);
+  }
+  return false;
+}
+
+Result<std::vector<const SetsOfChange*>> choose_changes(const History& history, const Selection& selection) {
+  if (!selection.id.empty()) return std::vector{TRY(history.named())};
+  std::vector<const SetsOfChange*> chosen;
+  for (const SetsOfChange& change : history.selected()) {
+    const StoredSet& last = *change.sets.back();
+    if (selection.since != 0) {
+      // One that was killed is what this run is to finish.
+      if (!last.recording->is_undo() || last.is_sealed) chosen.push_back(&change);
+    } else if (!last.recording->is_undo() && !history.is_undone(change)) {
+      const Spans spans = history.spans_of(change.sets);
+      if (!spans.by_path.empty() || spans.unrecorded > 0) return std::vector{&change};
+    }
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Planner::Planner(const History& history, const Sets& sets, const Strings& ids)
+    : spans_(history.spans_of(sets)), traces_(history, spans_) {
+  for (const auto& [path, span] : spans_.by_path) {
+    if (span.before().is(Kind::file) && !traces_.before(span.pieces.front()).stored)
+      uncopied_.insert(span.before().stamp.file);
+  }
+  const std::set<std::string> undone(ids.begin(), ids.end());
+  for (const StoredSet& set : history.sets()) {
+    if (std::ranges::none_of(set.recording->origin().undoes,
+                             [&](const auto& id) { return undone.contains(id); }))
+      continue;
+    for (const auto& record : set.read().value_or(changes::SetLog()).paths) attempted_.insert(record.path);
+  }
+}
+
+std::optional<Action> Planner::action_for(const Task& task) const {
+  const State live = restorable(task.live);
+  const State& target = task.target;
+  if (target.is(Kind::absent)) {
+    const bool was_socket = task.span->before().is(Kind::other) && task.live.is(Kind::other);
+    return task.live.is(Kind::absent) || was_socket ? std::nullopt : std::optional(Action::remove);
+  }
+  if (live.kind != target.kind || live.target != target.target) return Action::restore;
+  // A file that was moved here must go back, even if it equals the one that it replaced.
+  if (live.stamp.file != target.stamp.file && uncopied_.contains(live.stamp.file)) return Action::restore;
+  if (target.is(Kind::file) && !task.span->keeps_content() && !task.trace->matches(task.step.path, live)) {
+    // If no sandbox wrote to it, the file itself is all that there is to put back.
+    const bool is_itself =
+        !task.trace->stored && !task.trace->is_lost && live.stamp.file == target.stamp.file &&
+        (attempted_.contains(task.step.path) || live.stamp.modified == target.stamp.modified);
+    if (!is_itself) return Action::restore;
+  }
+  return live.mode == target.mode ? std::nullopt : std::optional(Action::set_mode);
+}
+
+void Planner::find_source(Task& task, const std::multimap<changes::FileId, const Task*>& live,
+                          std::set<const Task*>& taken) const {
+  const auto take = [&](const std::string& path, const State& state) {
+    task.source = path;
+    task.source_state = state;
+  };
+  for (auto [other, end] = live.equal_range(task.target.stamp.file); other != end; ++other) {
+    const Task& candidate = *other->second;
+    if (&candidate == &task || candidate.live.kind != task.target.kind) continue;
+    if (task.target.is(Kind::folder)) {
+      if (candidate.target.is(Kind::absent) && is_movable_whole(task) && is_movable_whole(candidate))
+        take(candidate.step.path, candidate.live);
+    } else if (task.trace->matches(candidate.step.path, candidate.live) ||
+               (!task.trace->stored && !task.trace->is_lost)) {
+      take(candidate.step.path, candidate.live);
+      if (taken.insert(&candidate).second) return;
+    }
+  }
+  if (task.trace == nullptr || task.trace->stored || !task.source.empty()) return;
+  // A later change has moved it on, or an undo has put a copy there.
+  const auto state = live_state(task.trace->last_path);
+  if (state && task.trace->last_path != task.step.path &&
+      (task.trace->matches(task.trace->last_path, *state) ||
+       (state->is(Kind::file) && state->stamp.file == task.target.stamp.file && !task.trace->is_lost)))
+    take(task.trace->last_path, *state);
+}
+
+bool Planner::has_edit_between(const Span& span) const {
+  const auto differs = [&](const Piece& earlier, const Piece& later) {
+    const auto& left = earlier.record.after;
+    if (!left || !changes::has_same_form(*left, later.record.before)) return true;
+    return left->is(Kind::file) && !traces_.after(earlier).matches(traces_.before(later));
+  };
+  return std::ranges::adjacent_find(span.pieces, differs) != span.pieces.end();
+}
+
+std::optional<Obstacle> Planner::later_edit(const Task& task) const {
+  const std::optional<State>& left = task.span->after();
+  const bool was_attempted = attempted_.contains(task.step.path);
+  if (task.live.is(Kind::absent))
+    return !left || left->is(Kind::absent) || was_attempted ? std::nullopt : std::optional(Obstacle::edited);
+  if (was_attempted &&
+      (task.step.action == Action::set_mode || (task.is_in_place && holds_start_of_target(task))))
+    return std::nullopt;
+  if (!left) return Obstacle::unfinished;
+  if (task.step.action == Action::set_mode)
+    return left->kind == task.live.kind && left->mode == task.live.mode ? std::nullopt
+                                                                        : std::optional(Obstacle::edited);
+  // A folder is removed only if it is empty.
+  if (task.live.is(Kind::folder) && left->is(Kind::folder)) return std::nullopt;
+  const bool is_as_left =
+      changes::has_same_form(restorable(task.live), restorable(*left)) &&
+      (!left->is(Kind::file) || traces_.after(task.span->pieces.back()).matches(task.step.path, task.live));
+  return is_as_left && !has_edit_between(*task.span) ? std::nullopt : std::optional(Obstacle::edited);
+}
+
+std::optional<Obstacle> Planner::obstacle_for(const Task& task) const {
+  const bool needs_content =
+      task.step.action == Action::restore && task.trace != nullptr && !task.trace->stored;
+  if (needs_content && task.source.empty()) return Obstacle::not_kept;
+  if (is_protected(task)) return Obstacle::protected_file;
+  if (const auto edit = later_edit(task)) return edit;
+  if (needs_content && !task.trace->matches(task.source, task.source_state))
+    return task.span->after() ? Obstacle::edited : Obstacle::unfinished;
+  if (task.step.action == Action::set_mode) return std::nullopt;
+  const Fd file = open_live(task.step.path, task.live);
+  return file && changes::has_writer(file.get()) == true ? std::optional(Obstacle::in_use) : std::nullopt;
+}
+
+Tasks Planner::tasks(const LentModes& lent) const {
+  Tasks tasks;
+  std::multimap<changes::FileId, const Task*> by_live_file;
+  for (const auto& [path, span] : spans_.by_path) {
+    // Inside a closed folder it is taken to be as it was left. It is looked at again once that has been
+    // opened.
+    Task task{.step = {.path = path},
+              .span = &span,
+              .target = restorable(span.before()),
+              .live = live_state(path).value_or(span.after().value_or(State()))};
+    if (lent.contains(path) && task.live.is(Kind::folder)) task.live.mode = lent.at(path);
+    if (task.target.is(Kind::file)) task.trace = &traces_.before(span.pieces.front());
+    const auto action = action_for(task);
+    if (!action) {
+      if (task.trace != nullptr && task.target.links > 1 && task.trace->matches(path, task.live))
+        tasks.linkable.emplace(task.target.stamp, path);
+      continue;
+    }
+    task.step.action = *action;
+    task.step.is_folder = (*action == Action::remove ? task.live : task.target).is(Kind::folder);
+    task.step.seen = seen_of(task.live);
+    task.is_in_place =
+        *action == Action::restore && task.target.is(Kind::file) && task.live.is(Kind::file) &&
+        (was_written_through_a_link(task) || std::ranges::count(span.recording().origin().roots, path) > 0);
+    const Task& added = tasks.by_path.emplace(path, std::move(task)).first->second;
+    if (*action != Action::set_mode) by_live_file.emplace(added.live.stamp.file, &added);
+  }
+  std::set<const Task*> taken;
+  for (auto& [path, task] : tasks.by_path) {
+    if (task.step.action == Action::restore && (task.target.is(Kind::file) || task.target.is(Kind::folder)))
+      find_source(task, by_live_file, taken);
+    task.step.obstacle = task.live.is(Kind::absent) && is_blocked(path, tasks.by_path) ? Obstacle::blocked
+                                                                                       : obstacle_for(task);
+  }
+  find_other_names(tasks, spans_);
+  spare_git_objects(tasks.by_path);
+  return tasks;
+}
+
+Sets sets_to_undo(const std::vector<const SetsOfChange*>& changes, int64_t since) {
+  Sets sets;
+  for (const SetsOfChange* change : changes) {
+    std::ranges::copy_if(change->sets, std::back_inserter(sets), [&](const StoredSet* set) {
+      return std::cmp_greater_equal(set->time / 1'000'000, since);
+    });
+  }
+  std::ranges::sort(sets, std::less());  // They lie in one list, in order of time.
+  return sets;
+}
+
+size_t Plan::conflicts() const {
+  return std::ranges::count_if(
+      steps, [](const Step& step) { return step.obstacle && can_overrule(*step.obstacle); });
+}
+
+Result<Plan> plan_undo(const Folders& folders, const Selection& selection) {
+  const History history(folders, selection);
+  const auto chosen = TRY(choose_changes(history, selection));
+  Plan plan{.selection = selection, .problems = history.problems()};
+  Strings ids;
+  for (const SetsOfChange* change : chosen) {
+    ids.push_back(change->id);
+    plan.changes.push_back(
+        history.summarize(*change, history.spans_of(change->sets), kPathsOfAPlannedChange));
+  }
+  const Planner planner(history, sets_to_undo(chosen, selection.since), ids);
+  const Tasks tasks = planner.tasks();
+  plan.steps.reserve(tasks.by_path.size() + planner.spans().unrecorded_examples.size());
+
+  DiffBatch batch;
+  Sha256 digest;
+  digest.update(join(ids, " "));
+  for (const auto& [path, task] : tasks.by_path) {
+    Step& step = plan.steps.emplace_back(task.step);
+    digest.update(fmt::format("{} {} {} {} {}\n", path.size(), path, spelling(step.action), step.seen,
+                              step.obstacle ? spelling(*step.obstacle) : ""));
+    if (!step.obstacle || !can_overrule(*step.obstacle)) continue;
+    Side target{task.target, task.trace != nullptr ? task.trace->open() : std::nullopt};
+    if (step.action == Action::set_mode) target.content = live_side(path, task.live).content;
+    if (!target.content) target.content = live_side(task.source, task.source_state).content;
+    batch.add(live_side(path, task.live), target, step.note, step.diff);
+  }
+  for (const changes::NotKept& example : planner.spans().unrecorded_examples)
+    plan.steps.push_back({.path = example.path, .obstacle = Obstacle::not_kept});
+  TRY(batch.finish());
+  plan.fingerprint = to_hex(digest.finish());
+  return plan;
+}
+
+}  // namespace bulkhead::undo
