@@ -96,7 +96,8 @@ test("an answer in the terminal ends the wait of a call, and a file that has cha
 test("several files of one call are one question, with new folders, modes and deletions", async (t) => {
   const { world, client, at, shell } = await setUp(t, { answer: "once", server: commands });
   world.write(at(".npmrc"), "old\n");
-  const result = await shell("mkdir .husky .husky/x && echo hook >.husky/x/run && chmod +x .husky/x/run && rm .npmrc");
+  world.write(at("hook"), "hook\n", 0o755);
+  const result = await shell("mkdir .husky .husky/x && cp hook .husky/x/run && rm .npmrc");
   assert.ok(!result.isError, textOf(result));
   assert.equal(client.questions.length, 1);
   assert.match(client.questions[0].message, /run, with mode 755 \(executable\)\n\+ hook\n@ delete .*\.npmrc\n- old$/);
