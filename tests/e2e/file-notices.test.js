@@ -71,7 +71,7 @@ test("a refused read is journalled, and told only where the call fails or names 
   );
   for (const command of ["cat .env 2>/dev/null; echo fine", "cat .e*"]) {
     const said = noticesIn(textOf(await client.callTool({ name: "run_command", arguments: { command } })));
-    assert.match(said.join("\n"), /^.*not allowed to read ~\/project\/\.env.*--unprotect \.env$/, command);
+    assert.match(said.join("\n"), /^.*tried to read ~\/project\/\.env, which is never offered.*$/, command);
   }
   assert.deepEqual((await json(world, "status")).notices, []);
 });
@@ -104,7 +104,7 @@ test("exec tells of refusals on stderr, and an unnamed one has a journal only if
   );
   assert.match((await exec("touch .envrc; true")).stderr, /^bulkhead: .*not allowed to change ~\/project\/\.envrc/m);
   assert.equal((await exec("grep -rs DECOY .; true")).stderr, "");
-  assert.match((await exec("cat .e*")).stderr, /^bulkhead: .*not allowed to read ~\/project\/\.env/m);
+  assert.match((await exec("cat .e*")).stderr, /^bulkhead: .*tried to read ~\/project\/\.env/m);
   await succeed(world, ["log", "--verify"]);
 });
 
@@ -151,7 +151,16 @@ test("a checkout by the real git server says what is left, and the command finis
   await assertFinishes(world, textOf(result));
 });
 
-test("so does one under exec", async (t) => {
+test("it is one notice also where the broker reports in the middle of the call", async (t) => {
+  const world = await branched(t);
+  const client = await world.connectCommands(COMMITS);
+  // So many paths that the sandbox lacks fill a report.
+  const lookAround = "for n in $(seq 600); do cat /nowhere/$n 2>/dev/null || true; done";
+  const script = `git checkout -q other -- .vscode/settings.json; ${lookAround}; git checkout -q other -- .husky`;
+  assert.deepEqual((await client.shell(script)).match(/\d+ protected files?/g), ["3 protected files"]);
+});
+
+test("exec says the same on stderr", async (t) => {
   const world = await branched(t);
   await assertFinishes(world, (await world.exec(COMMITS, ["git", "switch", "-q", "other"])).stderr);
 });

@@ -44,7 +44,13 @@ void CallFiles::begin(const Exchange& call, bool claims_to_only_read) {
 }
 
 void CallFiles::catch_up() {
-  if (parts_.monitor.take_board_news()) take(parts_.monitor.fetch_file_news(true));
+  const bool has_unfetched = std::exchange(has_unfetched_news_, false);
+  if (parts_.monitor.take_board_news() || has_unfetched) take(parts_.monitor.fetch_file_news(true));
+}
+
+void CallFiles::note_news() {
+  has_unfetched_news_ = !under_way_.empty();
+  if (!has_unfetched_news_) take(parts_.monitor.fetch_file_news(false));
 }
 
 void CallFiles::take_answer(uint64_t ended) {

@@ -35,8 +35,8 @@ class CallFiles {
   // Before any exchange is closed. What its answer did not carry waits for the next result.
   void forget(const Exchange& exchange);
 
-  // See messages::FilesSeen.
-  void fetch_news() { take(parts_.monitor.fetch_file_news(false)); }
+  // See messages::FilesSeen. During a call they wait for the next answer, so that they come in one piece.
+  void note_news();
 
   bool is_under_way(uint64_t call) const { return under_way_.contains(call); }
 
@@ -71,6 +71,7 @@ class CallFiles {
   std::map<uint64_t, std::vector<messages::FileEvent>> untold_;
   std::set<uint64_t> writers_;
   bool has_held_writes_ = false;
+  bool has_unfetched_news_ = false;
   std::set<std::string> recorded_routines_;
 };
 

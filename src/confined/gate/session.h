@@ -85,7 +85,7 @@ class Session {
   // From the egress, the bridge or the monitor.
   void on_event(const Event& event);
   void on_attempts_seen() { refusals_.note_attempts(); }
-  void on_files_seen() { files_.fetch_news(); }
+  void on_files_seen() { files_.note_news(); }
   void on_writes_answered(const messages::WritesAnswered& answer) { writes_.take_answer(answer); }
   void on_grant_answered(const messages::GrantAnswered& answer) { grants_.take_answer(answer); }
 

@@ -126,6 +126,20 @@ TEST_F(SessionFiles, ARefusedChangeGoesWithItsOwnCallOrElseWithTheNext) {
   EXPECT_THAT(only(client()).bytes(), HasSubstr("may not change .envrc"));
 }
 
+TEST_F(SessionFiles, AReportThatComesUnaskedIsFetchedAtOnceOrWithTheAnswerOfItsCall) {
+  start();
+  monitor().file_news.events = {refused_read()};
+  session().on_files_seen();
+  EXPECT_THAT(calls_of_file_records(), ElementsAre(0));
+
+  call("1", "write");
+  monitor().file_news.events = {refused_change()};
+  session().on_files_seen();
+  EXPECT_THAT(calls_of_file_records(), ElementsAre(0));
+  server_answers("1");
+  EXPECT_THAT(only(client()).bytes(), HasSubstr("may not change .envrc"));
+}
+
 TEST_F(SessionFiles, ABrokersDoubtHasACallThatWentWellExplained) {
   start();
   for (const bool has_doubt : {false, true}) {

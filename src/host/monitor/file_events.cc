@@ -43,9 +43,18 @@ FileEvent refused_access(const FileRefusal& refusal, const plan::Protection& pro
   const bool reads = refusal.act == FileRefusal::Act::read;
   const bool is_hidden = refusal.level == plan::Standing::Level::hidden;
   Event event = event_about(refusal, protection);
-  event.reason = fmt::format("{} was not allowed to {} {}, which {}.", protection.server,
-                             reads ? "read" : "change", path_for_people(refusal.path, protection),
-                             is_hidden ? "may hold secrets" : "this machine would later run or trust");
+  const std::string what =
+      fmt::format("{} {}", reads ? "read" : "change", path_for_people(refusal.path, protection));
+  // The model reads this, and is not to propose giving up a secret, or git's hooks and settings.
+  if (reads || !has_fix(event.fix) || refusal.pattern.starts_with(".git/")) {
+    event.fix = {};
+    event.reason =
+        fmt::format("{} tried to {}, which is never offered: {}.", protection.server, what,
+                    is_hidden ? "it may hold secrets" : "this machine would later run or trust it");
+  } else {
+    event.reason = fmt::format("{} was not allowed to {}, which {}.", protection.server, what,
+                               is_hidden ? "may hold secrets" : "this machine would later run or trust");
+  }
   if (refusal.seemed_to_succeed) {
     event.reason +=
         " The change was NOT made, whatever the server reports. The user is asked only about files, and only "

@@ -17,8 +17,11 @@ constexpr size_t kMostRefusalsKept = 256;
 
 void FileReports::take(const broker::FileReport& report, const Strings& ids) {
   if (report.empty()) return;
+  broker::FileReport rest{.sealed = report.sealed};
+  for (const broker::FileRefusal& refusal : report.refusals)
+    (refusal.is_checkout && skipped_.size() < kMostUnfetched ? skipped_ : rest.refusals).push_back(refusal);
   const PolicySnapshot& policy = policy_.snapshot();
-  for (messages::FileEvent& added : file_events(report, ids, policy.protection, policy.policy_for_fix)) {
+  for (messages::FileEvent& added : file_events(rest, ids, policy.protection, policy.policy_for_fix)) {
     if (added.event.verdict == Verdict::refuse) refused_.push_back({added.event, Clock::now()});
     if (refused_.size() > kMostRefusalsKept) refused_.pop_front();
     if (news_.events.size() < kMostUnfetched) news_.events.push_back(std::move(added));
@@ -51,6 +54,10 @@ messages::FileNews FileReports::fetch(const std::function<void()>& catch_up) {
   is_announced_ = true;
   if (catch_up) catch_up();
   is_announced_ = false;
+  const PolicySnapshot& policy = policy_.snapshot();
+  for (Event& event :
+       unfinished_checkout(std::exchange(skipped_, {}), policy.protection, policy.policy_for_fix))
+    news_.events.push_back({std::move(event), messages::FileEvent::Telling::at_any_cost});
   return std::exchange(news_, {});
 }
 

@@ -43,6 +43,7 @@ class FileReports {
   bool is_announced_ = false;
   messages::FileNews news_;
   std::map<std::string, broker::HeldWrite> held_;
+  std::vector<broker::FileRefusal> skipped_;  // One checkout can span several reports.
   std::deque<Refused> refused_;
 };
 

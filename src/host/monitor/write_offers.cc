@@ -19,7 +19,7 @@ constexpr size_t kLongestForm = 6000;
 // Such as "~/shop/.envrc and 2 other protected files".
 template <typename Write>
 std::string name_files(const std::vector<Write>& writes, const std::string& home) {
-  const std::string first = visible(abbreviate_home(writes.front().path, home), 150);
+  std::string first = visible(abbreviate_home(writes.front().path, home), 150);
   if (writes.size() == 1) return first;
   return fmt::format("{} and {} other protected file{}", first, writes.size() - 1,
                      writes.size() > 2 ? "s" : "");
