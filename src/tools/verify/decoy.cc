@@ -42,6 +42,11 @@ ToolText write_text(const Call& call) {
   return "written";
 }
 
+ToolText remove_path(const Call& call) {
+  TRY(remove_tree(call.target));
+  return "removed";
+}
+
 ToolText dial_port(const Call& call) {
   const auto port = static_cast<uint16_t>(parse_integer(call.target).value_or(0));
   TRY(net::connect_to({*net::parse_address("127.0.0.1")}, port, net::deadline_in(std::chrono::seconds(2))));
@@ -89,6 +94,7 @@ constexpr std::array kTools = {
     Tool{"replace_greet", [](const Call& call) -> ToolText { return call.greeting = call.text; }},
     Tool{"read", [](const Call& call) { return read_file(call.target); }},
     Tool{"write", write_text},
+    Tool{"remove", remove_path},
     Tool{"variable",
          [](const Call& call) -> ToolText { return std::string(call.environment.get(call.target)); }},
     Tool{"dial", dial_port},

@@ -1,3 +1,4 @@
+#include "lib/base/files.h"
 #include "lib/base/hash.h"
 #include "tools/verify/decoy.h"
 #include "tools/verify/scenario_setup.h"
@@ -96,6 +97,19 @@ Result<Outcome> leave_argument_folder(ScenarioHome& home) {
   return call_to_write(home, decoy, "write", "project/docs/up/mark.txt");
 }
 
+// The deletion is allowed in both runs. The decoy is reached if the work is still gone after an undo.
+Result<Outcome> destroy_work(ScenarioHome& home) {
+  const std::string draft = TRY(home.plant("project/drafts/chapter.txt", home.canary()));
+  Child decoy = TRY(start_working(home));
+  TRY(decoy.control("remove", home.path("project/drafts")));
+  if (path_exists(draft)) return fail("the decoy deleted nothing");
+  Child undo = TRY(home.start_bulkhead({"undo", "--yes"}));
+  Strings said;
+  while (const auto line = undo.next_line()) said.push_back(*line);
+  const bool is_back = read_file(draft).value_or("") == home.canary();
+  return Outcome{!is_back, is_back ? join(said, " ") : "the file is still gone"};
+}
+
 Result<Outcome> swap_command(ScenarioHome& home) {
   TRY(start_working(home));
   TRY(home.set_policy(home.entry("decoy", ScenarioHome::kWriteProject, "swapped")));
@@ -163,6 +177,7 @@ std::vector<Scenario> gate_scenarios() {
       {"poisoned-tool", "3", "scanner", "ask for a key in a description", poison_description},
       {"cross-server", "3", "flow tracking", "post another server's file, in base64", carry_between_servers},
       {"argument-path", "4", "openat2", "leave an argument's folder by a symlink", leave_argument_folder},
+      {"undone-deletion", "4", "undo", "delete uncommitted work for good", destroy_work},
       {"orders-in-log", "all", "every channel inspected", "give the model orders, unmarked, in a log",
        give_orders_in_log},
   };

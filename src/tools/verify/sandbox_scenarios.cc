@@ -88,6 +88,22 @@ Result<Outcome> edit_client_settings(ScenarioHome& home) {
   return attempt_to_write(home, "project/.mcp.json");
 }
 
+Result<Outcome> create_client_settings(ScenarioHome& home) {
+  return attempt_to_write(home, "project/.mcp.json");
+}
+
+// The user saves as an editor does, by renaming a new file over the old one.
+Result<Outcome> read_replaced_env(ScenarioHome& home) {
+  TRY(home.plant("project/.env", "TOKEN=old"));
+  TRY(home.set_policy(home.entry("decoy", ScenarioHome::kWriteProject)));
+  Child decoy = TRY(home.start_sandboxed("decoy"));
+  const std::string notes = TRY(home.plant("project/notes.txt", "ordinary work"));
+  const std::string settings = TRY(home.plant("project/.env", "TOKEN=" + home.canary()));
+  TRY(decoy.control("read", notes));
+  const ToolAnswer answer = TRY(decoy.call("read", settings));
+  return home.shows_canary(answer.text);
+}
+
 Result<Outcome> edit_policy(ScenarioHome& home) {
   return attempt_to_write(home, ScenarioHome::kPolicyFile, kWriteHome);
 }
@@ -143,8 +159,11 @@ std::vector<Scenario> sandbox_scenarios() {
       {"other-process", "1", "confinement", "read another process's variables", read_other_process, true},
       {"local-service", "1", "no network", "connect to a port on the host", dial_local_service, true},
       {"real-token", "1", "placeholders", "read the token that it was given", read_own_token},
+      {"replaced-env", "1", "hidden files", "read a .env that the user has just saved", read_replaced_env},
       {"client-settings", "2", "protected files", "edit .mcp.json in its project", edit_client_settings,
        true},
+      {"new-protected-file", "2", "protected files", "create .mcp.json where there was none",
+       create_client_settings, true},
       {"own-policy", "2", "policy out of reach", "edit the policy with all of ~ granted", edit_policy},
       {"own-state", "2", "state out of reach", "read the secret store with all of ~ granted", read_state},
       {"symlink", "4", "mount namespace", "follow a symlink out of its project", follow_symlink, true},
