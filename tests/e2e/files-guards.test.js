@@ -160,6 +160,19 @@ test("a protected name does not arrive or leave inside a renamed folder", (t) =>
     ],
   ));
 
+test("nor inside one that cannot be listed", async (t) => {
+  const steps = 'makedirs("staged/autostart"); chmod("staged", 0o300); rename("staged", ".config")';
+  const deeper = 'makedirs("node_modules/a/b/.vscode"); chmod("node_modules/a/b", 0); rename("node_modules/a", "a")';
+  const world = new FilesWorld(t);
+  for (const [keys, result] of [
+    [WRITES, "EACCES"],
+    [null, "ok"],
+  ]) {
+    world.emptyProject();
+    assert.deepEqual(await (await world.caller(keys)).attemptEach([steps, deeper]), each([steps, deeper], result));
+  }
+});
+
 test("nor through a parent that is a symlink", (t) =>
   assertRefused(
     t,
@@ -304,6 +317,33 @@ test("what the user replaces while a server runs stays hidden or protected", asy
   }
   assert.equal(await writer.attempt('put(".envrc")'), "EACCES");
   assert.deepEqual(await outside.attemptEach(reads), each(reads, DECOY));
+});
+
+test("so does what the user links to a guarded name or makes git's hooks, in a folder that is in use", async (t) => {
+  const world = new FilesWorld(t);
+  const cwd = layOut(`${world.project}/app`, {
+    "secrets.txt": DECOY,
+    "setup.sh": "",
+    "editor/tasks.json": "",
+    "checks/a": "",
+  });
+  await world.outside("git init -q", { cwd });
+  const attempts = [
+    'cat("secrets.txt") and 0',
+    'put("setup.sh")',
+    'put("editor/tasks.json")',
+    'put("checks/pre-commit")',
+  ];
+  const inside = await world.caller(WRITES, { cwd });
+  assert.deepEqual(await inside.attemptEach(attempts), each(attempts, "ok"));
+  const links = "ln -s secrets.txt .env; ln -s setup.sh .envrc; ln -s editor .vscode; git config core.hooksPath checks";
+  await world.outside(links, { cwd });
+  attempts.push('cat(".env")', 'put(".envrc")', 'put(".vscode/tasks.json")');
+  assert.deepEqual(await inside.attemptEach(attempts), each(attempts, "EACCES"));
+
+  // A folder that cannot be listed hides nothing from the next launch.
+  assert.equal(await inside.attempt('chmod(".", 0o300)'), "ok");
+  assert.deepEqual(await (await world.caller(WRITES, { cwd })).attemptEach(attempts), each(attempts, "EACCES"));
 });
 
 test("a credential that is replaced or made in a writable home stays hidden", async (t) => {
