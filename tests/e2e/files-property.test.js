@@ -33,11 +33,8 @@ function differences(confined, unconfined) {
   return found;
 }
 
-// A socket's name means nothing without the process that listened there.
-const restorable = (folder) => Object.fromEntries(Object.entries(treeOf(folder)).filter(([, line]) => line[0] !== "s"));
-
 async function changeIds(world) {
-  return JSON.parse((await succeed(world, ["changes", "--json"])).stdout).changes.map(({ id }) => id);
+  return JSON.parse((await succeed(world, ["changes", "--json", "--last", "1000"])).stdout).changes.map(({ id }) => id);
 }
 
 // Returns the ID of the undo itself.
@@ -62,11 +59,11 @@ for (let seed = firstSeed; seed <= lastSeed; seed++) {
     assert.deepEqual(differences(confined.steps, unconfined.steps), []);
     assert.deepEqual(confined.last, unconfined.last);
 
-    const last = restorable(world.project);
+    const last = treeOf(world.project);
     const undone = await undo(world, (await changeIds(world))[0]);
     assert.deepEqual(treeOf(world.project), confined.first);
     await undo(world, undone);
-    assert.deepEqual(restorable(world.project), last);
+    assert.deepEqual(treeOf(world.project), last);
   });
 }
 
@@ -76,7 +73,7 @@ test("each of a server's calls is undone by itself, from the last to the first",
   const client = await world.connectServer(`${WRITES}\nread = ["${fixture("")}"]`, [node, fixture("errands.js")]);
   const calls = [];
   for (let seed = firstSeed; seed <= lastSeed; seed++) {
-    const [tree, known] = [restorable(world.project), await changeIds(world)];
+    const [tree, known] = [treeOf(world.project), await changeIds(world)];
     const command = ["python3", "-IS", fixture("random_files.py"), `call ${seed}`, "60"];
     const result = await client.callTool({ name: "run", arguments: { command } });
     assert.ok(!result.isError, textOf(result));
@@ -86,6 +83,6 @@ test("each of a server's calls is undone by itself, from the last to the first",
   }
   for (const { id, tree } of calls) {
     await succeed(world, ["undo", id, "--yes"]);
-    assert.deepEqual(restorable(world.project), tree);
+    assert.deepEqual(treeOf(world.project), tree);
   }
 });
