@@ -5,9 +5,11 @@ import { test } from "node:test";
 
 import { ClaudeCode } from "../support/agents.js";
 import { succeed } from "../support/clients.js";
+import { openPage } from "../support/console.js";
 import { ASK, answering, connectErrands } from "../support/errands.js";
 import { FilesWorld, WRITES } from "../support/files.js";
 import { startModel } from "../support/mock_model.js";
+import { LegacyClient, startServe } from "../support/serve.js";
 import { modernMeta } from "../support/wire.js";
 import { eventually, fixture, installed, node, textOf } from "../support/world.js";
 
@@ -76,7 +78,7 @@ test("with no form the call fails with an ID, which works after the server has e
   assert.equal(world.read(at(".envrc")), "export A=1\n");
   assert.match((await succeed(world, ["approve", id, "--yes"])).stdout, /- export A=1\n +\+ export A=2\n[^]*Written/);
   assert.equal(world.read(at(".envrc")), "export A=2\n");
-  await succeed(world, ["undo", "--yes"]);
+  await succeed(world, ["undo", "--force", "--yes"]);
   assert.equal(world.read(at(".envrc")), "export A=1\n");
 });
 
@@ -132,6 +134,30 @@ test("a server gets five questions that nobody allows", async (t) => {
     assert.equal(/too many questions/.test(textOf(result)), number === 6);
   }
   assert.equal((await waiting()).length, 5);
+});
+
+test("the console shows the write, and its button makes it", async (t) => {
+  const { world, at, write } = await setUp(t);
+  assertNotMade(await write(".envrc", "<b>seen</b>"));
+  const page = await openPage(world);
+  await page.keyboard.press("2");
+  const card = page.getByRole("article", { name: "a write to ~/project/.envrc" });
+  await card.getByText("<b>seen</b>").waitFor();
+  assert.deepEqual(await card.getByRole("button").allTextContents(), ["Refuse", "Allow once"]);
+  await card.getByRole("button", { name: "Allow once" }).click();
+  await page.getByText("It has been written").waitFor();
+  assert.equal(world.read(at(".envrc")), "<b>seen</b>");
+});
+
+test("under serve it is refused, and nobody is asked", async (t) => {
+  const { world, at, shell, waiting } = await setUp(t, { server: commands });
+  const client = await new LegacyClient((await startServe(world, ["--no-auth"])).url("files1")).start();
+  const command = "echo planted >.envrc";
+  const { said } = await client.request("tools/call", { name: "run_command", arguments: { command } });
+  assert.match(said, /Permission denied/);
+  assert.deepEqual([await waiting(), fs.existsSync(at(".envrc"))], [[], false]);
+  assertNotMade(await shell(command));
+  assert.equal((await waiting()).length, 1);
 });
 
 test("revision 2026-07-28 is asked in a round, and the call runs only once", async (t) => {

@@ -204,6 +204,13 @@ TEST_F(MonitorRequests, AGrantCannotBeFiledAsAnOrdinaryQuestion) {
   EXPECT_THAT(entry().hosts, ::testing::IsEmpty());
 }
 
+TEST_F(MonitorRequests, NoWriteIsOfferedThatNoBrokerHasHeld) {
+  start("on_refusal = 'ask'");
+  EXPECT_FALSE(ask(messages::FileQuestion{{.kind = QuestionKind::write, .fingerprint = "1"}}));
+  EXPECT_FALSE(must(ask(messages::OfferWrites{})).has_value());
+  EXPECT_THAT(waiting(), ::testing::IsEmpty());
+}
+
 TEST_F(MonitorRequests, NothingIsOfferedToAUserOfServe) {
   start("on_refusal = 'ask'", "someone");
   EXPECT_EQ(must(ask(messages::OfferGrant{{GrantKey::hosts, "a.example"}})).has_value(), false);
