@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
+import { isDeepStrictEqual } from "node:util";
 
 import { succeed } from "../support/clients.js";
 import { FilesWorld, WRITES, layOut, pythonFixture, treeOf } from "../support/files.js";
@@ -78,9 +79,11 @@ test("each of a server's calls is undone by itself, from the last to the first",
     const result = await client.callTool({ name: "run", arguments: { command } });
     assert.ok(!result.isError, textOf(result));
     const added = (await changeIds(world)).filter((id) => !known.includes(id));
+    if (added.length === 0 && isDeepStrictEqual(treeOf(world.project), tree)) continue;
     assert.equal(added.length, 1);
     calls.unshift({ id: added[0], tree });
   }
+  assert.ok(calls.length > 0);
   for (const { id, tree } of calls) {
     await succeed(world, ["undo", id, "--yes"]);
     assert.deepEqual(treeOf(world.project), tree);
