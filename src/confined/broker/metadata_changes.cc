@@ -54,8 +54,7 @@ Result<Answer> apply_change(Parts& parts, const Place& place, const FileCall& ca
   const Fd file = TRY(parts.view.open_writable(place.path, O_PATH | O_NOFOLLOW));
   const std::string path = SandboxView::path_for(file.get());
   parts.writer.record([&](auto& recorder) {
-    call.op == Op::truncate || call.op == Op::set_times ? recorder.will_change(place.path)
-                                                        : recorder.will_change_mode(place.path);
+    call.op == Op::truncate ? recorder.will_write(place.path) : recorder.will_change_mode(place.path);
   });
   switch (call.op) {
     case Op::truncate:

@@ -56,7 +56,7 @@ Result<> copy_into(Parts& parts, int source, const Place& to) {
   if (::fallocate(target.get(), FALLOC_FL_KEEP_SIZE, 0, status.st_size) != 0 &&
       (errno == ENOSPC || errno == EDQUOT))
     return fail_with(errno);
-  parts.writer.record([&](auto& recorder) { recorder.will_change(to.path); });
+  parts.writer.record([&](auto& recorder) { recorder.will_write(to.path); });
   off_t copied = 0;
   for (ssize_t count = 1; count > 0 && copied < status.st_size;) {
     count = ::sendfile(target.get(), source, &copied, status.st_size - copied);

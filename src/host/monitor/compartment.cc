@@ -114,13 +114,22 @@ Result<plan::BrokeredPlan> Compartment::compile(policy::Entry entry, const egres
 }
 
 // Null if the sandbox has nothing to record.
-Result<std::unique_ptr<changes::Recording>> Compartment::begin_recording(const sandbox::Plan& plan) const {
+Result<std::unique_ptr<changes::Recording>> Compartment::begin_recording(
+    const sandbox::Plan& plan, const std::optional<broker::FileRules>& rules) const {
+  if (!rules || !invocation_.entry.undo) return nullptr;
   changes::Origin origin{invocation_.entry.name, launch_, project_of(invocation_), invocation_.user};
   origin.is_command = board_ < 0;
+  origin.protection = rules->protection;
   for (const sandbox::Mount& mount : plan.mounts) {
     if (mount.kind == sandbox::Mount::Kind::write) origin.roots.push_back(mount.target);
+    if (mount.kind == sandbox::Mount::Kind::hide) origin.protection.credentials.push_back(mount.target);
+    if (mount.kind == sandbox::Mount::Kind::protect) origin.protection.protect.push_back(mount.target);
   }
-  if (!plan.broker || origin.roots.empty() || !invocation_.entry.undo) return nullptr;
+  for (const broker::FixedGuard& guard : rules->fixed) {
+    const bool is_hidden = guard.level == broker::Level::hidden;
+    (is_hidden ? origin.protection.credentials : origin.protection.protect).push_back(guard.path);
+  }
+  if (origin.roots.empty()) return nullptr;
   return changes::Recording::begin(invocation_.caller.folders, invocation_.policy, origin);
 }
 
@@ -141,7 +150,7 @@ Result<> Compartment::start_sandbox(Running& running, const policy::Entry& entry
   plan->observed = learns || is_attended_;
   plan->observer_is_optional = !learns;
   working_folder_ = plan->working_folder;
-  std::unique_ptr<changes::Recording> recording = TRY(begin_recording(*plan));
+  std::unique_ptr<changes::Recording> recording = TRY(begin_recording(*plan, compiled.rules));
   if (recording) plan->broker = {recording->folder()};
   if (!plan->broker) tell_if_unbrokered(entry);
 

@@ -59,7 +59,8 @@ class Compartment {
   Result<> fill_in(const policy::Entry& entry, Strings& command,
                    std::map<std::string, std::string>& variables) const;
   Result<plan::BrokeredPlan> compile(policy::Entry entry, const egress::Prepared& network) const;
-  Result<std::unique_ptr<changes::Recording>> begin_recording(const sandbox::Plan& plan) const;
+  Result<std::unique_ptr<changes::Recording>> begin_recording(
+      const sandbox::Plan& plan, const std::optional<broker::FileRules>& rules) const;
   void tell_if_unbrokered(const policy::Entry& entry);
   Result<> start_sandbox(Running& running, const policy::Entry& entry, sandbox::Streams streams, int events);
   Result<> start_container(Running& running, const policy::Entry& narrowed, sandbox::Streams streams) const;
