@@ -135,7 +135,7 @@ class RecordedProject {
 
  private:
   bool will_change(std::string_view name) {
-    recorder->will_change(at(name));
+    recorder->will_change(at(name), state(name).is(changes::State::Kind::file));
     return true;
   }
 };

@@ -199,23 +199,25 @@ struct Recorder::Parts {
   }
 
   // Keeps the content of what is at `path` now, if the set found that file there or under another name.
-  void keep(const std::string& path, const std::optional<State>& now) {
+  void keep(const std::string& path, const std::optional<State>& now, Fd content = {}) {
     OldFile* file = find(now);
     if (file == nullptr || !file->is_pending()) return;
     file->kept_at = unix_nanoseconds();
     if (now->stamp.size == 0) return settle(*file, Kept{});
-    const Fd content = open(path, kReadFlags);
+    if (!content) content = open(path, kReadFlags);
     if (!content) return settle(*file, std::unexpected(Why::unreadable));
     settle(*file, writer.keep(content.get(), now->stamp.size, file->claim));
   }
 
   // What is at `path` is about to be lost.
-  TouchedPath& lose(const std::string& path) {
+  TouchedPath& lose(const std::string& path, bool is_plain_file = false) {
     TouchedPath* entry = find(path);
     if (entry == nullptr) {
-      const auto now = look(path);
+      // Anything else is examined before it is opened, since opening a pipe would wake its writer.
+      Fd content = is_plain_file ? open(path, kReadFlags) : Fd();
+      const auto now = content ? state_at(content.get(), "") : look(path);
       entry = &add(path, now);
-      keep(path, now);
+      keep(path, now, std::move(content));
     } else if (pending > 0) {
       keep(path, look(path));
     }
@@ -485,10 +487,10 @@ void Recorder::set_causes(std::vector<Cause> causes) {
   if (parts_->writer.has_log()) std::ignore = parts_->append(Claim::own);
 }
 
-void Recorder::will_change(const std::string& path) {
+void Recorder::will_change(const std::string& path, bool is_plain_file) {
   if (parts_->place_of(path) != Parts::Place::recorded) return;
   parts_->prepare();
-  parts_->lose(path);
+  parts_->lose(path, is_plain_file);
 }
 
 void Recorder::will_write(const std::string& path) {

@@ -31,7 +31,8 @@ class Recorder {
   // For the changes from now until the next seal.
   void set_causes(std::vector<Cause> causes);
 
-  void will_change(const std::string& path);  // Create or remove.
+  // Create or remove. Knowing that a regular file is there saves a look-up.
+  void will_change(const std::string& path, bool is_plain_file = false);
   void will_write(const std::string& path);  // Truncate, or open for writing. It may stay open beyond a seal.
   void will_change_mode(const std::string& path);  // Or the times. The content stays.
   void will_link(const std::string& from, const std::string& to);

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -132,9 +134,13 @@ std::optional<bool> has_writer(int fd) {
   // A read lease is refused while there is a writer. One who comes in the instant that we hold it sends us a
   // signal, and SIGURG is ignored where SIGIO would kill.
   if (::fcntl(fd, F_SETSIG, SIGURG) != 0) return std::nullopt;
-  if (::fcntl(fd, F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN ? std::optional(true) : std::nullopt;
-  ::fcntl(fd, F_SETLEASE, F_UNLCK);
-  return false;
+  if (::fcntl(fd, F_SETLEASE, F_RDLCK) == 0) return false;
+  struct statfs disk{};
+  if (errno != EAGAIN || ::fstatfs(fd, &disk) != 0) return std::nullopt;
+  // These refuse a lease whenever their server has not delegated the file.
+  const auto type = static_cast<uint32_t>(disk.f_type);
+  if (type == NFS_SUPER_MAGIC || type == CIFS_SUPER_MAGIC || type == SMB2_SUPER_MAGIC) return std::nullopt;
+  return true;
 }
 
 }  // namespace bulkhead::changes

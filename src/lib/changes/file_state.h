@@ -65,8 +65,8 @@ bool are_equal(Bytes one, Bytes other);
 // Into an empty file, from its start to its end: as a reflink if possible, and else with holes left as holes.
 Result<> copy_bytes(Bytes from, int to);
 
-// Whether any process has the file open for writing. `fd` is read-only. Empty where the kernel does not tell,
-// as for another user's file.
+// Whether any process has the file open for writing. Empty where the kernel does not tell, as for another
+// user's file. `fd` is read-only. Close it at once: until then, others wait to open the file for writing.
 std::optional<bool> has_writer(int fd);
 
 }  // namespace bulkhead::changes

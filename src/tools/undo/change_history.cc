@@ -33,13 +33,12 @@ bool has_changed(const StoredSet& set, const changes::PathRecord& record) {
   return now->is(State::Kind::file) && now->stamp != record.before.stamp && !set.recording->is_in_use;
 }
 
-// A folder of this name is a Python environment, not a hidden file.
-bool is_environment_folder(const changes::PathRecord& record) {
+bool is_only_a_folder(const changes::PathRecord& record) {
   const auto is_no_file = [](const State& state) {
     return state.is(State::Kind::absent) || state.is(State::Kind::folder);
   };
-  return file_name(record.path) == ".env" && is_no_file(record.before) && record.after &&
-         is_no_file(*record.after);
+  return is_no_file(record.before) &&
+         is_no_file(record.after ? *record.after : live_state(record.path).value_or(State()));
 }
 
 ChangedPath describe_span(const std::string& path, const Span& span) {
@@ -61,9 +60,11 @@ ChangedPath describe_span(const std::string& path, const Span& span) {
 
 }  // namespace
 
-bool StoredRecording::could_change(const std::string& path) const {
+bool StoredRecording::could_change(const std::string& path, bool is_folder) const {
+  // A folder named .env is a Python environment, so a folder is judged as its contents are.
   return is_within_any(path, origin().roots) &&
-         (is_undo() || plan::standing_of(origin().protection, path).level != plan::Standing::Level::hidden);
+         (is_undo() || plan::standing_of(origin().protection, is_folder ? path + "/." : path).level !=
+                           plan::Standing::Level::hidden);
 }
 
 Result<changes::SetLog> StoredSet::read() const {
@@ -183,8 +184,7 @@ Spans History::spans_of(const Sets& sets) const {
     if (!log) continue;
     for (changes::PathRecord& record : log->paths) {
       if (!covers(record.path) || !has_changed(*set, record)) continue;
-      if (!set->recording->could_change(is_environment_folder(record) ? record.path + "/bin" : record.path))
-        continue;
+      if (!set->recording->could_change(record.path, is_only_a_folder(record))) continue;
       const auto lost = log->lost.find(record.before.stamp);
       Span& span = spans.by_path[record.path];
       span.pieces.push_back(
@@ -211,7 +211,8 @@ Change History::summarize(const SetsOfChange& change, const Spans& spans, size_t
   const StoredSet& last = *change.sets.back();
   const changes::Origin& origin = last.recording->origin();
   Change summary{.id = change.id,
-                 .time = static_cast<int64_t>(last.time / kNanosecondsInAMillisecond),
+                 .time = static_cast<int64_t>((origin.is_command ? *change.sets.front() : last).time /
+                                              kNanosecondsInAMillisecond),
                  .server = origin.server,
                  .launch = origin.launch,
                  .workspace = origin.workspace,

@@ -21,7 +21,7 @@ struct StoredRecording {
   const changes::Origin& origin() const { return file.origin; }
   bool is_undo() const { return !origin().undoes.empty(); }
   // Whether its sandbox could have changed the path at all. Any other record is forged.
-  bool could_change(const std::string& path) const;
+  bool could_change(const std::string& path, bool is_folder = false) const;
 };
 
 // Without its paths, which are read when they are needed: all together might not fit in memory.

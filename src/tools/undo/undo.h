@@ -35,7 +35,7 @@ struct ChangedPath {
 // All that one call, one `exec` or one undo changed.
 struct Change {
   std::string id;
-  int64_t time = 0;  // When it ended, in milliseconds.
+  int64_t time = 0;  // In milliseconds. Selecting from this time on covers all of it.
   std::string server;
   std::string launch;
   std::string workspace;

@@ -230,7 +230,8 @@ std::optional<Obstacle> Planner::later_edit(const Task& task) const {
   const std::optional<State>& left = task.span->after();
   const bool was_attempted = attempted_.contains(task.step.path);
   if (task.live.is(Kind::absent))
-    return !left || left->is(Kind::absent) || was_attempted ? std::nullopt : std::optional(Obstacle::edited);
+    return !left || restorable(*left).is(Kind::absent) || was_attempted ? std::nullopt
+                                                                        : std::optional(Obstacle::edited);
   if (was_attempted &&
       (task.step.action == Action::set_mode || (task.is_in_place && holds_start_of_target(task))))
     return std::nullopt;
@@ -302,7 +303,8 @@ Sets sets_to_undo(const std::vector<const SetsOfChange*>& changes, int64_t since
   Sets sets;
   for (const SetsOfChange* change : changes) {
     std::ranges::copy_if(change->sets, std::back_inserter(sets), [&](const StoredSet* set) {
-      return std::cmp_greater_equal(set->time / 1'000'000, since);
+      return !set->recording->origin().is_command || set->recording->is_undo() ||
+             std::cmp_greater_equal(set->time / 1'000'000, since);
     });
   }
   std::ranges::sort(sets, std::less());  // They lie in one list, in order of time.

@@ -55,7 +55,7 @@ class Planner {
   std::set<std::string> attempted_;  // By an earlier undo of the same changes, which may have been cut short.
 };
 
-// The sets of `changes` from `since` on.
+// A call is undone as a whole. A command may have run for hours, so only its sets from `since` on are.
 Sets sets_to_undo(const std::vector<const SetsOfChange*>& changes, int64_t since);
 
 }  // namespace bulkhead::undo

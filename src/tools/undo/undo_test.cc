@@ -211,6 +211,34 @@ TEST_F(Undo, AWriteThroughOneNameIsUndoneForAll) {
   EXPECT_EQ(read("a"), "first");
 }
 
+TEST_F(Undo, AFileThatWasWrittenAndRemovedUnderOneNameIsRepairedUnderTheOther) {
+  put("a", "first");
+  ASSERT_EQ(::link(at("a").c_str(), at("b").c_str()), 0);
+  call([&] { write("a", "spoilt") && remove("a"); });
+  EXPECT_TRUE(undo().is_complete());
+  EXPECT_EQ(read("b"), "first");
+  call([&] { remove("a"); });
+  undo();
+  EXPECT_EQ(state("a").stamp.file, state("b").stamp.file);
+}
+
+TEST_F(Undo, AFileThatWasMovedOverItsEqualGoesBack) {
+  put("a", "same");
+  put("b", "same");
+  const Tree first = tree();
+  call([&] { move("a", "b"); });
+  EXPECT_TRUE(undo().is_complete());
+  EXPECT_EQ(tree(), first);
+}
+
+TEST_F(Undo, APythonEnvironmentIsNoHiddenFile) {
+  put(".env/pyvenv.cfg", "home");
+  const Tree first = tree();
+  call([&] { remove_all(".env"); });
+  EXPECT_TRUE(undo().is_complete());
+  EXPECT_EQ(tree(), first);
+}
+
 TEST_F(Undo, HolesStayHoles) {
   policy.undo.max_size = 8 << 20;
   put("disk", "start");
@@ -331,6 +359,7 @@ TEST_F(Undo, SetsOfOneCallOrOneCommandAreOneChange) {
   EXPECT_EQ(call([&] { write("b", "1"); }), id);
   EXPECT_EQ(list().at(0).added, 2);
   EXPECT_EQ(describe_cause(list().at(0)), "files #1 tool");
+  EXPECT_EQ(plan({.since = list().at(0).time}).steps.size(), 2);
 
   EXPECT_NE(call([&] {
               recorder->set_causes({{1, "x"}, {2, "y"}});
