@@ -44,12 +44,16 @@ uint64_t namespace_flags(const Plan& plan) {
          (plan.network.unfiltered ? 0 : CLONE_NEWNET);
 }
 
-Result<> settle_namespaces(uid_t user, gid_t group, const std::string& host_name) {
+Result<> map_own_ids(uid_t user, gid_t group) {
   // The files below belong to root while a process is undumpable.
   if (::prctl(PR_SET_DUMPABLE, 1) != 0) return fail_errno("take over /proc/self");
   TRY(write_setting("/proc/self/setgroups", "deny"));
   TRY(write_setting("/proc/self/uid_map", fmt::format("{0} {0} 1", user)));
-  TRY(write_setting("/proc/self/gid_map", fmt::format("{0} {0} 1", group)));
+  return write_setting("/proc/self/gid_map", fmt::format("{0} {0} 1", group));
+}
+
+Result<> settle_namespaces(uid_t user, gid_t group, const std::string& host_name) {
+  TRY(map_own_ids(user, group));
   // Else the host's later mounts would arrive, without our flags.
   if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
     return fail_errno("make mounts private");
