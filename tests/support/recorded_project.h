@@ -13,7 +13,7 @@
 #include "host/changes/change_store.h"
 #include "lib/changes/change_recorder.h"
 #include "support/scratch.h"
-#include "tools/undo/restorer.h"
+#include "tools/undo/live_files.h"
 #include "tools/undo/undo.h"
 
 namespace bulkhead::testing {
@@ -32,15 +32,18 @@ class RecordedProject {
     must(make_folders(parent_path(at(name)), 0755));
     must(write_all(must(open_file(at(name), O_WRONLY | O_CREAT | O_TRUNC, mode)).get(), bytes));
   }
-  std::string read(std::string_view name) const { return read_file(at(name)).value_or("(unreadable)"); }
+  std::string read(std::string_view name) const {
+    const Fd file = undo::open_even_if_closed(at(name), O_RDONLY);
+    return read_all(file.get(), kFileLimit).value_or("(unreadable)");
+  }
 
   // A new sandbox. The one before ends as if it were killed.
   void start() {
     stop();
     recording = must(changes::Recording::begin(folders, policy, origin));
-    recorder =
-        must(changes::Recorder::create(must(open_file(recording->folder(), O_RDONLY | O_DIRECTORY)),
-                                       recording->usage(), recording->allowance(), undo::open_for_keeping));
+    recorder = must(changes::Recorder::create(must(open_file(recording->folder(), O_RDONLY | O_DIRECTORY)),
+                                              recording->usage(), recording->allowance(),
+                                              undo::open_even_if_closed));
   }
   void stop() {
     recorder.reset();

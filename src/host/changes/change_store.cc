@@ -31,20 +31,22 @@ Result<std::unique_ptr<Recording>> Recording::begin(const Folders& folders, cons
   TRY(write_origin(parent_path(recording->folder_), origin, policy.undo.skip));
 
   // A start waits for tidying only if its first change might otherwise find no room.
-  const uint64_t now = unix_nanoseconds();
-  if (read_usage(recording->usage()) > policy.undo.max_size / 2 &&
-      is_tidying_due(recording->store_, recording->usage(), policy.undo, now))
-    tidy_store(recording->store_, recording->usage(), policy.undo, now);
+  if (read_usage(recording->usage()) > policy.undo.max_size / 2) recording->tidy_if_due();
   return recording;
 }
 
 Recording::~Recording() {
   if (!folder_.empty() && ::rmdir(folder_.c_str()) == 0) std::ignore = remove_tree(parent_path(folder_));
+  if (usage_) tidy_if_due();
+}
+
+void Recording::tidy_if_due() const {
+  const uint64_t now = unix_nanoseconds();
+  if (is_tidying_due(store_, usage(), settings_, now)) tidy_store(store_, usage(), settings_, now);
 }
 
 std::string Recording::take(const Sealed& sealed) {
-  const uint64_t now = unix_nanoseconds();
-  if (is_tidying_due(store_, usage(), settings_, now)) tidy_store(store_, usage(), settings_, now);
+  tidy_if_due();
   return change_id(change_key(name_, origin_, sealed.number, sealed.causes));
 }
 

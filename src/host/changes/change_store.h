@@ -32,6 +32,7 @@ class Recording {
 
  private:
   Recording() = default;
+  void tidy_if_due() const;
 
   std::string store_;
   std::string name_;

@@ -60,11 +60,14 @@ ChangedPath describe_span(const std::string& path, const Span& span) {
 
 }  // namespace
 
-bool StoredRecording::could_change(const std::string& path, bool is_folder) const {
+plan::Standing StoredRecording::standing_of(const std::string& path, bool is_folder) const {
   // A folder named .env is a Python environment, so a folder is judged as its contents are.
+  return plan::standing_of(origin().protection, is_folder ? path + "/." : path);
+}
+
+bool StoredRecording::could_change(const std::string& path, bool is_folder) const {
   return is_within_any(path, origin().roots) &&
-         (is_undo() || plan::standing_of(origin().protection, is_folder ? path + "/." : path).level !=
-                           plan::Standing::Level::hidden);
+         (is_undo() || standing_of(path, is_folder).level != plan::Standing::Level::hidden);
 }
 
 Result<changes::SetLog> StoredSet::read() const {

@@ -20,6 +20,7 @@ struct StoredRecording {
 
   const changes::Origin& origin() const { return file.origin; }
   bool is_undo() const { return !origin().undoes.empty(); }
+  plan::Standing standing_of(const std::string& path, bool is_folder = false) const;
   // Whether its sandbox could have changed the path at all. Any other record is forged.
   bool could_change(const std::string& path, bool is_folder = false) const;
 };

@@ -12,6 +12,10 @@ namespace bulkhead::undo {
 // Fails with ELOOP at a symlink on the way. With O_PATH, one at the end is opened itself. Sets errno.
 Fd open_exactly(const std::string& path, int flags);
 
+// The same for a file of the user's whose mode forbids reading it. A chmod would change the ctime by which
+// the file is known, so a child opens it from a user namespace.
+Fd open_even_if_closed(const std::string& path, int flags);
+
 // Absent too where a symlink or a file is in the way. Empty where a folder may not be entered.
 std::optional<changes::State> live_state(const std::string& path);
 

@@ -169,8 +169,8 @@ Result<> Restorer::check_still(const std::optional<State>& now, const State& pla
   if (!now) return fail_errno("examine it");
   bool is_same = now->kind == planned.kind && now->stamp.file == planned.stamp.file;
   if (is_same && now->is(Kind::file) && !rewritten_.contains(now->stamp.file)) {
-    // Our own work changes the ctime of a file with other names, and of one that had to be made readable.
-    const bool ctime_tells = planned.links == 1 && now->links == 1 && (planned.mode & S_IRUSR) != 0;
+    // Our own work changes the ctime of a file with other names.
+    const bool ctime_tells = planned.links == 1 && now->links == 1;
     is_same = now->stamp.size == planned.stamp.size && now->stamp.modified == planned.stamp.modified &&
               (!ctime_tells || now->stamp.changed == planned.stamp.changed);
   }
@@ -267,7 +267,7 @@ Result<Content> Restorer::content_for(const Task& task) const {
     if (auto content = stored->open()) return *std::move(content);
     return fail("cannot read its content from the store");
   }
-  Fd file = open_for_keeping(task.source, changes::kReadFlags);
+  Fd file = open_even_if_closed(task.source, changes::kReadFlags);
   if (!file) return fail_errno("read {}", task.source);
   TRY(check_still(changes::state_at(file.get(), ""), task.source_state));
   return Content{std::move(file), 0, task.source_state.stamp.size};
@@ -358,19 +358,6 @@ Result<> Restorer::put_back(Task& task, Tasks& tasks) {
     tasks.linkable.emplace(task.target.stamp, path);
   done_.insert(&task);
   return {};
-}
-
-Fd open_for_keeping(const std::string& path, int flags) {
-  Fd file = open_exactly(path, flags);
-  if (file || errno != EACCES) return file;
-  const Fd handle = open_exactly(path, O_PATH);
-  const auto state = handle ? changes::state_at(handle.get(), "") : std::nullopt;
-  if (state && state->is(Kind::file) && set_mode_of(handle.get(), state->mode | S_IRUSR)) {
-    file = open_exactly(path, flags);
-    set_mode_of(handle.get(), state->mode);
-  }
-  errno = EACCES;
-  return file;
 }
 
 void clean_up_after_killed_undos(const History& history) {

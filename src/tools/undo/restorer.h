@@ -58,9 +58,6 @@ class Restorer {
   std::map<std::string, StoredContent> kept_sources_;
 };
 
-// For changes::Recorder::Open. It reads a file of the user's even if its mode forbids that.
-Fd open_for_keeping(const std::string& path, int flags);
-
 // Removes the staged files of undos that were killed, and closes the folders that they had opened up.
 void clean_up_after_killed_undos(const History& history);
 

@@ -11,6 +11,7 @@
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/changes/store_usage.h"
+#include "tools/undo/live_files.h"
 #include "tools/undo/restorer.h"
 #include "tools/undo/undo.h"
 
@@ -89,7 +90,7 @@ Result<Outcome> apply_undo(const Folders& folders, const policy::Policy& policy,
       .roots = origin.roots};
   changes::Recorder recorder =
       TRY(changes::Recorder::create(TRY(open_file((*recording)->folder(), O_RDONLY | O_DIRECTORY)),
-                                    (*recording)->usage(), allowance, open_for_keeping));
+                                    (*recording)->usage(), allowance, open_even_if_closed));
   Restorer restorer(recorder, parent_path((*recording)->folder()));
   restorer.open_folders(planner.spans());
   Tasks tasks = planner.tasks(restorer.lent());

@@ -53,7 +53,7 @@ bool is_protected(const Task& task) {
   const StoredRecording& recording = task.span->recording();
   if (recording.is_undo()) return false;
   const plan::Protection& protection = recording.origin().protection;
-  const plan::Standing standing = plan::standing_of(protection, task.step.path);
+  const plan::Standing standing = recording.standing_of(task.step.path, task.step.is_folder);
   if (standing.level == plan::Standing::Level::free)
     return task.target.is(Kind::symlink) && stands_above_a_guard(protection, task.step.path);
   // Removing one, such as the .git/config of a clone, plants nothing.
@@ -64,7 +64,7 @@ bool is_movable_whole(const Task& task) {
   const StoredRecording& recording = task.span->recording();
   const plan::Protection& protection = recording.origin().protection;
   return changes::is_skipped_name(recording.file.skipped, file_name(task.step.path)) &&
-         plan::standing_of(protection, task.step.path).level == plan::Standing::Level::free &&
+         recording.standing_of(task.step.path, true).level == plan::Standing::Level::free &&
          !stands_above_a_guard(protection, task.step.path);
 }
 
@@ -100,8 +100,7 @@ void find_other_names(Tasks& tasks, const Spans& spans) {
       const auto task = by_inode.find(live.stamp.file.inode);
       if (task == by_inode.end() || spans.by_path.contains(path) || live.mode != task->second->target.mode)
         continue;
-      const bool is_free =
-          plan::standing_of(recording->origin().protection, path).level == plan::Standing::Level::free;
+      const bool is_free = recording->standing_of(path).level == plan::Standing::Level::free;
       if (is_free && task->second->trace->matches(path, live))
         tasks.linkable.emplace(task->second->target.stamp, path);
     }
