@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 
-import { Shell, python } from "../support/shell.js";
+import { Shell, python, simulate } from "../support/shell.js";
 import { bulkhead, eventually, fixture, installed, node, textOf } from "../support/world.js";
 
 test("a grant covers its folder and nothing beside it", async (t) => {
@@ -281,17 +281,22 @@ test("closing a folder does not get its contents past the next launch", async (t
   assert.match(await world.refusal(["--write", "~/.config"]), /^2 /);
 });
 
-test("what a server does to escape the search or the watch is reported", async (t) => {
+// Another seccomp listener keeps the broker from running.
+const UNBROKERED = { machine: "landlock=9" };
+
+test("with no broker, what a server does to escape the search or the watch is reported", async (t) => {
   const world = new Shell(t);
-  const told = async (script) => (await world.exec(["--write", "."], ["sh", "-c", script])).stderr;
-  assert.equal(await told("mkdir open"), "");
+  const told = async (script) => (await world.exec(["--write", "."], ["sh", "-c", script], UNBROKERED)).stderr;
+  assert.doesNotMatch(await told("mkdir open"), /watch/);
   assert.match(await told("mkdir -m 300 closed"), /closed to watching/);
 
   // In memory, since a disk takes long over so many.
   const crowded = fs.mkdtempSync("/dev/shm/bulkhead-e2e.");
   t.after(() => fs.rmSync(crowded, { recursive: true }));
   for (let name = 0; name < 10000; ++name) fs.mkdirSync(`${crowded}/${name}`);
-  assert.match(await world.refusal(["--write", crowded]), /^0 .*more than 10000 folders/);
+  assert.match(await world.refusal(["--write", crowded], ["true"], UNBROKERED), /^0 .*more than 10000 folders/);
+  assert.match(await world.refusal(["--read", crowded], ["true"], UNBROKERED), /^0 .*more than 2000 folders/);
+  assert.equal(await world.refusal(["--write", crowded]), "0 ");
 });
 
 test("git can commit once .git is unprotected, and its hooks and config stay guarded", async (t) => {
@@ -305,9 +310,10 @@ test("git can commit once .git is unprotected, and its hooks and config stay gua
   });
 });
 
-test("a protected file that appears is reported at once, and left alone", async (t) => {
+test("with no broker, a protected file that appears is reported at once, and left alone", async (t) => {
   const world = new Shell(t);
-  const child = world.spawn(["exec", "--write", ".", "--", "sh", "-c", "echo {} >.mcp.json; read _"]);
+  const command = [bulkhead, "exec", "--write", ".", "--", "sh", "-c", "echo {} >.mcp.json; read _"];
+  const child = world.spawn([UNBROKERED.machine, ...command], { program: simulate });
   await eventually(() => /protected file .*\.mcp\.json was created/.test(child.stderrText));
   child.stdin.end("\n");
   await child.ended;

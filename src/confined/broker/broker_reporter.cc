@@ -43,14 +43,17 @@ Failure Reporter::refuse(FileRefusal::Act act, const std::string& path, const Ju
   return fail_with(EACCES);
 }
 
-// Reads and changes are counted apart, so that a search of the tree cannot crowd out a refused write.
+// Each kind is counted apart, so that a search of the tree cannot crowd out a refused write. A checkout needs
+// all of its files named, to be finished.
 void Reporter::add(FileRefusal refusal) {
-  const auto told =
-      std::ranges::count(refusals_told_, refusal.act, [](const auto& key) { return key.first; });
+  size_t& told = refusal.seemed_to_succeed               ? dropped_told_
+                 : refusal.act == FileRefusal::Act::read ? reads_told_
+                                                         : changes_told_;
   refusal.path.resize(std::min<size_t>(refusal.path.size(), PATH_MAX));
-  if (std::cmp_greater_equal(told, kMostRefusalsOfAnAct) ||
+  if (told >= (refusal.seemed_to_succeed ? kMostDropped : kMostRefusalsOfAnAct) ||
       !refusals_told_.emplace(refusal.act, refusal.path).second)
     return;
+  ++told;
   report_.files.refusals.push_back(std::move(refusal));
   post_news();
 }
@@ -58,6 +61,7 @@ void Reporter::add(FileRefusal refusal) {
 void Reporter::begin_calls() {
   attempts_told_.clear();
   refusals_told_.clear();
+  reads_told_ = changes_told_ = dropped_told_ = 0;
 }
 
 bool Reporter::is_due() const { return report_.attempts.size() >= kLargestBatch; }

@@ -27,6 +27,8 @@ class Reporter {
   void hold(uint64_t call, sandbox::Attempt attempt);  // The call waits for the monitor's Resume.
   Failure refuse(FileRefusal::Act act, const std::string& path, const Judgement& judgement);
   void add(FileRefusal refusal);
+  // Whether one more change that is dropped would still be reported.
+  bool can_tell_of_dropped() const { return dropped_told_ < kMostDropped; }
   FileReport& files() { return report_.files; }
 
   void begin_calls();  // What has been reported before is news again.
@@ -37,6 +39,8 @@ class Reporter {
   void ask_to_renew_files();
 
  private:
+  static constexpr size_t kMostDropped = 4000;
+
   const ipc::Channel& monitor_;
   std::shared_ptr<CallBoard> board_;
   const Observing observing_;
@@ -44,6 +48,9 @@ class Reporter {
   std::deque<sandbox::Attempt> latest_;  // Of those that seemed granted. A symlink may have led one out.
   std::set<std::tuple<sandbox::Attempt::Kind, bool, std::string>> attempts_told_;
   std::set<std::pair<FileRefusal::Act, std::string>> refusals_told_;
+  size_t reads_told_ = 0;
+  size_t changes_told_ = 0;
+  size_t dropped_told_ = 0;
 };
 
 }  // namespace bulkhead::broker

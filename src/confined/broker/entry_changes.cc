@@ -134,6 +134,7 @@ Result<Answer> remove_for(Parts& parts, const FileCall& call, const CallingThrea
   if (!place) return pass_on();
   if (!parts.held.seems_to_exist(*place)) return fail_with(ENOENT);
   const bool means_folder = (call.flags & AT_REMOVEDIR) != 0;
+  if (means_folder && parts.held.forget_folder(place->path)) return Answer();
 
   const Judgement judgement = parts.guards.judge_path(place->path, place->type() == S_IFDIR);
   if (!judgement.is_free() && !judgement.is_packaged && !parts.git.may_remove(*place, judgement)) {

@@ -7,6 +7,7 @@
 #include <sys/statfs.h>
 
 #include <algorithm>
+#include <ctime>
 #include <deque>
 
 #include "confined/broker/capability_scope.h"
@@ -21,12 +22,20 @@ constexpr size_t kMostTopFolders = 2000;
 constexpr size_t kMostTopEntries = 50000;
 constexpr size_t kMostSurveysKept = 20000;
 constexpr size_t kLargestGitFile = 1 << 20;
-constexpr auto kSurveyHolds = std::chrono::seconds(2);
+// The user may add a link at any time. A folder is looked at again after this many times as long as the last
+// look took, which is a few milliseconds for most.
+constexpr int kSurveyHoldsFor = 40;
+constexpr auto kShortestHold = std::chrono::milliseconds(2);
 
 // Windows' own, and those through which another system's folders are shared.
 constexpr std::array<uint32_t, 8> kMayIgnoreCase = {MSDOS_SUPER_MAGIC, EXFAT_SUPER_MAGIC, V9FS_MAGIC,
                                                     CIFS_SUPER_MAGIC,  SMB2_SUPER_MAGIC,  FUSE_SUPER_MAGIC,
                                                     0x5346544e,        0x7366746e};
+
+Clock::time_point end_of_hold(Clock::time_point start) {
+  const Clock::time_point now = Clock::now();
+  return now + std::max<Clock::duration>(kShortestHold, (now - start) * kSurveyHoldsFor);
+}
 
 bool is_surveyed(std::string_view name) { return !plan::is_package_folder(name) && name != ".git"; }
 
@@ -43,10 +52,16 @@ bool FileGuards::ignores_case(const std::string& root) {
          std::ranges::count(kMayIgnoreCase, static_cast<uint32_t>(system.f_type)) > 0;
 }
 
-void FileGuards::look_around(const std::string& path, const Strings& links) {
+bool FileGuards::look_around(const std::string& path, const Strings& links) {
+  const size_t known = rules_.fixed.size() + roots_ignoring_case_.size();
   for (const std::string& link : links) {
     if (!root_of(rules_, link).empty()) examine(link, S_IFLNK);
   }
+  survey_above(path);
+  return rules_.fixed.size() + roots_ignoring_case_.size() != known;
+}
+
+void FileGuards::survey_above(const std::string& path) {
   const std::string_view root = root_of(rules_, path);
   if (root.empty() || root == path) return;
   const std::string_view folder = std::string_view(path).substr(0, path.rfind('/'));
@@ -62,13 +77,27 @@ void FileGuards::look_around(const std::string& path, const Strings& links) {
       survey_top(std::string(root));
   }
   last_folder_ = folder;
-  last_folder_until_ = now + kSurveyHolds;
+  last_folder_until_ = Clock::time_point::max();
   for (size_t end = root.size(); end != std::string::npos; end = path.find('/', end + 1)) {
     const std::string above = path.substr(0, end);
     if (end > root.size() && !is_surveyed(file_name(above))) break;
-    if (const auto until = surveyed_until_.find(above); until == surveyed_until_.end() || until->second < now)
-      survey(above);
+    last_folder_until_ = std::min(last_folder_until_, keep_surveyed(above, now));
   }
+}
+
+// Returns how long that holds.
+Clock::time_point FileGuards::keep_surveyed(const std::string& folder, Clock::time_point now) {
+  const auto known = surveys_.find(folder);
+  if (known != surveys_.end() && now < known->second.holds_until) return known->second.holds_until;
+  const Clock::time_point start = Clock::now();
+  const Result<struct stat> status = known != surveys_.end() ? view_.status_of(folder) : fail_with(ENOENT);
+  if (status && known->second.changed == std::pair(status->st_ctim.tv_sec, status->st_ctim.tv_nsec)) {
+    if (known->second.has_repository) examine(join_path(folder, ".git"), S_IFDIR);
+    return known->second.holds_until = end_of_hold(start);
+  }
+  survey(folder);
+  const auto made = surveys_.find(folder);
+  return made != surveys_.end() ? made->second.holds_until : now;
 }
 
 void FileGuards::survey_top(const std::string& root) {
@@ -86,13 +115,20 @@ std::vector<FolderEntry> FileGuards::survey(const std::string& folder) {
   const Clock::time_point start = Clock::now();
   Result<Fd> opened = open_even_if_closed([&] { return view_.open(folder, O_RDONLY | O_DIRECTORY); });
   if (!opened) return {};
+  Survey made;
+  // A change within the same tick of the file system's clock would leave the time as it is.
+  if (struct stat status{};
+      ::fstat(opened->get(), &status) == 0 && status.st_ctim.tv_sec + 2 < ::time(nullptr))
+    made.changed = {status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
   std::vector<FolderEntry> entries = list_entries(*std::move(opened));
   std::string path = folder + "/";
-  for (const FolderEntry& entry : entries)
+  for (const FolderEntry& entry : entries) {
     examine(path.replace(folder.size() + 1, std::string::npos, entry.name), entry.type);
-  if (surveyed_until_.size() >= kMostSurveysKept) surveyed_until_.clear();
-  // A huge folder is listed again less often.
-  surveyed_until_[folder] = start + std::max<Clock::duration>(kSurveyHolds, (Clock::now() - start) * 100);
+    made.has_repository = made.has_repository || entry.name == ".git";
+  }
+  if (surveys_.size() >= kMostSurveysKept) surveys_.clear();
+  made.holds_until = end_of_hold(start);
+  surveys_.insert_or_assign(folder, made);
   return entries;
 }
 

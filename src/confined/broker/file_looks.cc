@@ -7,7 +7,8 @@
 namespace bulkhead::broker {
 namespace {
 
-// Programs that load an optional .env first ask whether it is there. Git asks with lstat, and is told the truth.
+// Programs that load an optional .env first ask whether it is there. Git asks with lstat, and is told the
+// truth.
 bool seems_missing(Parts& parts, const FileCall& call) {
   const std::optional<Resolved> plain = assume_no_links(call.name.path);
   if (!plain || call.name.descriptor >= 0 || (call.flags & AT_SYMLINK_NOFOLLOW) != 0) return false;
@@ -31,6 +32,7 @@ Result<Answer> check_writing(Parts& parts, const FileCall& call, const CallingTh
 Result<Answer> check_running(Parts& parts, const FileCall& call, const CallingThread& thread) {
   const Result<Resolved> program = resolve(call.name.path, LastLink::follow, &thread);
   if (!program) return pass_on();
+  if (parts.view.status_of(program->path)) parts.guards.look_around(program->path, program->links);
   const Judgement judgement = parts.guards.judge_path(program->path, false);
   if (judgement.level != Level::hidden || !parts.view.status_of(program->path)) return pass_on();
   return parts.reporter.refuse(FileRefusal::Act::read, program->path, judgement);
@@ -42,7 +44,8 @@ Result<Answer> look_for(Parts& parts, const FileCall& call, const CallingThread&
   if (call.name.error != 0) return pass_on();
   if (call.op == FileCall::Op::run) return check_running(parts, call, thread);
   if (seems_missing(parts, call)) return fail_with(ENOENT);
-  if (call.op == FileCall::Op::access && (call.rest[0] & W_OK) != 0) return check_writing(parts, call, thread);
+  if (call.op == FileCall::Op::access && (call.rest[0] & W_OK) != 0)
+    return check_writing(parts, call, thread);
   return pass_on();
 }
 

@@ -55,7 +55,6 @@ Result<Answer> Opening::at(const Resolved& resolved) {
     return fail_with(resolved.ends_in_dot && is_exclusive(flags_) ? EEXIST : EISDIR);
   }
   if (resolved.path == "/dev/tty") return terminal();
-  parts_.guards.look_around(resolved.path, resolved.links);
   if ((changes_content(flags_) || (flags_ & O_CREAT) != 0) && parts_.view.is_in_write_grant(resolved.path))
     return to_change(resolved);
   if (parts_.saves.find(resolved.path) >= 0) return parts_.saves.open(resolved.path, flags_, mode_);
@@ -101,7 +100,14 @@ Result<Answer> Opening::as_sandbox_would(const Resolved& resolved, int flags) {
   if ((flags & (O_CREAT | kNamelessFlag)) != 0) parts_.writer.adopt_umask(thread_);
   std::optional<CapabilityScope> as_the_caller;
   if (is_within(path, "/proc") && !is_within(path, resolved.own_proc)) as_the_caller.emplace(0);
-  return finish(parts_.view.open(path, flags | kOwnOpenFlags, mode_), path, false);
+  Result<Fd> opened = parts_.view.open(path, flags | kOwnOpenFlags, mode_);
+  as_the_caller.reset();
+  // Only now, since many of the files that programs look for are not there.
+  if (opened && parts_.guards.look_around(path, resolved.links)) {
+    if (const Judgement judgement = parts_.guards.judge_path(path, false); judgement.level == Level::hidden)
+      return hidden(path, judgement, flags);
+  }
+  return finish(std::move(opened), path, false);
 }
 
 Result<Answer> Opening::hidden(const std::string& path, const Judgement& judgement, int flags) {
@@ -119,7 +125,7 @@ Result<Answer> Opening::hidden(const std::string& path, const Judgement& judgeme
 
 Result<Answer> Opening::to_change(const Resolved& resolved) {
   const Turn turn = parts_.writer.take_turn(Turn::Kind::shared);
-  const Place place = TRY(parts_.writer.place_at({.path = resolved.path}));
+  const Place place = TRY(parts_.writer.place_at({.path = resolved.path, .links = resolved.links}));
   const bool exists = parts_.held.seems_to_exist(place);
   if (exists && is_exclusive(flags_)) return fail_with(EEXIST);
   if (exists && place.type() == S_IFLNK) return fail_with(ELOOP);

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "confined/broker/git_rules.h"
 #include "confined/broker/held_writes.h"
 #include "confined/manifests/manifest_formats.h"
@@ -23,6 +25,20 @@ constexpr size_t kMostWrongIndexes = 64;
 }  // namespace
 
 bool is_git(const CallingThread& thread) { return file_name(thread.program()) == "git"; }
+
+bool is_checking_out(const CallingThread& thread) {
+  constexpr std::string_view kCommands[] = {"checkout", "checkout-index", "cherry-pick", "clone",
+                                            "merge",    "pull",           "read-tree",   "rebase",
+                                            "reset",    "restore",        "revert",      "switch"};
+  constexpr std::string_view kOptionsWithValue[] = {"-C", "-c", "--git-dir", "--work-tree", "--namespace"};
+  if (!is_git(thread)) return false;
+  const Strings words = thread.arguments();
+  for (size_t at = 1; at < words.size(); ++at) {
+    if (!words[at].starts_with('-')) return std::ranges::count(kCommands, words[at]) > 0;
+    at += std::ranges::count(kOptionsWithValue, words[at]);
+  }
+  return false;
+}
 
 bool GitFiles::is_open_repository(const std::string& git) {
   return file_name(git) == ".git" && view_.is_in_write_grant(git) && guards_.judge_path(git, true).is_free();

@@ -13,6 +13,9 @@ namespace bulkhead::broker {
 
 // By the program's name, which any program can take. It chooses only between answers that are both safe.
 bool is_git(const CallingThread& thread);
+// Whether it is a command of git's that writes files from the index, where they can be had again. `stash pop`
+// is not.
+bool is_checking_out(const CallingThread& thread);
 
 // The exceptions that let git do its job where `.git` is unprotected. Each rests on what a file holds, and
 // never on who writes it.

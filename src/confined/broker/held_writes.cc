@@ -22,10 +22,11 @@ std::optional<HeldWrites::Reason> HeldWrites::reason_to_hold(const Place& place,
                                                              const CallingThread& thread) const {
   const bool is_in_git =
       place.path.contains(".git/") || place.path.contains("/.bare/") || place.path.ends_with("/.git");
-  // Git's everyday files are too many to ask about one by one.
+  // Git's own files are too many to ask about, and its hooks are never offered.
+  if (is_in_git || !reporter_.can_tell_of_dropped()) return std::nullopt;
   const bool is_asked = asks_ && judgement.level == Level::read_only && !judgement.pattern.empty() &&
-                        judgement.pattern != ".git" && place.type() != S_IFLNK && reporter_.is_in_call();
-  const Reason reason{judgement, is_asked, !is_in_git && is_git(thread)};
+                        place.type() != S_IFLNK && reporter_.is_in_call();
+  const Reason reason{judgement, is_asked, is_checking_out(thread)};
   if (!reason.is_asked && !reason.is_checkout) return std::nullopt;
   return reason;
 }
@@ -47,7 +48,7 @@ void HeldWrites::refuse(const std::string& path, const Reason& reason) {
 
 Result<Answer> HeldWrites::keep(const Place& place, Held held) {
   constexpr size_t kMostHeld = 256;
-  if (held_.size() >= kMostHeld && !held_.contains(place.path)) report();
+  if (held_.size() >= kMostHeld && !held_.contains(place.path) && !held.is_folder) report();
   if (!held.reason.is_asked && !held.is_folder) refuse(place.path, held.reason);
   held_.insert_or_assign(place.path, std::move(held));
   reporter_.post_news();
@@ -85,6 +86,10 @@ Result<Answer> HeldWrites::remove(const Place& place, const Reason& reason) {
 }
 
 Result<Answer> HeldWrites::make_folder(const Place& place, const Reason& reason) {
+  // Programs enter a folder that they have made. An empty one does no harm, and report() removes it.
+  if (reason.is_asked && ::mkdirat(TRY(place.parent()), place.name.c_str(), 0700) != 0)
+    return fail_with(errno);
+
   return keep(place, {.reason = reason, .is_folder = true});
 }
 
@@ -92,7 +97,26 @@ Result<Answer> HeldWrites::set_mode(const std::string& path, mode_t mode) const 
   return answer_from(::fchmod(held_.at(path).content.get(), (mode & 0777) | 0600));
 }
 
+bool HeldWrites::forget_folder(const std::string& path) {
+  const auto held = held_.find(path);
+  const auto inside = held_.lower_bound(path + "/");
+  if (held == held_.end() || !held->second.is_folder ||
+      (inside != held_.end() && is_within(inside->first, path)))
+    return false;
+  remove_stand_in_folder(path, held->second);
+  held_.erase(held);
+  return true;
+}
+
+void HeldWrites::remove_stand_in_folder(const std::string& path, const Held& held) const {
+  if (!held.is_folder || !held.reason.is_asked) return;
+  if (const Result<Fd> above = view_.open_writable(parent_path(path), O_PATH | O_DIRECTORY))
+    ::unlinkat(above->get(), std::string(file_name(path)).c_str(), AT_REMOVEDIR);
+}
+
 void HeldWrites::report() {
+  for (auto held = held_.rbegin(); held != held_.rend(); ++held)
+    remove_stand_in_folder(held->first, held->second);
   std::vector<HeldWrite>& writes = reporter_.files().held;
   for (const auto& [path, held] : held_) {
     if (held.is_folder) {

@@ -12,8 +12,8 @@ namespace bulkhead::broker {
 // A file in memory with this content.
 Result<Fd> make_stand_in(std::string_view content, mode_t mode);
 
-// Changes to guarded files that are not made, although the server is told that they were. The user can judge a write
-// only once its content is known, and git leaves a work tree in worse shape if it stops half way.
+// Changes to guarded files that are not made, although the server is told that they were. The user can judge
+// a write only once its content is known, and git leaves a work tree in worse shape if it stops half way.
 class HeldWrites {
  public:
   struct Reason {
@@ -22,10 +22,12 @@ class HeldWrites {
     bool is_checkout = false;
   };
 
-  HeldWrites(SandboxView& view, Reporter& reporter, bool asks) : view_(view), reporter_(reporter), asks_(asks) {}
+  HeldWrites(SandboxView& view, Reporter& reporter, bool asks)
+      : view_(view), reporter_(reporter), asks_(asks) {}
 
   // Empty if such a change must simply fail.
-  std::optional<Reason> reason_to_hold(const Place& place, const Judgement& judgement, const CallingThread& thread) const;
+  std::optional<Reason> reason_to_hold(const Place& place, const Judgement& judgement,
+                                       const CallingThread& thread) const;
 
   // Whether the server has reason to believe that something is there.
   bool seems_to_exist(const Place& place) const;
@@ -38,6 +40,8 @@ class HeldWrites {
   Result<Answer> make_folder(const Place& place, const Reason& reason);
   Result<Answer> set_mode(const std::string& path, mode_t mode) const;
 
+  bool forget_folder(const std::string& path);  // False unless it is a held folder with nothing in it.
+
   void report();  // And forgets them.
 
  private:
@@ -48,6 +52,7 @@ class HeldWrites {
   };
 
   Result<Answer> keep(const Place& place, Held held);
+  void remove_stand_in_folder(const std::string& path, const Held& held) const;
   void refuse(const std::string& path, const Reason& reason);
 
   SandboxView& view_;

@@ -17,6 +17,10 @@ void CallObserver::attend(EventLoop& loop, sandbox::Confined& sandbox, Handlers 
   if (broker_ != nullptr) {
     return broker_->attend(loop, sandbox, [this](const broker::Report& report, const Strings& ids) {
       take(report.attempts, report.waiting);
+      for (const broker::FileRefusal& refusal : report.files.refusals) {
+        const bool reads = refusal.act == broker::FileRefusal::Act::read;
+        if (recorder_) recorder_->add({reads ? GrantKey::read : GrantKey::write, refusal.path});
+      }
       if (handlers_.on_files && !report.files.empty()) handlers_.on_files(report.files, ids);
     });
   }

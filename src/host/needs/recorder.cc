@@ -13,9 +13,13 @@ constexpr auto kSaveDelay = std::chrono::milliseconds(100);
 
 void Recorder::note(const sandbox::Attempt& attempt, const sandbox::Plan& plan) {
   if (attempt.only_resolves) return;  // It would propose the whole folder in place of the file.
-  const auto need = seen_.size() < kMostNeeds ? need_of(attempt, plan, caller_) : std::nullopt;
-  if (!need || !is_showable(*need) || !seen_.insert(*need).second) return;
-  unsaved_.insert(*need);
+  if (const auto need = seen_.size() < kMostNeeds ? need_of(attempt, plan, caller_) : std::nullopt)
+    add(*need);
+}
+
+void Recorder::add(const Need& need) {
+  if (seen_.size() >= kMostNeeds || !is_showable(need) || !seen_.insert(need).second) return;
+  unsaved_.insert(need);
   if (!saving_.pending()) saving_ = Timer(loop_, kSaveDelay, [this] { save(); });
 }
 

@@ -19,6 +19,7 @@ class Recorder {
   ~Recorder() { save(); }
 
   void note(const sandbox::Attempt& attempt, const sandbox::Plan& plan);
+  void add(const Need& need);
 
  private:
   void save();

@@ -69,6 +69,12 @@ std::string CallingThread::program() const {
   return read_link_at(proc_, fmt::format("{}/exe", id_)).value_or("");
 }
 
+Strings CallingThread::arguments() const {
+  const std::string line = read_entry("cmdline").value_or("");
+  const auto words = split(line, '\0');
+  return {words.begin(), words.end()};
+}
+
 Result<std::string> CallingThread::read_entry(std::string_view name) const {
   const Fd file(::openat(proc_, fmt::format("{}/{}", id_, name).c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return fail_with(errno);

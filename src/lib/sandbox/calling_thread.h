@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "lib/base/fd.h"
+#include "lib/base/text.h"
 
 namespace bulkhead::sandbox {
 
@@ -28,12 +29,14 @@ class CallingThread {
   bool read(uint64_t address, void* into, size_t size) const;
   Result<std::string> read_path(uint64_t address) const;
 
-  // Of a descriptor, or with AT_FDCWD of the working folder. It is as the kernel words it, so it may be no path.
+  // Of a descriptor, or with AT_FDCWD of the working folder. It is as the kernel words it, so it may be no
+  // path.
   Result<std::string> path_of(int descriptor) const;
-  Result<Fd> copy_of(int descriptor) const;  // The same open file.
+  Result<Fd> copy_of(int descriptor) const;       // The same open file.
   Result<Fd> open_path_of(int descriptor) const;  // O_PATH, on the same file and mount.
 
   std::string program() const;  // Empty if it cannot be told.
+  Strings arguments() const;
 
   // The last number on a line of /proc/ID/status, such as "Umask" or "NStgid".
   Result<uint64_t> status_number(std::string_view key, int base = 10) const;
