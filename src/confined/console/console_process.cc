@@ -20,6 +20,12 @@ std::string query_value(const http::Head& head, std::string_view name) {
   return "";
 }
 
+uint32_t number_in(const http::Head& head, std::string_view name, uint32_t usual, uint32_t least,
+                   uint32_t most) {
+  const int64_t number = parse_integer(query_value(head, name)).value_or(usual);
+  return static_cast<uint32_t>(std::clamp<int64_t>(number, least, most));
+}
+
 // The words of a search. What stands between double quotes is one word.
 Strings search_words(std::string_view search) {
   Strings words;
@@ -34,7 +40,7 @@ Strings search_words(std::string_view search) {
 }
 
 bool changes_something(std::string_view path) {
-  return path == "/api/answer" || path == "/api/allow" || path == "/api/remove";
+  return path == "/api/answer" || path == "/api/allow" || path == "/api/remove" || path == "/api/undo";
 }
 
 messages::RecordQuery query_in(const http::Head& head) {
@@ -111,7 +117,25 @@ class Routes {
                           messages::AcceptOffer{string_member(body, "record"), string_member(body, "shown")});
     if (path == "/api/remove") return ask_for_json(token, messages::RemoveGrant{string_member(body, "id")});
     if (path == "/api/journal") return journal_page(token, request.head);
+    if (path.starts_with("/api/changes") || path.starts_with("/api/undo"))
+      return call_changes_api(token, request.head, body);
     return error_response(404, "There is no such page.");
+  }
+
+  http::Response call_changes_api(const std::string& token, const http::Head& head, const Json& body) const {
+    const std::string_view path = head.path();
+    const std::string id = path == "/api/undo" ? string_member(body, "id") : query_value(head, "id");
+    if (path == "/api/changes") {
+      return ask_for_json(token, messages::ListChanges{id, number_in(head, "limit", 50, 1,
+                                                                     messages::ListChanges::kLargestPage)});
+    }
+    if (id.empty()) return error_response(400, "Name a change by its ID.");
+    if (path == "/api/changes/files")
+      return ask_for_json(token, messages::ListChangedFiles{id, number_in(head, "skip", 0, 0, UINT32_MAX)});
+    if (path == "/api/undo/plan") return ask_for_json(token, messages::PlanUndo{id});
+    if (path != "/api/undo") return error_response(404, "There is no such page.");
+    return ask_for_json(token, messages::ApplyUndo{id, string_member(body, "shown"),
+                                                   string_member(body, "conflicts") == "overwrite"});
   }
 
   http::Response answer(const std::string& token, const Json& body) const {
@@ -123,10 +147,8 @@ class Routes {
   }
 
   http::Response journal_page(const std::string& token, const http::Head& head) const {
-    const int64_t limit = std::clamp<int64_t>(parse_integer(query_value(head, "limit")).value_or(500), 1,
-                                              messages::ReadJournal::kLargestPage);
-    return ask_for_json(token, messages::ReadJournal{query_in(head), static_cast<uint32_t>(limit),
-                                                     query_value(head, "before")});
+    const uint32_t limit = number_in(head, "limit", 500, 1, messages::ReadJournal::kLargestPage);
+    return ask_for_json(token, messages::ReadJournal{query_in(head), limit, query_value(head, "before")});
   }
 
   void follow_journal(const std::string& token, const http::Head& head, const http::Reply& reply) {

@@ -75,6 +75,41 @@ struct FollowJournal {
   RecordQuery query;
 };
 
+struct ListChanges {
+  using Reply = std::string;
+  static constexpr uint32_t kLargestPage = 1000;
+
+  std::string id;  // Empty for all.
+  uint32_t limit = 1;
+
+  bool within_bounds() const { return limit >= 1 && limit <= kLargestPage; }
+};
+
+struct ListChangedFiles {
+  using Reply = std::string;
+  std::string id;
+  uint32_t skipped = 0;
+
+  bool within_bounds() const { return !id.empty(); }
+};
+
+// The page names only a change, never a path. An empty ID would mean the latest, whichever that is by now.
+struct PlanUndo {
+  using Reply = std::string;
+  std::string id;
+
+  bool within_bounds() const { return !id.empty(); }
+};
+
+struct ApplyUndo {
+  using Reply = std::string;
+  std::string id;
+  std::string shown;  // The digest that PlanUndo gave.
+  bool overwrites_conflicts = false;
+
+  bool within_bounds() const { return !id.empty(); }
+};
+
 struct ConsoleRequest {
   // Above what the largest HTTP request that the console takes can become.
   static constexpr size_t kLargestEncoding = 128 << 10;
@@ -83,7 +118,7 @@ struct ConsoleRequest {
   // own.
   std::string token;
   std::variant<CheckToken, GetOverview, ListWaiting, AnswerWaiting, ReadJournal, FollowJournal, DescribeOffer,
-               AcceptOffer, RemoveGrant>
+               AcceptOffer, RemoveGrant, ListChanges, ListChangedFiles, PlanUndo, ApplyUndo>
       action;
 };
 

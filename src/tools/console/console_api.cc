@@ -5,8 +5,10 @@
 #include <chrono>
 #include <variant>
 
+#include "host/policy_file/load.h"
 #include "host/trust/waiting.h"
 #include "lib/base/hash.h"
+#include "tools/console/change_views.h"
 #include "tools/console/grant_changes.h"
 #include "tools/console/overview.h"
 
@@ -113,6 +115,35 @@ Result<std::string> Api::answer(const messages::ReadJournal& request) const {
   const journal::Page page =
       TRY(journal::read_page(caller_.folders, filter_of(request.query), request.limit, request.before));
   return to_json(JsonObject{{"records", records_to_json(page.records)}, {"more", page.more}});
+}
+
+Result<std::string> Api::answer(const messages::ListChanges& request) const {
+  const undo::Listing listing = undo::list_changes(caller_.folders, {.id = request.id}, request.limit);
+  return to_json(view_of_listing(listing, caller_.folders));
+}
+
+Result<std::string> Api::answer(const messages::ListChangedFiles& request) const {
+  undo::Change change = TRY(undo::describe_change(caller_.folders, {.id = request.id}));
+  return to_json(view_of_files(std::move(change), request.skipped, caller_.folders));
+}
+
+Result<std::string> Api::answer(const messages::PlanUndo& request) const {
+  const undo::Plan plan = TRY(undo::plan_undo(caller_.folders, {.id = request.id}));
+  return to_json(view_of_plan(plan, caller_.folders));
+}
+
+Result<std::string> Api::answer(const messages::ApplyUndo& request) const {
+  TRY(check_writable());
+  const undo::Plan plan = TRY(undo::plan_undo(caller_.folders, {.id = request.id}));
+  if (plan.fingerprint != request.shown)
+    return fail("The files have changed since they were shown, so nothing was undone. Look at it again.");
+  if (request.overwrites_conflicts && !shows_every_conflict(plan))
+    return fail("Those are too many conflicts to show here. Run `bulkhead undo {}`.",
+                visible(request.id, 40));
+  const auto conflicts = request.overwrites_conflicts ? undo::Conflicts::overwrite : undo::Conflicts::leave;
+  const policy::Policy policy = TRY(policy::load(caller_));
+  const undo::Outcome outcome = TRY(undo::apply_undo(caller_.folders, policy, plan, conflicts));
+  return to_json(view_of_outcome(outcome, plan, caller_.folders));
 }
 
 Result<Fd> Api::answer(const messages::FollowJournal& request) {

@@ -32,6 +32,10 @@ class Api {
   Result<std::string> answer(const messages::DescribeOffer& request);
   Result<std::string> answer(const messages::AcceptOffer& request);
   Result<std::string> answer(const messages::RemoveGrant& request) const;
+  Result<std::string> answer(const messages::ListChanges& request) const;
+  Result<std::string> answer(const messages::ListChangedFiles& request) const;
+  Result<std::string> answer(const messages::PlanUndo& request) const;
+  Result<std::string> answer(const messages::ApplyUndo& request) const;
 
   Result<> check_writable() const;
   const Strings& policy_files();

@@ -58,6 +58,10 @@ TEST_F(ConsoleRequests, EveryActionNeedsTheTokenAgain) {
                                      {token, messages::DescribeOffer{}},
                                      {token, messages::AcceptOffer{}},
                                      {token, messages::RemoveGrant{}},
+                                     {token, messages::ListChanges{}},
+                                     {token, messages::ListChangedFiles{"1234"}},
+                                     {token, messages::PlanUndo{"1234"}},
+                                     {token, messages::ApplyUndo{"1234"}},
                                      {token, messages::ReadJournal{}},
                                      {token, messages::FollowJournal{}}}) {
       EXPECT_THAT(error_of(submit(request)), HasSubstr("without the token"));
@@ -74,6 +78,7 @@ TEST_F(ConsoleRequests, AReadOnlyConsoleTakesNoAnswer) {
   EXPECT_EQ(error_of(ask(kToken, messages::AnswerWaiting{"no-such-id", Scope::once})), "It is read-only.");
   EXPECT_EQ(error_of(ask(kToken, messages::AcceptOffer{})), "It is read-only.");
   EXPECT_EQ(error_of(ask(kToken, messages::RemoveGrant{})), "It is read-only.");
+  EXPECT_EQ(error_of(ask(kToken, messages::ApplyUndo{"1234"})), "It is read-only.");
 }
 
 TEST_F(ConsoleRequests, ARecordsGrantIsJudgedAgainAndBoundToWhatWasShown) {

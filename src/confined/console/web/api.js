@@ -57,6 +57,20 @@ export const acceptOffer = async (record, shown) => (await post("allow", { recor
 /** @type {(id: string) => Promise<Outcome>} */
 export const removeGrant = async (id) => (await post("remove", { id })).json();
 
+/** With an `id`, only that change. @type {(id: string, limit: number) => Promise<ChangeList>} */
+export const getChanges = async (id, limit) =>
+  (await request(`changes?${new URLSearchParams({ id, limit: String(limit) })}`)).json();
+
+/** @type {(id: string, skip: number) => Promise<SomeFiles>} */
+export const getChangedFiles = async (id, skip) =>
+  (await request(`changes/files?${new URLSearchParams({ id, skip: String(skip) })}`)).json();
+
+/** @type {(id: string) => Promise<UndoPlan>} */
+export const getUndoPlan = async (id) => (await request(`undo/plan?${new URLSearchParams({ id })}`)).json();
+
+/** @type {(id: string, shown: string, conflicts: "leave" | "overwrite") => Promise<UndoOutcome>} */
+export const sendUndo = async (id, shown, conflicts) => (await post("undo", { id, shown, conflicts })).json();
+
 /** @type {(query: Record<string, string>, signal?: AbortSignal) => Promise<JournalPage>} */
 export const getRecords = async (query, signal) =>
   (await request(`journal?${new URLSearchParams(query)}`, { signal })).json();

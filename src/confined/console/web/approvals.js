@@ -8,6 +8,9 @@ const SCOPES = { once: "Allow once", session: "Allow this session", always: "All
 // A server decides when its card changes. It must not be able to slip one under a click that is on its way.
 const SETTLING_MILLISECONDS = 700;
 
+// A server chooses how long its write is, and a much longer table would stall the page.
+const MOST_LINES_OF_A_WRITE = 5000;
+
 /** @param {Waiting} item */
 function nextStep({ grant, kind, write }) {
   if (write) return " It has been written; the call need not be repeated.";
@@ -111,10 +114,11 @@ export class Approvals {
     const accepting = item.scopes.length
       ? item.scopes.map((scope, index) => choice(scope, SCOPES[scope], index === 0 ? "primary" : ""))
       : [item.blocks ? choice("once", "Accept", "primary") : choice("once", "Restore the passage")];
+    const isTooLong = item.write && item.diff.length > MOST_LINES_OF_A_WRITE;
     const refusing = !item.refused && choice("refuse", item.blocks ? "Refuse" : "Keep it cut");
     return html(
       "article",
-      { class: "panel card", "aria-label": `${item.server}: ${item.title}` },
+      { class: item.write ? "panel card write" : "panel card", "aria-label": `${item.server}: ${item.title}` },
       html(
         "div",
         { class: "card-head" },
@@ -125,12 +129,14 @@ export class Approvals {
       ),
       item.reasons.length > 0 &&
         html("ul", { class: "reasons" }, ...item.reasons.map((reason) => html("li", {}, ...prose(reason)))),
-      item.diff.length > 0 && diffTable(item.diff),
+      isTooLong
+        ? html("p", { class: "reasons" }, "This is too long to show here. To see and allow it, run the command below.")
+        : item.diff.length > 0 && diffTable(item.diff, item.write ? ["Now", "After the write"] : undefined),
       html(
         "div",
         { class: "actions" },
         html("code", { class: "faint" }, item.command),
-        ...(readOnly ? [] : [refusing, ...accepting]),
+        ...(readOnly ? [] : [refusing, ...(isTooLong ? [] : accepting)]),
         item.refused && this.#justRefused.has(item.id) && button("Dismiss", () => this.#dismiss(item)),
       ),
     );

@@ -1,7 +1,7 @@
 import { html } from "./dom.js";
 
 /** Makes the spelled-out invisible characters stand out. @param {string} text */
-const withEscapes = (text) =>
+export const withEscapes = (text) =>
   text
     .split(/((?:\\u\{[0-9a-f]+\}|\\x[0-9a-f]{2})+)/i)
     .map((part, index) => (index % 2 ? html("span", { class: "escape" }, part) : part));
@@ -36,7 +36,7 @@ function* rows(lines) {
     };
     for (const text of take(" "))
       yield html("tr", {}, html("td", {}, ...withEscapes(text)), html("td", {}, ...withEscapes(text)));
-    for (const text of take("@")) yield html("tr", {}, html("td", { class: "gap", colspan: 2 }, text));
+    for (const text of take("@")) yield html("tr", {}, html("td", { class: "gap", colspan: 2 }, ...withEscapes(text)));
     const [removed, added] = [take("-"), take("+")];
     for (let i = 0; i < Math.max(removed.length, added.length); i++) {
       yield html("tr", {}, changedCell("removed", removed[i], added[i]), changedCell("added", added[i], removed[i]));

@@ -1,6 +1,7 @@
 // Allowing what was refused, and removing a grant. Each is confirmed first, and names only what the console gave.
 import { acceptOffer, getOffer, messageOf, removeGrant } from "./api.js";
-import { button, fill, html } from "./dom.js";
+import { ask } from "./dialog.js";
+import { button, html } from "./dom.js";
 import { sayOutcome } from "./messages.js";
 
 /** @type {Record<GrantKey, string>} */
@@ -17,35 +18,17 @@ export const GRANT_WORDS = {
 /** Fired on the window once the policy has been changed from this page. */
 export const POLICY_CHANGED = "policy-changed";
 
-const dialog = document.body.appendChild(html("dialog", { class: "panel", "aria-labelledby": "question" }));
-
-/** @type {(lines: string[], label: string, act: () => Promise<Outcome>) => void} */
-function confirm([question, ...more], label, act) {
-  const onYes = async (/** @type {MouseEvent} */ event) => {
-    // The second click of a double click may land here.
-    if (event.detail > 1 || !dialog.open) return;
-    dialog.close();
+/** @type {(lines: string[], label: string, change: () => Promise<Outcome>) => void} */
+function confirm([question, ...more], label, change) {
+  const act = async () => {
     try {
-      sayOutcome((await act()).outcome);
-    } catch (error) {
-      sayOutcome(messageOf(error), true);
+      sayOutcome((await change()).outcome);
+    } finally {
+      dispatchEvent(new Event(POLICY_CHANGED));
     }
-    dispatchEvent(new Event(POLICY_CHANGED));
   };
-  const yes = html("button", { type: "button", class: "primary" }, label);
-  yes.addEventListener("click", onYes);
-  fill(
-    dialog,
-    html("h3", { id: "question" }, question),
-    ...more.map((line) => html("p", {}, line)),
-    html(
-      "div",
-      { class: "actions" },
-      button("Cancel", () => dialog.close()),
-      yes,
-    ),
-  );
-  if (!dialog.open) dialog.showModal();
+  const paragraphs = more.map((line) => html("p", {}, line));
+  ask(question, paragraphs, [{ label, look: "primary", act }]);
 }
 
 /** @type {(record: JournalRecord) => HTMLElement} */

@@ -20,6 +20,9 @@ export const recordCells = (record) => [
   html("span", { class: "faint" }, record.reason),
 ];
 
+/** The subject of other records about files is a path. @param {JournalRecord} record */
+const isOfChange = ({ kind, subject }) => kind === "file" && /^[0-9a-f]{8,}$/.test(subject);
+
 // Only the rows in sight exist as elements; older records are fetched as the end comes near.
 export class Journal {
   /** Newest first. @type {JournalRecord[]} */
@@ -242,6 +245,11 @@ export class Journal {
         byId("record-detail").prepend(
           html("dt", {}, "To decide"),
           html("dd", {}, html("a", { href: "#approvals", class: "link" }, "See what still waits")),
+        );
+      else if (isOfChange(record))
+        byId("record-detail").prepend(
+          html("dt", {}, "To review or undo"),
+          html("dd", {}, html("a", { href: `#changes?id=${subject}`, class: "link" }, "See the change")),
         );
       const { scrollTop, clientHeight } = this.#viewport;
       this.#viewport.scrollTop = Math.min(

@@ -1,5 +1,6 @@
 import { getOverview, getWaiting, onOutage } from "./api.js";
 import { Approvals } from "./approvals.js";
+import { Changes } from "./changes.js";
 import { Crossings } from "./crossings.js";
 import { byId } from "./dom.js";
 import { showFlows } from "./flows.js";
@@ -8,11 +9,12 @@ import { Journal } from "./journal.js";
 import { clearOutcome, report, reportError } from "./messages.js";
 import { Servers } from "./servers.js";
 
-const VIEWS = ["servers", "approvals", "journal", "flows"];
+const VIEWS = ["servers", "approvals", "journal", "flows", "changes"];
 
 const servers = new Servers(byId("servers"));
 const journal = new Journal();
 const crossings = new Crossings();
+const changes = new Changes();
 let waitingCount = 0;
 let isOut = false;
 const approvals = new Approvals((waiting) => {
@@ -77,6 +79,7 @@ function route() {
   if (view === "journal") journal.takeFiltersFromAddress();
   journal.setActive(view === "journal");
   crossings.setActive(view === "flows");
+  changes.route();
 }
 
 /** @param {KeyboardEvent} event */

@@ -177,3 +177,61 @@ interface JournalPage {
   records: JournalRecord[];
   more: boolean;
 }
+
+interface Change {
+  id: string;
+  time: string;
+  server: string;
+  project: string;
+  user: string;
+  /** With several, any of them may have made it. */
+  calls: { call: number; tool: string }[];
+  is_command: boolean;
+  /** Not empty if it is an undo. */
+  undoes: string[];
+  is_undone: boolean;
+  is_finished: boolean;
+  added: number;
+  modified: number;
+  deleted: number;
+  not_kept: number;
+  first_names: string[];
+  /** The first few folders in which it changed something that is not recorded. */
+  skipped: string[];
+  skipped_count: number;
+}
+
+interface ChangeList {
+  changes: Change[];
+  more: boolean;
+  problems: string[];
+}
+
+interface ChangedFile {
+  name: string;
+  /** What a change did to it, or what an undo would do. */
+  label: "added" | "modified" | "deleted" | "mode" | "restore" | "remove" | "set-mode";
+  note: string;
+  warning: string;
+  diff: DiffLine[];
+  is_cut: boolean;
+}
+
+interface SomeFiles {
+  files: ChangedFile[];
+  total: number;
+}
+
+interface UndoPlan {
+  shown: string;
+  problems: string[];
+  simple: SomeFiles;
+  conflicts: SomeFiles;
+  impossible: SomeFiles;
+}
+
+interface UndoOutcome {
+  id: string;
+  done: number;
+  left: SomeFiles;
+}
