@@ -31,6 +31,14 @@ constexpr size_t kMostOwnVersions = 500'000;
 constexpr size_t kMostOpenFiles = 1024;
 constexpr size_t kMostExamples = 16;
 
+uint64_t version_key(const State& state) {
+  const FileId& file = state.stamp.file;
+  return (file.inode * 0x9e3779b97f4a7c15) ^ file.device ^
+         (state.is(Kind::file) ? state.stamp.changed : file.born);
+}
+
+}  // namespace
+
 struct TouchedPath;
 
 // A regular file that was there when the set first touched one of its names.
@@ -63,14 +71,6 @@ struct StillOpen {
   std::optional<Kept> unchanged;  // A large file's content in the set that has ended.
   uint64_t kept_at = 0;
 };
-
-uint64_t version_key(const State& state) {
-  const FileId& file = state.stamp.file;
-  return (file.inode * 0x9e3779b97f4a7c15) ^ file.device ^
-         (state.is(Kind::file) ? state.stamp.changed : file.born);
-}
-
-}  // namespace
 
 struct Recorder::Parts {
   Parts(SetWriter set_writer, Allowance allowed, Open opener)

@@ -244,7 +244,7 @@ Change History::summarize(const SetsOfChange& change, const Spans& spans, size_t
 }
 
 std::string project_of(const Caller& caller) {
-  const std::string start = real_path(caller.working_folder).value_or(caller.working_folder);
+  std::string start = real_path(caller.working_folder).value_or(caller.working_folder);
   const std::string home = real_path(caller.folders.home).value_or(caller.folders.home);
   for (std::string folder = start; folder.starts_with('/') && !is_within(home, folder);
        folder = parent_path(folder)) {

@@ -374,6 +374,22 @@ TEST_F(Undo, SetsOfOneCallOrOneCommandAreOneChange) {
   EXPECT_EQ(list().size(), 3);
 }
 
+TEST_F(Undo, ACallTooLargeForTheRecordersMemoryIsStillOneChange) {
+  put("first", "1");
+  put("last", "2");
+  const Tree first = tree();
+  const std::string missing = at(replace_all(std::string(30, '/'), "/", std::string(120, 'x') + "/"));
+  const std::string id = call([&] {
+    remove("first");
+    for (int count = 0; count < 15'000; ++count) recorder->will_change(fmt::format("{}{}", missing, count));
+    remove("last");
+  });
+  EXPECT_EQ(changes::list_sets(parent_path(recording->folder())).size(), 2);
+  EXPECT_EQ(sealed->paths, 2);
+  undo({.id = id});
+  EXPECT_EQ(tree(), first);
+}
+
 TEST_F(Undo, OnlyThisProjectsChangesAreSelected) {
   origin.workspace = "";
   origin.roots = {scratch.path()};
