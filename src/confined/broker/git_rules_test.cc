@@ -1,7 +1,7 @@
 #include "confined/broker/git_rules.h"
 
 #include <fcntl.h>
-#include <rapidcheck/gtest.h>
+#include <rapidcheck.h>
 #include <unistd.h>
 
 #include "lib/base/process.h"
