@@ -146,7 +146,7 @@ Result<Answer> remove_for(Parts& parts, const FileCall& call, const CallingThrea
     // What is held to be removed from it is still there.
     return means_folder ? fail_with(ENOTEMPTY) : parts.held.remove(*place, *reason);
   }
-  parts.writer.record([&](auto& recorder) { recorder.will_change(place->path); });
+  parts.writer.record([&](auto& recorder) { recorder.will_change(place->path, place->type() == S_IFREG); });
   TRY(answer_from(::unlinkat(TRY(place->parent()), place->name.c_str(), call.flags)));
   parts.git.note_removal(place->path);
   return Answer();
