@@ -294,7 +294,7 @@ test("a git server commits, and cannot plant a hook", async (t) => {
   await wrap(world, { a: install(world, "vcs", tools, SHELL) });
   await call(world, "git_commit");
   assert.equal(git("log", "--format=%an %s"), "Pat first\n");
-  assert.match(await call(world, "git_hook"), /EROFS/);
+  assert.match(await call(world, "git_hook"), /EACCES/);
 });
 
 test("a relative write is not lost in the private home", async (t) => {

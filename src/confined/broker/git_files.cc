@@ -99,6 +99,12 @@ Result<bool> GitFiles::replace_config(const Place& from, const Place& to, const 
 
 std::optional<Fd> GitFiles::open_pointer(const Place& place, const Judgement& judgement,
                                          const CallingThread& thread) {
+  // uv will not start unless it can open an empty file of this name in its cache, and does not miss it later.
+  if (file_name(place.path) == ".git" && file_name(parent_path(place.path)).starts_with("sdists-v") &&
+      judgement.level == Level::read_only && (judgement.is_built_in || judgement.pattern.empty()) &&
+      guards_.judge_path(parent_path(place.path), true).is_free()) {
+    if (Result<Fd> stand_in = make_stand_in("", 0600)) return *std::move(stand_in);
+  }
   const bool is_pointer = is_commondir(place, judgement) || is_open_repository(place.path);
   if (!is_pointer || place.status || !place.folder || !is_git(thread)) return std::nullopt;
   Result<Fd> stand_in = make_stand_in("", 0666 & ~writer_.adopt_umask(thread));

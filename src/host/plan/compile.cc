@@ -1,5 +1,6 @@
 #include "host/plan/compile.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "host/plan/find_protection.h"
@@ -94,6 +95,12 @@ Result<BrokeredPlan> compile_for_broker(const policy::Entry& entry, const Caller
   builder.may_have_broker = true;
   TRY(build(builder));
   if (!builder.plan.broker) return BrokeredPlan{std::move(builder.plan)};
+  // Such as an installer's working folder, which is bulkhead's own and no grant.
+  for (Mount& mount : builder.plan.mounts) {
+    if (mount.kind == Mount::Kind::write &&
+        std::ranges::count(builder.granted, mount.target, &Mount::target) == 0)
+      mount.kind = Mount::Kind::storage;
+  }
   broker::FileRules rules = TRY(rules_for_broker(builder));
   return BrokeredPlan{std::move(builder.plan), std::move(rules)};
 }

@@ -100,6 +100,9 @@ FileCall::Name name_from(const Result<std::string>& text, int folder, const Call
   const Result<std::string> base = thread.path_of(folder);
   if (!base) return {.error = base.error().code};
   if (!base->starts_with('/')) return {.error = ENOTDIR};
+  // A folder that has been removed still has a way up.
+  if (base->ends_with(" (deleted)") && (*text == ".." || text->starts_with("../")))
+    return {.path = parent_path(*base) + "/." + text->substr(2)};
   return {.path = join_path(*base, *text)};
 }
 
@@ -113,7 +116,8 @@ FileCall::Name name_of_descriptor(int descriptor, const CallingThread& thread) {
 FileCall::Name read_name(const Notification& call, Shape::Name shape, bool may_be_empty, bool may_be_null,
                          const CallingThread& thread) {
   const int folder = shape.folder == kNone ? AT_FDCWD : static_cast<int>(call.arguments.at(shape.folder));
-  if (shape.path == kNone) return shape.folder == kNone ? FileCall::Name() : name_of_descriptor(folder, thread);
+  if (shape.path == kNone)
+    return shape.folder == kNone ? FileCall::Name() : name_of_descriptor(folder, thread);
   const uint64_t address = call.arguments.at(shape.path);
   if (address == 0 && may_be_null && folder != AT_FDCWD) return name_of_descriptor(folder, thread);
   const Result<std::string> text = thread.read_path(address);
@@ -138,11 +142,13 @@ std::optional<FileCall> read_file_call(const Notification& call, const CallingTh
   if (shape == kShapes.end()) return std::nullopt;
   FileCall read{.op = shape->op, .number = call.number, .flags = shape->implied_flags};
   if (shape->flags != kNone) read.flags = static_cast<int>(call.arguments.at(shape->flags));
-  for (size_t at = 0; shape->rest != kNone && at < read.rest.size() && shape->rest + at < call.arguments.size(); ++at)
+  for (size_t at = 0;
+       shape->rest != kNone && at < read.rest.size() && shape->rest + at < call.arguments.size(); ++at)
     read.rest.at(at) = call.arguments.at(shape->rest + at);
 
   const bool may_be_empty = read.op != Op::open && read.op != Op::rename && (read.flags & AT_EMPTY_PATH) != 0;
-  read.name = read_name(call, shape->name, may_be_empty && read.op != Op::make_link, read.op == Op::set_times, thread);
+  read.name = read_name(call, shape->name, may_be_empty && read.op != Op::make_link, read.op == Op::set_times,
+                        thread);
   if (read.op == Op::make_symlink) {
     const Result<std::string> text = thread.read_path(call.arguments[0]);
     read.source = {.path = text.value_or(""), .error = text ? 0 : text.error().code};
