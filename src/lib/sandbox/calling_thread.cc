@@ -43,13 +43,20 @@ Result<std::string> CallingThread::read_path(uint64_t address) const {
 }
 
 Result<std::string> CallingThread::path_of(int descriptor) const {
-  auto path = read_link_at(
-      proc_, descriptor == AT_FDCWD ? fmt::format("{}/cwd", id_) : fmt::format("{}/fd/{}", id_, descriptor));
+  auto path = read_link_at(proc_, link_to(descriptor));
   if (path || descriptor == AT_FDCWD) return path;
   if (path.error().code != EACCES) return fail_with(path.error().code == ENOENT ? EBADF : path.error().code);
   // The list of an undumpable process belongs to root.
   const Fd copy = TRY(copy_of(descriptor));
   return read_link_at(proc_, fmt::format("self/fd/{}", copy.get()));
+}
+
+std::string CallingThread::link_to(int descriptor) const {
+  return descriptor == AT_FDCWD ? fmt::format("{}/cwd", id_) : fmt::format("{}/fd/{}", id_, descriptor);
+}
+
+bool CallingThread::can_search(int descriptor) const {
+  return ::faccessat(proc_, link_to(descriptor).c_str(), X_OK, AT_EACCESS) == 0;
 }
 
 Result<Fd> CallingThread::copy_of(int descriptor) const {
@@ -60,7 +67,7 @@ Result<Fd> CallingThread::copy_of(int descriptor) const {
 }
 
 Result<Fd> CallingThread::open_path_of(int descriptor) const {
-  Fd file(::openat(proc_, fmt::format("{}/fd/{}", id_, descriptor).c_str(), O_PATH | O_CLOEXEC));
+  Fd file(::openat(proc_, link_to(descriptor).c_str(), O_PATH | O_CLOEXEC));
   if (file) return file;
   return errno == EACCES ? copy_of(descriptor) : fail_with(EBADF);
 }

@@ -32,6 +32,7 @@ class CallingThread {
   // Of a descriptor, or with AT_FDCWD of the working folder. It is as the kernel words it, so it may be no
   // path.
   Result<std::string> path_of(int descriptor) const;
+  bool can_search(int descriptor) const;
   Result<Fd> copy_of(int descriptor) const;       // The same open file.
   Result<Fd> open_path_of(int descriptor) const;  // O_PATH, on the same file and mount.
 
@@ -43,6 +44,7 @@ class CallingThread {
   Result<dev_t> terminal() const;  // Zero if it has none.
 
  private:
+  std::string link_to(int descriptor) const;
   Result<std::string> read_entry(std::string_view name) const;
 
   int proc_;

@@ -100,9 +100,14 @@ FileCall::Name name_from(const Result<std::string>& text, int folder, const Call
   const Result<std::string> base = thread.path_of(folder);
   if (!base) return {.error = base.error().code};
   if (!base->starts_with('/')) return {.error = ENOTDIR};
-  // A folder that has been removed still has a way up.
-  if (base->ends_with(" (deleted)") && (*text == ".." || text->starts_with("../")))
-    return {.path = parent_path(*base) + "/." + text->substr(2)};
+  if (base->ends_with(" (deleted)")) {
+    // A folder that has been removed still has a way up.
+    std::string_view rest = *text;
+    while (rest.starts_with("./") || rest.starts_with('/')) rest.remove_prefix(1);
+    if (!thread.can_search(folder)) return {.error = EACCES};
+    if (rest == ".." || rest.starts_with("../"))
+      return {.path = parent_path(*base).append("/.").append(rest.substr(2))};
+  }
   return {.path = join_path(*base, *text)};
 }
 
