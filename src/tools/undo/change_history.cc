@@ -101,7 +101,7 @@ History::History(const Folders& folders, Selection selection)
       selected_.push_back({.id = changes::change_id(set.key)});
   }
   for (const StoredSet& set : sets_) {
-    if (const auto found = by_key.find(set.key); found != by_key.end())
+    if (const auto found = by_key.find(set.key); found != by_key.end() && !set.is_idle)
       selected_[found->second].sets.push_back(&set);
   }
 }
@@ -122,6 +122,9 @@ void History::add_sets(const StoredRecording& recording) {
     set.causes = log->begun.causes;
     set.key = changes::change_key(std::string(file_name(recording.folder)), recording.origin(),
                                   log->begun.group, set.causes);
+    set.is_idle = !set.is_sealed && std::ranges::none_of(log->paths, [&](const auto& record) {
+      return has_changed(set, record);
+    });
     set.is_selected = is_selected(set, *log);
     sets_.push_back(std::move(set));
   }

@@ -33,6 +33,7 @@ struct StoredSet {
   std::string key;
   std::vector<changes::Cause> causes;
   bool is_sealed = false;
+  bool is_idle = false;      // Unsealed, and only holding files that are open. It is no part of a change.
   bool is_selected = false;  // It changed something that the selection covers.
 
   // Only the records of paths within the recording's roots.

@@ -193,6 +193,7 @@ TEST_F(Undo, AFileThatStaysOpenIsKeptForEachCall) {
     EXPECT_EQ(call([] {}), "");
     EXPECT_EQ(stored(), space);
     const std::string id = call([&] { must(write_all(file.get(), "2")); });
+    EXPECT_TRUE(list().at(0).is_finished);
     EXPECT_EQ(obstacles_in(plan().steps), "db: in-use");
     file.close();
     EXPECT_EQ(call([] {}), "");
