@@ -25,6 +25,8 @@ struct FileRefusal {
   bool is_checkout = false;
   // The server was told that it succeeded, as for a HeldWrite that then proved too large to ask about.
   bool seemed_to_succeed = false;
+  // Git believes that the file is gone. Of several refusals for a path, the last one counts.
+  bool is_removal = false;
 
   bool within_bounds() const { return path.size() <= PATH_MAX && pattern.size() <= PATH_MAX; }
 };
