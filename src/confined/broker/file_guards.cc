@@ -222,6 +222,10 @@ Judgement FileGuards::judge_arrival(const std::string& path, mode_t type) {
   // Such a file tells git where the repository is, and so where its hooks are.
   if (equal_ignoring_case(file_name(path), ".git") && root_of(rules_, path) != path)
     return {Level::read_only};
+  // With it, git would take a project whose .git has been spoilt for a bare repository, and obey a config
+  // there.
+  if (equal_ignoring_case(file_name(path), "HEAD") && view_.status_of(join_path(parent_path(path), ".git")))
+    return {Level::read_only};
   if (type != S_IFLNK) return judgement;
   judgement = judge_way_through(rules_, path);
   return judgement.is_free() && lower_case_ ? judge_way_through(*lower_case_, ascii_lower(path)) : judgement;

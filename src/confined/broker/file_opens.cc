@@ -50,10 +50,8 @@ class Opening {
 
 Result<Answer> Opening::at(const Resolved& resolved) {
   if (resolved.nameless) return nameless(resolved);
-  if (resolved.must_be_folder && (flags_ & O_CREAT) != 0) {
-    TRY(parts_.view.open(parent_path(resolved.path), O_PATH | O_DIRECTORY));
-    return fail_with(resolved.ends_in_dot && is_exclusive(flags_) ? EEXIST : EISDIR);
-  }
+  if (resolved.must_be_folder && (flags_ & O_CREAT) != 0)
+    return fail_with(is_exclusive(flags_) ? EEXIST : EISDIR);
   if (resolved.path == "/dev/tty") return terminal();
   if ((changes_content(flags_) || (flags_ & O_CREAT) != 0) && parts_.view.is_in_write_grant(resolved.path))
     return to_change(resolved);
@@ -218,6 +216,11 @@ bool is_safe_to_pass(const Parts& parts, int open_flags) {
 Result<Answer> open_file_for(Parts& parts, const FileCall& call, const CallingThread& thread) {
   if (is_safe_to_pass(parts, call.flags)) return pass_on();
   if (call.name.error != 0) return fail_with(call.name.error);
+  if (const std::string_view last = file_name(call.name.path);
+      (call.flags & O_CREAT) != 0 && call.name.path.ends_with('/') && last != "." && last != "..") {
+    TRY(resolve(parent_path(call.name.path) + "/.", LastLink::follow, &thread));
+    return fail_with(EISDIR);
+  }
   Opening opening(parts, call, thread);
   if (const std::optional<Resolved> plain = assume_no_links(call.name.path)) {
     Result<Answer> answer = opening.at(*plain);

@@ -26,7 +26,7 @@ std::optional<HeldWrites::Reason> HeldWrites::reason_to_hold(const Place& place,
   if (is_in_git || !reporter_.can_tell_of_dropped()) return std::nullopt;
   const bool is_asked = asks_ && judgement.level == Level::read_only && !judgement.pattern.empty() &&
                         place.type() != S_IFLNK && reporter_.is_in_call();
-  const Reason reason{judgement, is_asked, is_checking_out(thread)};
+  Reason reason{judgement, is_asked, is_checking_out(thread)};
   if (!reason.is_asked && !reason.is_checkout) return std::nullopt;
   return reason;
 }

@@ -112,9 +112,7 @@ Result<Resolved> Walk::run() {
     const std::string name = rest_.substr(1, end - 1);
     rest_.erase(0, end);
     found_.must_be_folder = name.empty() || name == "." || name == "..";
-    if (name.empty()) continue;
-    found_.ends_in_dot = found_.must_be_folder;
-    TRY(step(name));
+    if (!name.empty()) TRY(step(name));
     if (found_.path.size() >= PATH_MAX) return fail_with(ENAMETOOLONG);
   }
   if (found_.path.empty()) found_.path = "/";

@@ -13,8 +13,7 @@ namespace bulkhead::broker {
 struct Resolved {
   std::string path;             // Folded. What does not exist is kept as it was written.
   bool must_be_folder = false;  // It ended in a slash.
-  bool ends_in_dot = false;
-  Strings links;  // The symlinks on the way.
+  Strings links;                // The symlinks on the way.
   // What a link in /proc leads to if that has no name, such as a pipe. `path` is then the name that it last
   // had.
   Fd nameless;
