@@ -30,7 +30,8 @@ class Broker {
          changes::Recorder* recorder)
       : parts_(parts),
         listener_(std::move(listener)),
-        waiting_(listener_, parts.view.proc()),
+        processes_(parts.view.proc()),
+        waiting_(listener_, processes_),
         monitor_(monitor),
         board_(board),
         recorder_(recorder) {}
@@ -52,6 +53,7 @@ class Broker {
 
   Parts& parts_;
   sandbox::CallListener listener_;
+  sandbox::ProcessTable processes_;
   WaitingOpens waiting_;
   const ipc::Channel& monitor_;
   const CallBoard* board_;
@@ -112,7 +114,7 @@ Result<Answer> Broker::make(const FileCall& call, const CallingThread& thread) {
 }
 
 void Broker::take(const sandbox::Notification& call) {
-  const CallingThread thread(parts_.view.proc(), call.thread);
+  const CallingThread thread(processes_, call.thread);
   const std::optional<FileCall> read = sandbox::read_file_call(call, thread);
   if (!read) return listener_.answer(call.id, ENOSYS);
   const bool is_first_of_call = board_ != nullptr && board_->revision() != board_revision_;
@@ -140,13 +142,13 @@ void Broker::deliver(const sandbox::Notification& call, Answer answer, bool clos
     waiting_.add(call, std::move(answer.file), close_on_exec);
   } else if (!answer.file) {
     listener_.answer(call.id, 0);
-  } else if (answer.truncates) {
-    const int number = listener_.add_descriptor(call.id, answer.file.get(), close_on_exec);
-    if (number < 0) return;
-    const bool is_emptied = ::ftruncate(answer.file.get(), 0) == 0;
-
-    listener_.answer(call.id, is_emptied ? 0 : EIO, is_emptied ? number : 0);
-  } else if (!listener_.answer_with_descriptor(call.id, answer.file.get(), close_on_exec) && answer.revert) {
+  } else if (const int number = listener_.add_descriptor(call, answer.file.get(), close_on_exec);
+             number >= 0) {
+    const bool has_failed = answer.truncates && ::ftruncate(answer.file.get(), 0) != 0;
+    // First, since a program cannot be run while anyone has it open for writing.
+    answer.file.close();
+    listener_.answer(call.id, has_failed ? EIO : 0, has_failed ? 0 : number);
+  } else if (answer.revert) {
     answer.revert();
   }
 }

@@ -210,7 +210,7 @@ Result<Answer> Opening::finish(Result<Fd> opened, const std::string& path, bool 
 // The flags were in a register, so they cannot change, and the kernel gives no file's content for these.
 bool is_safe_to_pass(const Parts& parts, int open_flags) {
   const bool only_lists = (open_flags & (O_TMPFILE | O_ACCMODE | O_CREAT | O_TRUNC)) == O_DIRECTORY;
-  return (open_flags & O_PATH) != 0 || (only_lists && parts.guards.rules().protection.hide.empty());
+  return (open_flags & O_PATH) != 0 || (only_lists && !may_hide_folders(parts.guards.rules()));
 }
 
 Result<Answer> open_file_for(Parts& parts, const FileCall& call, const CallingThread& thread) {

@@ -5,8 +5,6 @@
 
 #include <utility>
 
-#include "lib/sandbox/calling_thread.h"
-
 namespace bulkhead::broker {
 namespace {
 
@@ -33,7 +31,9 @@ bool has_signal(const sandbox::CallingThread& thread) {
 
 void WaitingOpens::add(const sandbox::Notification& call, Fd reader, bool close_on_exec) {
   if (reader && has_had_writer(reader.get())) {
-    listener_.answer_with_descriptor(call.id, reader.get(), close_on_exec);
+    const int number = listener_.add_descriptor(call, reader.get(), close_on_exec);
+    reader.close();
+    if (number >= 0) listener_.answer(call.id, 0, number);
     return;
   }
   if (waiting_.size() >= kMostWaitingOpens) return listener_.answer(call.id, ENFILE);
@@ -44,7 +44,7 @@ void WaitingOpens::try_again(const std::function<void(const sandbox::Notificatio
   for (Waiting& open : std::exchange(waiting_, {})) {
     if (!listener_.is_waiting(open.call.id)) continue;
     const bool is_ready = open.reader && has_had_writer(open.reader.get());
-    if (!is_ready && has_signal({proc_, open.call.thread})) {
+    if (!is_ready && has_signal({processes_, open.call.thread})) {
       listener_.answer(open.call.id, kInterrupted);
     } else if (open.reader) {
       add(open.call, std::move(open.reader), open.close_on_exec);

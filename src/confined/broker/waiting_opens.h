@@ -4,14 +4,16 @@
 #include <vector>
 
 #include "lib/sandbox/call_listener.h"
+#include "lib/sandbox/calling_thread.h"
 
 namespace bulkhead::broker {
 
-// Opens that would block, as that of a FIFO does until its other end is opened. The kernel gives no sign of that, so
-// they are tried again from time to time.
+// Opens that would block, as that of a FIFO does until its other end is opened. The kernel gives no sign of
+// that, so they are tried again from time to time.
 class WaitingOpens {
  public:
-  WaitingOpens(const sandbox::CallListener& listener, int proc) : listener_(listener), proc_(proc) {}
+  WaitingOpens(sandbox::CallListener& listener, sandbox::ProcessTable& processes)
+      : listener_(listener), processes_(processes) {}
 
   bool empty() const { return waiting_.empty(); }
   // With `reader`, the call gets that descriptor once the FIFO has had a writer.
@@ -26,8 +28,8 @@ class WaitingOpens {
     bool close_on_exec = false;
   };
 
-  const sandbox::CallListener& listener_;
-  const int proc_;
+  sandbox::CallListener& listener_;
+  sandbox::ProcessTable& processes_;
   std::vector<Waiting> waiting_;
 };
 

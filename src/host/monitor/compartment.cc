@@ -151,7 +151,7 @@ Result<> Compartment::start_sandbox(Running& running, const policy::Entry& entry
   plan->observer_is_optional = !learns;
   working_folder_ = plan->working_folder;
   std::unique_ptr<changes::Recording> recording = TRY(begin_recording(*plan, compiled.rules));
-  if (recording) plan->broker = {recording->folder()};
+  if (recording && plan->broker) plan->broker->changes = recording->folder();
   if (!plan->broker) tell_if_unbrokered(entry);
 
   sandbox::Confined& sandbox = running.sandbox.emplace(TRY(sandbox::launch(*plan, streams)));

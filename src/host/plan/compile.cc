@@ -102,6 +102,7 @@ Result<BrokeredPlan> compile_for_broker(const policy::Entry& entry, const Caller
       mount.kind = Mount::Kind::storage;
   }
   broker::FileRules rules = TRY(rules_for_broker(builder));
+  builder.plan.broker->guards_listings = broker::may_hide_folders(rules);
   return BrokeredPlan{std::move(builder.plan), std::move(rules)};
 }
 

@@ -15,7 +15,8 @@ CallListener::CallListener(Fd listener) : listener_(std::move(listener)) {
   ::ioctl(fd(), kSetFlags, kSynchronousWakeUp);
 }
 
-std::optional<Notification> CallListener::receive() const {
+std::optional<Notification> CallListener::receive() {
+  if (own_hold_ && std::chrono::steady_clock::now() > own_hold_until_) own_hold_.reset();
   seccomp_notif call{};
   if (::ioctl(fd(), SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) return std::nullopt;
   Notification received{call.id, static_cast<pid_t>(call.pid), call.data.nr};
@@ -37,18 +38,26 @@ void CallListener::answer(uint64_t call, int error, int value) const {
   ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_SEND, &reply);
 }
 
-int CallListener::add_descriptor(uint64_t call, int file, bool close_on_exec, uint32_t flags) const {
-  seccomp_notif_addfd added{.id = call,
-                            .flags = flags,
+// Here each side wakes the other once more, and the kernel would wake it on an idle processor, which takes
+// longer than all the rest. So both are kept on this one. The caller has its own choice back before its call
+// returns, which is why SECCOMP_ADDFD_FLAG_SEND is not used.
+int CallListener::add_descriptor(const Notification& call, int file, bool close_on_exec) {
+  constexpr auto kOwnHold = std::chrono::milliseconds(2);
+  if (!own_hold_) {
+    own_hold_ = std::make_unique<ProcessorHold>(0);
+    own_hold_until_ = std::chrono::steady_clock::now() + kOwnHold;
+  }
+  seccomp_notif_addfd added{.id = call.id,
                             .srcfd = static_cast<uint32_t>(file),
                             .newfd_flags = close_on_exec ? uint32_t{O_CLOEXEC} : 0};
-  const int number = ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &added);
-  if (number < 0) answer(call, errno);
+  int number = 0;
+  {
+    const ProcessorHold hold(call.thread);
+    number = ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &added);
+    if (number < 0) number = -errno;
+  }
+  if (number < 0) answer(call.id, -number);
   return number;
-}
-
-bool CallListener::answer_with_descriptor(uint64_t call, int file, bool close_on_exec) const {
-  return add_descriptor(call, file, close_on_exec, SECCOMP_ADDFD_FLAG_SEND) >= 0;
 }
 
 }  // namespace bulkhead::sandbox

@@ -3,10 +3,13 @@
 #include <sys/types.h>
 
 #include <array>
+#include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "lib/base/fd.h"
+#include "lib/sandbox/processor_hold.h"
 
 namespace bulkhead::sandbox {
 
@@ -28,19 +31,20 @@ class CallListener {
   Fd release() { return std::move(listener_); }
 
   // It waits unless fd() is readable. Empty if the caller was interrupted meanwhile.
-  std::optional<Notification> receive() const;
+  std::optional<Notification> receive();
   bool is_waiting(uint64_t call) const;
 
   // Has the kernel make the call, with whatever its arguments point to by then. False if the caller has gone.
   bool pass(uint64_t call) const;
   void answer(uint64_t call, int error, int value = 0) const;  // An error of zero is success.
-  // False if the call has failed instead, as it does when its process has too many descriptors.
-  bool answer_with_descriptor(uint64_t call, int file, bool close_on_exec) const;
-  // The first half of that. Returns the descriptor's number there, or is negative.
-  int add_descriptor(uint64_t call, int file, bool close_on_exec, uint32_t flags = 0) const;
+  // Gives the caller a copy of `file`, and returns its number there, with which the call must then be
+  // answered. Negative if the call has failed instead, as it does when its process has too many descriptors.
+  int add_descriptor(const Notification& call, int file, bool close_on_exec);
 
  private:
   Fd listener_;
+  std::unique_ptr<ProcessorHold> own_hold_;
+  std::chrono::steady_clock::time_point own_hold_until_;
 };
 
 }  // namespace bulkhead::sandbox

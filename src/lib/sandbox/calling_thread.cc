@@ -21,6 +21,17 @@ Result<std::string> read_link_at(int folder, const std::string& name) {
   return std::string(text.data(), size);
 }
 
+Result<std::string> ProcessTable::read_link(const std::string& link) {
+  for (auto& [name, file] : kept_) {
+    if (name != link) continue;
+    if (auto text = read_link_at(file.get(), "")) return text;
+    name.clear();  // Its thread has ended, and another may have the number.
+  }
+  kept_.at(next_++ % kept_.size()) = {link,
+                                      Fd(::openat(proc_, link.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC))};
+  return read_link_at(proc_, link);
+}
+
 bool CallingThread::read(uint64_t address, void* into, size_t size) const {
   const iovec local{into, size};
   const iovec remote{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
@@ -43,7 +54,7 @@ Result<std::string> CallingThread::read_path(uint64_t address) const {
 }
 
 Result<std::string> CallingThread::path_of(int descriptor) const {
-  auto path = read_link_at(proc_, link_to(descriptor));
+  auto path = table_.read_link(link_to(descriptor));
   if (path || descriptor == AT_FDCWD) return path;
   if (path.error().code != EACCES) return fail_with(path.error().code == ENOENT ? EBADF : path.error().code);
   // The list of an undumpable process belongs to root.

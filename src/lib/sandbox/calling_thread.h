@@ -2,9 +2,11 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
@@ -17,12 +19,28 @@ inline Failure fail_with(int code) { return Failure(Error{"", code}); }
 // The text of a symlink, by readlinkat.
 Result<std::string> read_link_at(int folder, const std::string& name);
 
+// The host's /proc, through which the threads of a sandbox are examined.
+class ProcessTable {
+ public:
+  explicit ProcessTable(int proc) : proc_(proc) {}  // Borrowed.
+
+  int fd() const { return proc_; }
+  // The text of a link such as "7/cwd". The links used last are kept open, since finding one takes longer
+  // than reading it. Each is read anew, so it tells what the thread has now.
+  Result<std::string> read_link(const std::string& link);
+
+ private:
+  int proc_;
+  std::array<std::pair<std::string, Fd>, 8> kept_;
+  size_t next_ = 0;
+};
+
 // A confined thread that waits in a system call. Its other threads may change whatever is read here, so act
 // only on the copy. Errors carry only errno.
 class CallingThread {
  public:
-  // `proc` is the host's /proc, borrowed. `id` is as the host numbers it.
-  CallingThread(int proc, pid_t id) : proc_(proc), id_(id) {}
+  // `id` is as the host numbers it.
+  CallingThread(ProcessTable& table, pid_t id) : table_(table), proc_(table.fd()), id_(id) {}
 
   pid_t id() const { return id_; }
 
@@ -47,6 +65,7 @@ class CallingThread {
   std::string link_to(int descriptor) const;
   Result<std::string> read_entry(std::string_view name) const;
 
+  ProcessTable& table_;
   int proc_;
   pid_t id_;
 };

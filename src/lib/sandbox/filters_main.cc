@@ -91,7 +91,7 @@ constexpr const char* kBrokered = R"(
 constexpr const char* kBrokering = R"(
   openat mkdirat mknodat unlinkat renameat renameat2 linkat symlinkat fchmod fchmodat fchownat utimensat
   setxattr removexattr truncate bind fchdir umask fstatfs tee sendfile copy_file_range fallocate memfd_create fcntl
-  process_vm_readv pidfd_open pidfd_getfd capset openat2)";
+  process_vm_readv pidfd_open pidfd_getfd capset openat2 getcpu sched_setaffinity)";
 
 // Newer than libseccomp's table. From 424 on, numbers are the same on every architecture.
 constexpr int kFirstUnnamed = 451;
@@ -258,16 +258,23 @@ void save_tiers(const std::string& folder) {
 enum class Observing { no, to_explain, to_learn };
 
 // No call that can give access to a file's content escapes this: openat2 and io_uring are absent.
-void save_brokered(const std::string& path, Observing observing) {
+void save_brokered(const std::string& path, Observing observing, bool reports_listings = true) {
   Filter filter(SCMP_ACT_ALLOW);
   filter.add(SCMP_ACT_NOTIFY, kBrokered);
   filter.add(SCMP_ACT_NOTIFY, kFchmodat2);
-  // What a broker opens would get past a program's own Landlock rules. So the program is told that it has none.
+  // What a broker opens would get past a program's own Landlock rules. So the program is told that it has
+  // none.
   filter.add(SCMP_ACT_ERRNO(EOPNOTSUPP), "landlock_create_ruleset");
 
   const bool observes = observing != Observing::no;
-  filter.add(SCMP_ACT_NOTIFY, "open", {lacks(1, observes ? 0 : O_PATH)});
-  filter.add(SCMP_ACT_NOTIFY, "openat", {lacks(2, observes ? 0 : O_PATH)});
+  for (const auto& [call, flags] : {std::pair{"open", 1U}, {"openat", 2U}}) {
+    const uint64_t harmless = (observes ? 0 : O_PATH) | (reports_listings ? 0 : O_DIRECTORY);
+    filter.add(SCMP_ACT_NOTIFY, call, {lacks(flags, harmless)});
+    if (reports_listings) continue;
+    // Beside these, O_DIRECTORY does not keep a call to listing.
+    for (const uint64_t flag : {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC, O_TMPFILE & ~O_DIRECTORY})
+      filter.add(SCMP_ACT_NOTIFY, call, {masked(flags, O_PATH | flag, flag)});
+  }
   if (observes) filter.add(SCMP_ACT_NOTIFY, "connect chdir readlink readlinkat");
   if (observing == Observing::to_learn) {
     filter.add(SCMP_ACT_NOTIFY, "lstat");
@@ -277,7 +284,8 @@ void save_brokered(const std::string& path, Observing observing) {
     // A look decides no access, so those that git and walks of a tree make for each file are left out.
     const scmp_arg_cmp by_name = masked(0, 0xffffffff, static_cast<uint32_t>(AT_FDCWD));
     filter.add(SCMP_ACT_NOTIFY, "newfstatat", {by_name, lacks(3, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)});
-    filter.add(SCMP_ACT_NOTIFY, "statx", {by_name, lacks(2, AT_EMPTY_PATH | (observes ? 0 : AT_SYMLINK_NOFOLLOW))});
+    filter.add(SCMP_ACT_NOTIFY, "statx",
+               {by_name, lacks(2, AT_EMPTY_PATH | (observes ? 0 : AT_SYMLINK_NOFOLLOW))});
   }
   filter.save(path);
 }
@@ -290,8 +298,9 @@ void save_broker(const std::string& path) {
   filter.allow("mmap mprotect", {lacks(2, PROT_EXEC)});
   filter.allow("prlimit64", {is(0, 0)});
   filter.allow("prctl", {is(0, PR_SET_PDEATHSIG)});
-  for (const uint64_t request : std::initializer_list<uint64_t>{SECCOMP_IOCTL_NOTIF_RECV, SECCOMP_IOCTL_NOTIF_SEND, SECCOMP_IOCTL_NOTIF_ID_VALID,
-        SECCOMP_IOCTL_NOTIF_ADDFD, FICLONE, FICLONERANGE, FS_IOC_GETFLAGS, FIONBIO})
+  for (const uint64_t request : std::initializer_list<uint64_t>{
+           SECCOMP_IOCTL_NOTIF_RECV, SECCOMP_IOCTL_NOTIF_SEND, SECCOMP_IOCTL_NOTIF_ID_VALID,
+           SECCOMP_IOCTL_NOTIF_ADDFD, FICLONE, FICLONERANGE, FS_IOC_GETFLAGS, FIONBIO})
     filter.allow("ioctl", {is(1, request)});
   filter.save(path);
 }
@@ -340,6 +349,7 @@ int main(int count, char** arguments) {
   save_own_processes(arguments[1]);
   const std::string folder = arguments[1];
   save_brokered(folder + "/brokered", Observing::no);
+  save_brokered(folder + "/brokered_files", Observing::no, false);
   save_brokered(folder + "/brokered_observed", Observing::to_explain);
   save_brokered(folder + "/brokered_learning", Observing::to_learn);
   save_broker(folder + "/files");

@@ -16,7 +16,7 @@ std::optional<Observer::Call> Observer::receive() {
   if (::poll(&waiting, 1, 0) <= 0 || (waiting.revents & POLLIN) == 0) return std::nullopt;
   const std::optional<Notification> call = listener_.receive();
   if (!call) return std::nullopt;
-  const CallingThread thread(proc_.get(), call->thread);
+  const CallingThread thread(processes_, call->thread);
   const std::optional<FileCall> read = read_file_call(*call, thread);
   return Call{call->id, read ? attempts_of(*read, thread, true) : std::vector<Attempt>()};
 }

@@ -41,6 +41,7 @@ class Observer {
  private:
   CallListener listener_;
   Fd proc_;
+  ProcessTable processes_{proc_.get()};
   bool init_started_ = false;
   std::vector<Attempt> kept_;
 };

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "lib/base/text.h"
 #include "lib/base/spelling.h"
+#include "lib/base/text.h"
 
 // All that a confined process may see and do, as plain data.
 namespace bulkhead::sandbox {
@@ -65,7 +65,8 @@ struct Limits {
 // With a file broker, `write` mounts are read-only inside, and every call that opens or changes a file waits
 // for the holder of Confined::take_broker(). The caller must start that process: see confined/broker.
 struct Broker {
-  std::string changes;  // A folder of the host's for the broker's own use. May be empty.
+  std::string changes;          // A folder of the host's for the broker's own use. May be empty.
+  bool guards_listings = true;  // Otherwise an unobserved sandbox opens folders by itself.
   bool operator==(const Broker&) const = default;
 };
 

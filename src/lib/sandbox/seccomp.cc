@@ -2,22 +2,22 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <vector>
 
 #include "lib/sandbox/built_in.h"
-#include <sched.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <vector>
 
 namespace bulkhead::sandbox {
 namespace {
 
-// From Linux 5.19, a signal need not interrupt a call that the listener has taken. Few programs expect EINTR from
-// stat, and a call that a broker has made must not be restarted.
+// From Linux 5.19, a signal need not interrupt a call that the listener has taken. Few programs expect EINTR
+// from stat, and a call that a broker has made must not be restarted.
 constexpr unsigned long kWaitKillable = 1UL << 5;
 constexpr unsigned long kListenerFlags = SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillable;
 
@@ -47,7 +47,8 @@ Result<> filter_calls(Rights rights) {
 
 int try_listener() {
   // The flags are checked first, so EFAULT means that they are known.
-  if (::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, kListenerFlags, nullptr) != 0 && errno != EFAULT) return errno;
+  if (::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, kListenerFlags, nullptr) != 0 && errno != EFAULT)
+    return errno;
   if (::prctl(PR_GET_SECCOMP) == 0) return 0;
   // Only loading a filter tells whether an inherited one has a listener. So a child does that.
   const auto load = [](void* /*nothing*/) {
@@ -66,7 +67,8 @@ int try_listener() {
 Result<Fd> report_calls(const Plan& plan) {
   if (plan.broker) {
     const char* observed = plan.observer_is_optional ? "brokered_observed" : "brokered_learning";
-    return Fd(TRY(load_filter(plan.observed ? observed : "brokered", kListenerFlags)));
+    const char* unobserved = plan.broker->guards_listings ? "brokered" : "brokered_files";
+    return Fd(TRY(load_filter(plan.observed ? observed : unobserved, kListenerFlags)));
   }
   auto listener = load_filter("observer", kListenerFlags);
   if (!listener && listener.error().code == EINVAL)

@@ -46,6 +46,9 @@ struct Judgement {
   bool is_free() const { return level == Level::free; }
 };
 
+// The built-in names hide only files, and mounts cover the folders of credentials.
+inline bool may_hide_folders(const FileRules& rules) { return !rules.protection.hide.empty(); }
+
 // The deepest root that holds the path. Empty if none does.
 std::string_view root_of(const FileRules& rules, std::string_view path);
 
