@@ -25,6 +25,7 @@ struct Parts {
 // file_opens.cc
 bool is_safe_to_pass(const Parts& parts, int open_flags);
 Result<Answer> open_file_for(Parts& parts, const FileCall& call, const CallingThread& thread);
+Result<Answer> truncate_for(Parts& parts, const FileCall& call, const CallingThread& thread);
 
 // file_looks.cc: stat, access and execve.
 Result<Answer> look_for(Parts& parts, const FileCall& call, const CallingThread& thread);
@@ -39,10 +40,12 @@ std::optional<Place> locate_entry(Parts& parts, FileCall::Name name, const Calli
 // renames.cc
 Result<Answer> rename_for(Parts& parts, const FileCall& call, const CallingThread& thread);
 
-// metadata_changes.cc: truncate, and setting the mode, owner, times and extended attributes.
+// metadata_changes.cc: setting the mode, owner, times and extended attributes.
 Result<Answer> change_metadata_for(Parts& parts, const FileCall& call, const CallingThread& thread);
 
 // What may be done to the content or metadata of what is there, by this name and any other.
 Judgement judge_existing(Parts& parts, const Place& place);
+// Whether that name may be removed or replaced.
+Judgement judge_loss(Parts& parts, const Place& place, bool is_folder);
 
 }  // namespace bulkhead::broker

@@ -97,6 +97,7 @@ Result<Answer> Broker::make(const FileCall& call, const CallingThread& thread) {
     case Op::rename:
       return rename_for(parts_, call, thread);
     case Op::truncate:
+      return truncate_for(parts_, call, thread);
     case Op::set_mode:
     case Op::set_owner:
     case Op::set_times:

@@ -83,6 +83,13 @@ Judgement judge_existing(Parts& parts, const Place& place) {
   return judgement.is_free() && place.status ? parts.guards.judge_other_names(*place.status) : judgement;
 }
 
+Judgement judge_loss(Parts& parts, const Place& place, bool is_folder) {
+  // Undo would bring a second name of a hidden file back as a copy, which nothing hides.
+  const Judgement other = place.status ? parts.guards.judge_other_names(*place.status) : Judgement();
+  const Judgement own = parts.guards.judge_path(place.path, is_folder);
+  return own.is_free() && other.level == Level::hidden ? other : own;
+}
+
 Result<Answer> make_entry_for(Parts& parts, const FileCall& call, const CallingThread& thread) {
   const Turn turn = parts.writer.take_turn(Turn::Kind::shared);
   const std::optional<Place> place = locate_entry(parts, call.name, thread);
@@ -136,7 +143,7 @@ Result<Answer> remove_for(Parts& parts, const FileCall& call, const CallingThrea
   const bool means_folder = (call.flags & AT_REMOVEDIR) != 0;
   if (means_folder && parts.held.forget_folder(place->path)) return Answer();
 
-  const Judgement judgement = parts.guards.judge_path(place->path, place->type() == S_IFDIR);
+  const Judgement judgement = judge_loss(parts, *place, place->type() == S_IFDIR);
   if (!judgement.is_free() && !judgement.is_packaged && !parts.git.may_remove(*place, judgement)) {
     // Programs try unlink first and then rmdir, or the other way round.
     if (place->status && means_folder != (place->type() == S_IFDIR))

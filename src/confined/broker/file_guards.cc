@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <ctime>
 #include <deque>
+#include <iterator>
 
 #include "confined/broker/capability_scope.h"
 #include "confined/broker/path_resolver.h"
@@ -35,6 +36,11 @@ constexpr std::array<uint32_t, 8> kMayIgnoreCase = {MSDOS_SUPER_MAGIC, EXFAT_SUP
 Clock::time_point end_of_hold(Clock::time_point start) {
   const Clock::time_point now = Clock::now();
   return now + std::max<Clock::duration>(kShortestHold, (now - start) * kSurveyHoldsFor);
+}
+
+// With the two letters outside ASCII that fold into it: the long s and the Kelvin sign.
+std::string fold_case(std::string_view path) {
+  return replace_all(replace_all(ascii_lower(path), "\u017f", "s"), "\u212a", "k");
 }
 
 bool is_surveyed(std::string_view name) { return !plan::is_package_folder(name) && name != ".git"; }
@@ -70,11 +76,7 @@ void FileGuards::survey_above(const std::string& path) {
 
   if (!roots_ignoring_case_.contains(root)) {
     roots_ignoring_case_.emplace(root, ignores_case(std::string(root)));
-    // The folders of a runtime are many, and are granted only because the command needs them.
-    const auto holds_it = [&](const std::string& granted) { return is_within(root, granted); };
-    if (std::ranges::any_of(rules_.protection.roots, holds_it) ||
-        std::ranges::any_of(rules_.protection.read_roots, holds_it))
-      survey_top(std::string(root));
+    if (is_granted(root) && !std::exchange(has_surveyed_tops_, true)) survey_tops();
   }
   last_folder_ = folder;
   last_folder_until_ = Clock::time_point::max();
@@ -100,8 +102,18 @@ Clock::time_point FileGuards::keep_surveyed(const std::string& folder, Clock::ti
   return made != surveys_.end() ? made->second.holds_until : now;
 }
 
-void FileGuards::survey_top(const std::string& root) {
-  std::deque<std::string> waiting = {root};
+// And not only implied. The folders of a runtime are many.
+bool FileGuards::is_granted(std::string_view root) const {
+  const auto holds_it = [&](const std::string& granted) { return is_within(root, granted); };
+  return std::ranges::any_of(rules_.protection.roots, holds_it) ||
+         std::ranges::any_of(rules_.protection.read_roots, holds_it);
+}
+
+// Of all grants together, since a link may lead from one into another.
+void FileGuards::survey_tops() {
+  std::deque<std::string> waiting;
+  std::ranges::copy_if(rules_.roots, std::back_inserter(waiting),
+                       [&](const std::string& root) { return is_granted(root); });
   for (size_t folders = 1, entries = 0; !waiting.empty() && entries < kMostTopEntries; waiting.pop_front()) {
     for (const FolderEntry& entry : survey(waiting.front())) {
       ++entries;
@@ -137,21 +149,26 @@ void FileGuards::examine(const std::string& path, mode_t type) {
     for (const plan::WayThrough& way : plan::ways_through(rules_.protection, path))
       guard_target(join_path(path, way.rest), way.standing.level);
   }
-  const std::optional<plan::Standing> own = plan::own_standing(rules_.protection, path);
-  if (!own) return;
-  if (file_name(path) == ".git" && view_.is_in_write_grant(path)) examine_repository(path);
-  const Judgement judgement = own->level == Level::free ? Judgement() : judge(rules_, path, type == S_IFDIR);
+  const bool is_named = plan::own_standing(rules_.protection, path).has_value();
+  if (!is_named && type != S_IFLNK) return;
+  if (file_name(path) == ".git" && !rules_.protection.roots.empty()) examine_repository(path);
+  const Judgement judgement = judge(rules_, path, type == S_IFDIR);
   if (judgement.is_free() || judgement.is_packaged) return;
-  if (type == S_IFLNK) {
-    const auto target = resolve(path, LastLink::follow, nullptr);
-    const auto status = target ? view_.status_of(target->path) : fail_with(ENOENT);
-    if (status && S_ISDIR(status->st_mode) && judge(rules_, path, true).is_free()) return;  // A virtualenv.
-    guard_target(path, own->level);
-  } else if (const auto status = type == S_IFREG ? view_.status_of(path) : fail_with(EISDIR);
-             status && status->st_nlink > 1) {
-    const HardLinked file{status->st_dev, status->st_ino, own->level};
-    if (std::ranges::count(rules_.linked, file) == 0) rules_.linked.push_back(file);
-  }
+  if (type == S_IFREG) note_other_names(path, judgement.level);
+  // What a link inside a protected folder leads to is trusted as that folder is.
+  if (type != S_IFLNK || (!is_named && (judgement.level == Level::hidden || judgement.pattern.empty())))
+    return;
+  const auto target = resolve(path, LastLink::follow, nullptr);
+  const auto status = target ? view_.status_of(target->path) : fail_with(ENOENT);
+  const bool is_virtualenv = status && S_ISDIR(status->st_mode) && judge(rules_, path, true).is_free();
+  if (!is_virtualenv && !(target && is_within(path, target->path))) guard_target(path, judgement.level);
+}
+
+void FileGuards::note_other_names(const std::string& path, Level level) {
+  const Result<struct stat> status = view_.status_of(path);
+  if (!status || !S_ISREG(status->st_mode) || status->st_nlink < 2) return;
+  const HardLinked file{status->st_dev, status->st_ino, level};
+  if (std::ranges::count(rules_.linked, file) == 0) rules_.linked.push_back(file);
 }
 
 // What git would run or read besides .git: a separate folder, linked hooks, core.hooksPath and included
@@ -203,6 +220,7 @@ void FileGuards::add_guard(const std::string& path, Level level) {
       judge(rules_, path, false).level >= level)
     return;
   rules_.fixed.push_back({path, level});
+  note_other_names(path, level);
   lower_case_.reset();
 }
 
@@ -212,7 +230,7 @@ Judgement FileGuards::judge_path(const std::string& path, bool is_folder) {
   if (judgement.level == Level::hidden || root == roots_ignoring_case_.end() || !root->second)
     return judgement;
   if (!lower_case_) lower_case_ = in_lower_case(rules_);
-  Judgement in_any_case = judge(*lower_case_, ascii_lower(path), is_folder);
+  Judgement in_any_case = judge(*lower_case_, fold_case(path), is_folder);
   return in_any_case.level > judgement.level ? in_any_case : judgement;
 }
 
@@ -228,7 +246,7 @@ Judgement FileGuards::judge_arrival(const std::string& path, mode_t type) {
     return {Level::read_only};
   if (type != S_IFLNK) return judgement;
   judgement = judge_way_through(rules_, path);
-  return judgement.is_free() && lower_case_ ? judge_way_through(*lower_case_, ascii_lower(path)) : judgement;
+  return judgement.is_free() && lower_case_ ? judge_way_through(*lower_case_, fold_case(path)) : judgement;
 }
 
 Judgement FileGuards::judge_other_names(const struct stat& file) const {

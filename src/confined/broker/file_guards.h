@@ -15,7 +15,7 @@ namespace bulkhead::broker {
 
 // The rules, and what they come to in these folders. A file with an ordinary name is guarded too if a guarded
 // name is a link to it, or if a repository's config names it. No path tells that, so the folders above each
-// path that is used are listed, and on first use the shallowest of the whole grant.
+// path that is used are listed, and on first use the shallowest of all the grants.
 class FileGuards {
  public:
   FileGuards(FileRules rules, SandboxView& view) : rules_(std::move(rules)), view_(view) {}
@@ -41,12 +41,14 @@ class FileGuards {
 
   void survey_above(const std::string& path);
   bool ignores_case(const std::string& root);
-  void survey_top(const std::string& root);
+  bool is_granted(std::string_view root) const;
+  void survey_tops();
   std::vector<FolderEntry> survey(const std::string& folder);
   Clock::time_point keep_surveyed(const std::string& folder, Clock::time_point now);
   void examine(const std::string& path, mode_t type);
   void examine_repository(const std::string& git);
   void guard_target(const std::string& path, Level level);
+  void note_other_names(const std::string& path, Level level);
   void add_guard(const std::string& path, Level level);
 
   FileRules rules_;
@@ -54,6 +56,7 @@ class FileGuards {
   std::optional<FileRules> lower_case_;
   std::map<std::string, bool, std::less<>> roots_ignoring_case_;  // Of the roots that have been used.
   std::unordered_map<std::string, Survey> surveys_;
+  bool has_surveyed_tops_ = false;
   std::string last_folder_;
   Clock::time_point last_folder_until_;
 };

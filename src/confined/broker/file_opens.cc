@@ -230,4 +230,14 @@ Result<Answer> open_file_for(Parts& parts, const FileCall& call, const CallingTh
   return opening.at(TRY(resolve(call.name.path, follows ? LastLink::follow : LastLink::keep, &thread)));
 }
 
+// Never passed on: through /proc, the path could lead to a file on the writable mount.
+Result<Answer> truncate_for(Parts& parts, const FileCall& call, const CallingThread& thread) {
+  const auto length = static_cast<off_t>(call.rest[0]);
+  if (length < 0) return fail_with(EINVAL);
+  const Result<Answer> opened = open_file_for(
+      parts, {.op = FileCall::Op::open, .name = call.name, .flags = O_WRONLY | O_NONBLOCK}, thread);
+  if (!opened) return fail_with(opened.error().code == ENXIO ? EINVAL : opened.error().code);
+  return answer_from(::ftruncate(opened->file.get(), length));
+}
+
 }  // namespace bulkhead::broker

@@ -45,25 +45,34 @@ bool GitFiles::is_open_repository(const std::string& git) {
 }
 
 void GitFiles::note_new_folder(const std::string& path) {
-  if (file_name(path) == ".git" && fresh_.size() < kMostRepositories) fresh_.insert(path);
+  if (file_name(path) == ".git" && fresh_.size() < kMostRepositories) fresh_[path] = sha256("");
 }
 
 void GitFiles::note_removal(const std::string& path) { fresh_.erase(path); }
 
 void GitFiles::note_move(const std::string& from, const std::string& to) {
-  std::set<std::string> moved;
-  for (const std::string& git : fresh_) {
+  std::map<std::string, std::string> moved;
+  for (const auto& [git, digest] : fresh_) {
     if (is_within(git, to) || git == from) continue;
-    moved.insert(is_within(git, from) ? to + git.substr(from.size()) : git);
+    moved.emplace(is_within(git, from) ? to + git.substr(from.size()) : git, digest);
   }
   fresh_ = std::move(moved);
+}
+
+// Not once the user has configured it, or put another in its place. While it is being removed it may have no
+// config.
+bool GitFiles::is_fresh_repository(const std::string& git) const {
+  const auto known = fresh_.find(git);
+  if (known == fresh_.end()) return false;
+  const Result<std::string> config = view_.read(join_path(git, "config"), kLargestConfig);
+  return config ? sha256(*config) == known->second : config.error().code == ENOENT;
 }
 
 bool GitFiles::may_write(const Place& place, const Judgement& judgement, mode_t type) const {
   if (!judgement.is_built_in || judgement.pattern != ".git/hooks") return false;
   const std::string folder = parent_path(place.path);
-  if (type == S_IFDIR) return fresh_.contains(folder);
-  return type == S_IFREG && place.path.ends_with(".sample") && fresh_.contains(parent_path(folder));
+  if (type == S_IFDIR) return is_fresh_repository(folder);
+  return type == S_IFREG && place.path.ends_with(".sample") && is_fresh_repository(parent_path(folder));
 }
 
 bool GitFiles::is_commondir(const Place& place, const Judgement& judgement) {
@@ -78,7 +87,7 @@ bool GitFiles::may_remove(const Place& place, const Judgement& judgement) {
 bool GitFiles::may_set_mode(const Place& place, const Judgement& judgement) const {
   return may_write(place, judgement, place.type()) ||
          (judgement.is_built_in && judgement.pattern == ".git/config" &&
-          fresh_.contains(parent_path(place.path)));
+          is_fresh_repository(parent_path(place.path)));
 }
 
 Result<bool> GitFiles::replace_config(const Place& from, const Place& to, const Judgement& judgement) {
@@ -88,10 +97,11 @@ Result<bool> GitFiles::replace_config(const Place& from, const Place& to, const 
     return false;
   const Result<std::string> before = to.status ? view_.read(to.path, kLargestConfig) : "";
   const Result<std::string> after = view_.read(from.path, kLargestConfig);
-  const Repository repository = fresh_.contains(git) ? Repository::fresh : Repository::existing;
+  const Repository repository = is_fresh_repository(git) ? Repository::fresh : Repository::existing;
   if (!before || !after || !is_harmless_config_change(*before, *after, repository)) return false;
   // A copy, since the server may still have the lock file open.
   TRY(writer_.install(to, *after, from.status.value().st_mode));
+  if (repository == Repository::fresh) fresh_[git] = sha256(*after);
   writer_.record([&](auto& recorder) { recorder.will_change(from.path); });
   ::unlinkat(from.folder.get(), from.name.c_str(), 0);
   return true;
@@ -115,18 +125,24 @@ std::optional<Fd> GitFiles::open_pointer(const Place& place, const Judgement& ju
   return *std::move(for_git);
 }
 
-bool GitFiles::is_safe_pointer(const std::string& path, std::string_view content) {
+// The folders on the way to the repository must stay what they are, or one could become a symlink to a folder
+// where no guard holds. They do, in every sandbox, as long as they hold a config that nobody may remove.
+bool GitFiles::accept_pointer(const std::string& path, std::string_view content) {
   if (file_name(path) == "commondir") return content == "../..\n";
   constexpr std::string_view kStart = "gitdir: ";
   if (!content.starts_with(kStart)) return false;
-  const std::string_view text = content.substr(kStart.size(), content.size() - kStart.size() - 1);
-  // The last three names decide which guards hold there, so they must be written out.
-  const std::string written = join_path(parent_path(path), text);
-  if (visible(text) != text || trim(text) != text || !is_folded("/" + std::string(file_name(written))) ||
-      !written.ends_with(fmt::format("/.git/worktrees/{}", file_name(written))))
-    return false;
-  const Result<Resolved> own = resolve(written, LastLink::follow, nullptr);
-  return own && own->links.empty() && is_open_repository(parent_path(parent_path(own->path)));
+  std::string_view text = content.substr(kStart.size(), content.size() - kStart.size() - 1);
+  if (visible(text) != text || trim(text) != text) return false;
+  std::string start = parent_path(path);
+  for (; text.starts_with("../"); text.remove_prefix(3)) start = parent_path(start);
+  const std::string own = join_path(start, text);
+  const std::string git = parent_path(parent_path(own));
+  if (!is_folded(own) || file_name(parent_path(own)) != "worktrees" || !is_open_repository(git)) return false;
+  const Result<struct stat> folder = view_.status_of(own);
+  const std::string config = join_path(git, "config");
+  if (!folder || !S_ISDIR(folder->st_mode) || !view_.status_of(config)) return false;
+  fresh_.erase(git);
+  return true;
 }
 
 void GitFiles::settle() {
@@ -139,7 +155,7 @@ void GitFiles::settle() {
     if (content && !content->ends_with('\n')) return false;
     const Turn turn = writer_.take_turn(Turn::Kind::alone);
     const Result<Place> place = writer_.place_at({.path = path});
-    if (!content || !place || place->status || !is_safe_pointer(path, *content) ||
+    if (!content || !place || place->status || !accept_pointer(path, *content) ||
         !writer_.install(*place, *content, status.st_mode))
       reporter_.add({FileRefusal::Act::change, path});
     return true;

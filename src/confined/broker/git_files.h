@@ -28,7 +28,7 @@ class GitFiles {
   void note_new_folder(const std::string& path);
   void note_removal(const std::string& path);
   void note_move(const std::string& from, const std::string& to);
-  bool is_fresh_repository(const std::string& git) const { return fresh_.contains(git); }
+  bool is_fresh_repository(const std::string& git) const;
 
   // The folder of hooks in a fresh repository, and the samples in it, which git never runs.
   bool may_write(const Place& place, const Judgement& judgement, mode_t type) const;
@@ -50,14 +50,14 @@ class GitFiles {
  private:
   bool is_open_repository(const std::string& git);
   bool is_commondir(const Place& place, const Judgement& judgement);
-  bool is_safe_pointer(const std::string& path, std::string_view content);
+  bool accept_pointer(const std::string& path, std::string_view content);
   std::optional<std::string> index_of(const std::string& work_tree);
 
   SandboxView& view_;
   FileGuards& guards_;
   GrantWriter& writer_;
   Reporter& reporter_;
-  std::set<std::string> fresh_;
+  std::map<std::string, std::string> fresh_;  // The digest of the config that was last checked for each.
   std::map<std::string, Fd> pointers_;
   std::map<std::string, std::set<std::string>> wrong_indexes_;  // For each hidden file, their digests.
 };

@@ -11,6 +11,12 @@
 
 namespace bulkhead::broker {
 
+namespace {
+
+constexpr size_t kMostHeld = 256;
+
+}  // namespace
+
 Result<Fd> make_stand_in(std::string_view content, mode_t mode) {
   Fd file(::memfd_create("bulkhead-stand-in", MFD_CLOEXEC));
   if (!file || ::fchmod(file.get(), (mode & 0777) | 0600) != 0) return fail_with(errno);
@@ -47,7 +53,6 @@ void HeldWrites::refuse(const std::string& path, const Reason& reason) {
 }
 
 Result<Answer> HeldWrites::keep(const Place& place, Held held) {
-  constexpr size_t kMostHeld = 256;
   if (held_.size() >= kMostHeld && !held_.contains(place.path) && !held.is_folder) report();
   if (!held.reason.is_asked && !held.is_folder) refuse(place.path, held.reason);
   held_.insert_or_assign(place.path, std::move(held));
@@ -86,6 +91,8 @@ Result<Answer> HeldWrites::remove(const Place& place, const Reason& reason) {
 }
 
 Result<Answer> HeldWrites::make_folder(const Place& place, const Reason& reason) {
+  if (held_.size() >= 2 * kMostHeld)
+    return reporter_.refuse(FileRefusal::Act::change, place.path, reason.judgement);
   // Programs enter a folder that they have made. An empty one does no harm, and report() removes it.
   if (reason.is_asked && ::mkdirat(TRY(place.parent()), place.name.c_str(), 0700) != 0)
     return fail_with(errno);

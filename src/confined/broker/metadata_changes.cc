@@ -53,12 +53,8 @@ Result<Answer> apply_change(Parts& parts, const Place& place, const FileCall& ca
   // By descriptor, since few of these calls can be told not to follow a symlink that has just been put there.
   const Fd file = TRY(parts.view.open_writable(place.path, O_PATH | O_NOFOLLOW));
   const std::string path = SandboxView::path_for(file.get());
-  parts.writer.record([&](auto& recorder) {
-    call.op == Op::truncate ? recorder.will_write(place.path) : recorder.will_change_mode(place.path);
-  });
+  parts.writer.record([&](auto& recorder) { recorder.will_change_mode(place.path); });
   switch (call.op) {
-    case Op::truncate:
-      return answer_from(::truncate(path.c_str(), static_cast<off_t>(call.rest[0])));
     case Op::set_mode:
       if (place.type() == S_IFLNK) return fail_with(EOPNOTSUPP);
       return answer_from(
@@ -93,7 +89,7 @@ Result<Answer> change_metadata_for(Parts& parts, const FileCall& call, const Cal
       is_descriptor || (call.flags & AT_SYMLINK_NOFOLLOW) != 0 ? LastLink::keep : LastLink::follow;
   const std::optional<Place> place = parts.writer.locate(call.name, last, thread);
   if (!place || (is_descriptor && !needs_broker(*place, call.name.descriptor, thread))) return pass_on();
-  if (parts.held.has_file(place->path) && call.op != FileCall::Op::truncate) {
+  if (parts.held.has_file(place->path)) {
     if (call.op == FileCall::Op::set_mode)
       return parts.held.set_mode(place->path, static_cast<mode_t>(call.rest[0]));
     return Answer();
@@ -101,8 +97,7 @@ Result<Answer> change_metadata_for(Parts& parts, const FileCall& call, const Cal
   if (!place->status) return pass_on();
 
   const Judgement judgement = judge_existing(parts, *place);
-  const bool is_excepted = call.op != FileCall::Op::truncate &&
-                           (judgement.is_packaged || parts.git.may_set_mode(*place, judgement));
+  const bool is_excepted = judgement.is_packaged || parts.git.may_set_mode(*place, judgement);
   if (!judgement.is_free() && !is_excepted)
     return parts.reporter.refuse(FileRefusal::Act::change, place->path, judgement);
   return apply_change(parts, *place, call, thread);

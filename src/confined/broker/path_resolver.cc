@@ -38,12 +38,29 @@ class Walk {
   Result<> step(const std::string& name);
   Result<std::string> text_of(const std::string& link);
   Result<std::string> name_of_open_file(const std::string& link);
+  Result<Fd> held_open(const std::string& link) const;
 
   std::string rest_;  // Empty, or starts with a slash.
   const LastLink last_;
   const CallingThread* thread_;
   Resolved found_;  // Its path is empty for the root.
 };
+
+// A deleted file has no name to be judged by. So it is given only to a caller that has opened it before, and
+// not to one that has only named it with O_PATH, which needs no permission.
+Result<Fd> Walk::held_open(const std::string& link) const {
+  const std::optional<int64_t> number = parse_integer(file_name(link));
+  if (thread_ == nullptr || !number || !is_within(link, found_.own_proc)) return fail_with(EACCES);
+  Fd file = TRY(thread_->copy_of(static_cast<int>(*number)));
+  struct stat status{};
+  if ((::fcntl(file.get(), F_GETFL) & O_PATH) != 0 || ::fstat(file.get(), &status) != 0 ||
+      !S_ISREG(status.st_mode))
+    return fail_with(EACCES);
+  // Another thread may have put a file that has a name under the same number.
+  const std::string name = TRY(sandbox::read_link_at(AT_FDCWD, SandboxView::path_for(file.get())));
+  if (!name.ends_with(" (deleted)")) return fail_with(EACCES);
+  return file;
+}
 
 Result<std::string> Walk::name_of_open_file(const std::string& link) {
   Fd file;
@@ -62,9 +79,8 @@ Result<std::string> Walk::name_of_open_file(const std::string& link) {
     return name;
   if (S_ISDIR(opened.st_mode)) return fail_with(ENOENT);
   if (!rest_.empty()) return fail_with(ENOTDIR);
-  // A file that is still linked somewhere has a name that cannot be judged.
-  if (S_ISREG(opened.st_mode) && opened.st_nlink > 0 && !name.ends_with(" (deleted)"))
-    return fail_with(EACCES);
+  if (S_ISREG(opened.st_mode) && !name.starts_with("/memfd:") && !link.ends_with("/exe"))
+    file = TRY(held_open(link));
   found_.nameless = std::move(file);
   if (name.ends_with(" (deleted)")) name.resize(name.rfind(' '));
   return name;

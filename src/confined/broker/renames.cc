@@ -126,13 +126,15 @@ Result<Answer> rename_for(Parts& parts, const FileCall& call, const CallingThrea
   if (!parts.held.seems_to_exist(*from) || (exchanges && !to->status)) return fail_with(ENOENT);
   if (call.flags == RENAME_NOREPLACE && parts.held.seems_to_exist(*to)) return fail_with(EEXIST);
 
-  const Judgement replaced = parts.guards.judge_path(to->path, from->type() == S_IFDIR);
+  const Judgement replaced = judge_loss(parts, *to, from->type() == S_IFDIR);
   if (!replaced.is_free() && !replaced.is_packaged && !exchanges && from->type() != S_IFDIR) {
     if (TRY(parts.git.replace_config(*from, *to, replaced))) return Answer();
     if (const auto reason = parts.held.reason_to_hold(*to, replaced, thread))
       return hold_save(parts, *from, *to, *reason);
   }
   TRY(check_tree_move(parts, *from, *to));
+  if (!replaced.is_free() && !replaced.is_packaged)
+    return parts.reporter.refuse(FileRefusal::Act::change, to->path, replaced);
   if (exchanges) TRY(check_tree_move(parts, *to, *from));
 
   const int folder = TRY(to->parent());

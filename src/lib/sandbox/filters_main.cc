@@ -90,7 +90,7 @@ constexpr const char* kBrokered = R"(
 // What the broker itself needs for that, and for keeping what it replaces.
 constexpr const char* kBrokering = R"(
   openat mkdirat mknodat unlinkat renameat renameat2 linkat symlinkat fchmod fchmodat fchownat utimensat
-  setxattr removexattr truncate bind fchdir umask fstatfs tee sendfile copy_file_range fallocate memfd_create fcntl
+  setxattr removexattr bind fchdir umask fstatfs tee sendfile copy_file_range fallocate memfd_create fcntl
   process_vm_readv pidfd_open pidfd_getfd capset openat2 getcpu sched_setaffinity)";
 
 // Newer than libseccomp's table. From 424 on, numbers are the same on every architecture.
@@ -265,6 +265,8 @@ void save_brokered(const std::string& path, Observing observing, bool reports_li
   // What a broker opens would get past a program's own Landlock rules. So the program is told that it has
   // none.
   filter.add(SCMP_ACT_ERRNO(EOPNOTSUPP), "landlock_create_ruleset");
+  // A lease would keep the broker from copying a file for undo.
+  filter.add(SCMP_ACT_ERRNO(EINVAL), "fcntl", {masked(1, 0xffffffff, F_SETLEASE)});
 
   const bool observes = observing != Observing::no;
   for (const auto& [call, flags] : {std::pair{"open", 1U}, {"openat", 2U}}) {

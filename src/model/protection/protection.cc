@@ -17,7 +17,7 @@ constexpr std::string_view kProtected[] = {
     // What is listed within .git stays guarded when .git itself is unprotected.
     ".git", ".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir", ".git/modules",
     ".git/worktrees/*/commondir", ".git/worktrees/*/config.worktree", ".git/worktrees/*/config",
-    ".git/worktrees/*/hooks",
+    ".git/worktrees/*/hooks", ".git/worktrees/*/modules",
     ".gitconfig", ".config/git", ".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".hg",
     // AI clients and editors.
     ".mcp.json", ".claude", ".claude.json", ".codex", ".cursor", ".gemini", ".windsurf", ".cline", ".roo", ".zed",
@@ -132,6 +132,11 @@ Standing standing_below(const Protection& protection, std::string_view root, std
     end = std::min(path.find('/', end + 1), path.size());
     const auto own = own_standing(protection, path.substr(0, end));
     if (!own) continue;
+    // `unprotect = [".git"]` means repositories, and not a folder of that name inside a protected one.
+    if (own->level == Level::free && standing.level != Level::free &&
+        (std::ranges::count(kProtected, own->pattern) > 0 || std::ranges::count(kHidden, own->pattern) > 0) &&
+        !is_within(own->pattern, standing.pattern))
+      continue;
     if (own->level != Level::free && is_built_in(protection, *own)) {
       const bool is_virtualenv = own->level == Level::hidden && (end < path.size() || is_folder);
       const bool is_of_git = own->pattern == ".git" || own->pattern.starts_with(".git/");
