@@ -254,3 +254,10 @@ test("hooks, settings that run programs, commondir and a planted .git stay refus
   );
   assert.deepEqual(await planted(COMMITS), []);
 });
+
+test("a stash that would change a protected file fails, and is kept", async (t) => {
+  const world = await cloned(t);
+  await world.outside(`echo mine >${SETTINGS}; git stash -q`);
+  assert.match(await world.refusal(COMMITS, ["git", "stash", "pop"]), /^[1-9]/);
+  assert.equal(await world.outside(`cat ${SETTINGS}; git reset -q; git stash pop -q; cat ${SETTINGS}`), "one\nmine");
+});

@@ -191,3 +191,12 @@ test("Claude Code, which shows two lines of a form, gets none, and its model get
   await succeed(world, ["approve", idIn(model.results.at(-1)), "--yes"]);
   assert.equal(world.read(path), "seen");
 });
+
+test("a call can enter the protected folders that it makes, and only a yes leaves them", async (t) => {
+  for (const answer of ["no", "once"]) {
+    const { world, shell } = await setUp(t, { answer: () => answer, server: commands });
+    await shell("mkdir -p .claude/commands && cd .claude/commands && echo text >one.md");
+    const made = answer === "once" ? [".claude", ".claude/commands", ".claude/commands/one.md"] : [];
+    assert.deepEqual(fs.readdirSync(world.project, { recursive: true }), made);
+  }
+});

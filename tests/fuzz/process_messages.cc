@@ -9,6 +9,7 @@
 
 #include "lib/ipc/wire.h"
 #include "lib/sandbox/contain.h"
+#include "model/broker/broker_messages.h"
 #include "model/egress/egress_orders.h"
 #include "model/journal/handout.h"
 #include "model/manifests/manifest_records.h"
@@ -76,7 +77,7 @@ constexpr auto kReceivers =
                  manifests::ScriptNeeds, auth::SpawnRequest, auth::FetchRequest, auth::FetchAnswer,
                  auth::AuthorizationResponse, auth::RedirectVerdict, remote::BridgeHello,
                  remote::BridgeTarget, remote::TokenQuestion, remote::Access, probe::ProberRequest,
-                 probe::NetworkReport, egress::Order, PolicySnapshot>;
+                 probe::NetworkReport, egress::Order, PolicySnapshot, broker::Report, broker::Request>;
 
 }  // namespace
 
