@@ -16,6 +16,9 @@ namespace {
 Result<> check_move(Parts& parts, const std::string& from, const std::string& to, mode_t type) {
   const Judgement leaving = parts.guards.judge_path(from, type == S_IFDIR);
   const Judgement arriving = parts.guards.judge_arrival(to, type);
+  // Undo takes nothing from a hidden name.
+  if (arriving.is_packaged && leaving.is_free())
+    parts.writer.record([&](auto& recorder) { recorder.will_change(from); });
   if (arriving.is_packaged && (leaving.is_packaged || leaving.is_free())) return {};
   if (!leaving.is_free()) return parts.reporter.refuse(FileRefusal::Act::change, from, leaving);
   if (!arriving.is_free()) return parts.reporter.refuse(FileRefusal::Act::change, to, arriving);

@@ -135,7 +135,7 @@ bool add_record(SetLog& log, Record& next) {
                    return true;
                  },
                  [&](record::Content& content) {
-                   log.contents.emplace(content.of, content.kept);
+                   log.contents.insert_or_assign(content.of, content.kept);
                    return content.kept.offset <= INT64_MAX / 2 && content.kept.size <= INT64_MAX / 2;
                  },
                  [&](record::ContentLost& lost) {

@@ -15,7 +15,7 @@
 //
 //   N.log    kLogStart, then records: a type byte, the length of the rest, and fields. Numbers are LEB128.
 //   N.pack   The content of small files, end to end.
-//   N.K      The content of one large file, for K from 1.
+//   N.K      The content of one large file, for K from 1, or what was still needed of a pack that is gone.
 //
 // Records are only appended, each before the change that it describes. A log may therefore end anywhere.
 namespace bulkhead::changes {
@@ -29,7 +29,7 @@ std::string content_name(uint64_t set, uint64_t large);  // The pack, if `large`
 // Where a file's content is kept.
 struct Kept {
   uint64_t large = 0;   // The K of N.K, or zero for the pack.
-  uint64_t offset = 0;  // In the pack.
+  uint64_t offset = 0;  // In that file.
   uint64_t size = 0;
 };
 
@@ -46,6 +46,7 @@ struct Before {
   std::string path;
   State state;
 };
+// A later one for the same version replaces an earlier one.
 struct Content {
   Stamp of;
   Kept kept;

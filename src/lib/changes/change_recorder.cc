@@ -14,6 +14,7 @@
 #include "lib/base/paths.h"
 #include "lib/changes/path_survey.h"
 #include "lib/changes/set_writer.h"
+#include "lib/changes/store_usage.h"
 
 namespace bulkhead::changes {
 namespace {
@@ -28,7 +29,6 @@ constexpr size_t kUsualSetMemory = size_t{48} << 20;
 constexpr size_t kMostSetMemory = size_t{256} << 20;
 constexpr size_t kMemoryOfAPath = 400;
 constexpr size_t kMostOwnVersions = 500'000;
-constexpr size_t kMostOpenFiles = 1024;
 constexpr size_t kMostExamples = 16;
 
 uint64_t version_key(const State& state) {
@@ -50,7 +50,8 @@ struct OldFile {
   uint64_t kept_at = 0;
   bool is_retimed = false;  // Its mtime may have been set.
   bool is_altered = false;  // It has other names, and may have been changed in place.
-  bool is_needed = false;   // One of its names differs at the seal.
+  bool is_needed = false;   // One of its names has lost this content by the seal.
+  bool lives_on = false;    // Its content outlasts that, under another name.
 
   bool is_pending() const { return !kept && !lost; }
 };
@@ -124,7 +125,9 @@ struct Recorder::Parts {
   }
 
   Claim claim_of(const State& state) const {
-    if (state.is(Kind::absent) || own_versions.contains(version_key(state))) return Claim::own;
+    if (state.is(Kind::absent) || own_versions.contains(version_key(state)) ||
+        copied_survivors.contains(state.stamp.file))
+      return Claim::own;
     const uint64_t born = state.stamp.file.born != 0 ? state.stamp.file.born : state.stamp.changed;
     return born + kYoungAge > unix_nanoseconds() ? Claim::young : Claim::settled;
   }
@@ -203,6 +206,7 @@ struct Recorder::Parts {
     OldFile* file = find(now);
     if (file == nullptr || !file->is_pending()) return;
     file->kept_at = unix_nanoseconds();
+    file->lives_on = now->links > 1;
     if (now->stamp.size == 0) return settle(*file, Kept{});
     if (!content) content = open(path, kReadFlags);
     if (!content) return settle(*file, std::unexpected(Why::unreadable));
@@ -225,9 +229,17 @@ struct Recorder::Parts {
     return *entry;
   }
 
-  void alter(const std::string& path) {
-    OldFile* file = has_linked_files ? find(look(path)) : nullptr;
+  // What is at `path` is about to be changed in place. Returns it, if it has other names.
+  std::optional<FileId> alter(const std::string& path) {
+    const auto now = has_linked_files ? look(path) : std::nullopt;
+    OldFile* file = find(now);
     if (file != nullptr && file->first->before->links > 1) file->is_altered = true;
+    return now && now->is(Kind::file) && now->links > 1 ? std::optional(now->stamp.file) : std::nullopt;
+  }
+
+  void open_for_writing(const std::string& path) {
+    lose(path).is_written = true;
+    if (const auto file = alter(path)) written_links.insert(*file);
   }
 
   // `from` gets the name `to`. Returns whether it is a folder whose contents are recorded under either name.
@@ -312,15 +324,16 @@ struct Recorder::Parts {
   bool conclude(TouchedPath& entry, PathSurvey& survey, std::vector<StillOpen>& still_open) {
     PathRecord change{.before = entry.before.value_or(State()), .after = survey.look(entry.path)};
     const bool is_file = change.after && change.after->is(Kind::file);
-    const OldFile* source = nullptr;
+    OldFile* source = nullptr;
     if (is_file) {
       const Stamp& now = change.after->stamp;
-      const OldFile* moved = find(change.after);
+      OldFile* moved = find(change.after);
       // A moved file that was not copied can be found only by this record, even if it replaced its equal.
       if (moved != nullptr && !moved->kept && has_content_of(moved, now, survey)) source = moved;
       if (source == nullptr && has_content_of(entry.file, now, survey)) source = entry.file;
       if (source == nullptr && moved != entry.file && has_content_of(moved, now, survey)) source = moved;
       if (source != nullptr) change.same_as = source->first->before->stamp;
+      if (moved != nullptr && moved != entry.file) moved->lives_on = true;
     }
     const bool is_own =
         is_file ? source == nullptr || source->claim == Claim::own : change.before.is(Kind::absent);
@@ -328,11 +341,10 @@ struct Recorder::Parts {
       own_versions.insert(version_key(*change.after));
     const bool differs = !entry.before || change.differs();
     // Where the kernel does not tell, a file counts as open for as long as it keeps changing.
-    if (is_file && entry.is_written && still_open.size() < kMostOpenFiles &&
-        has_writer(survey.content()).value_or(differs))
+    if (is_file && entry.is_written && has_writer(survey.content()).value_or(differs))
       still_open.push_back({.path = entry.path, .stamp = change.after->stamp});
 
-    if (differs && entry.file != nullptr) entry.file->is_needed = true;
+    if (entry.file != nullptr && !change.keeps_content()) entry.file->is_needed = true;
     if (!entry.index) {
       if (differs) miss(entry.path, entry.unrecorded);
       return differs;
@@ -347,9 +359,15 @@ struct Recorder::Parts {
     return differs || is_restamped;
   }
 
-  // A change in place is one to each of a file's names.
+  // A change in place is one to each of a file's names. A file that has lost the name by which it was opened
+  // may still be written, and is from now on followed by the others.
   void add_other_names() {
+    for (const TouchedPath& entry : touched) {
+      const auto now = entry.is_written && !written_links.empty() ? look(entry.path) : std::nullopt;
+      if (now) written_links.erase(now->stamp.file);
+    }
     std::set<uint64_t> inodes;
+    for (const FileId& file : written_links) inodes.insert(file.inode);
     for (const OldFile& file : files) {
       if (!file.is_altered) continue;
       const State& before = *file.first->before;
@@ -363,7 +381,31 @@ struct Recorder::Parts {
       const auto now = look(path);
       const OldFile* file = find(now);
       if (file != nullptr && file->is_altered && find(path) == nullptr) note(add(path, now), file->claim);
+      if (now && written_links.contains(now->stamp.file)) touch(path).is_written = true;
     }
+  }
+
+  // Copies of small files that did not change would take up room under the claim of the user's files. If they
+  // are many, the others move to a file of their own. Returns whether the pack can go once `records` is
+  // written.
+  bool repack() {
+    std::vector<OldFile*> needed;
+    uint64_t unneeded_bytes = 0;
+    uint64_t users_bytes = 0;
+    for (OldFile& file : files) {
+      if (!file.kept || file.kept->large != 0 || file.kept->size == 0) continue;
+      if (file.is_needed) needed.push_back(&file);
+      if (!file.is_needed) unneeded_bytes += file.kept->size;
+      if (file.is_needed && file.claim != Claim::own) users_bytes += file.kept->size;
+    }
+    if (unneeded_bytes <= kStoreBlock + (users_bytes / 8)) return false;
+    std::vector<Kept> contents;
+    contents.reserve(needed.size());
+    for (const OldFile* file : needed) contents.push_back(file->kept.value());
+    if (!writer.copy_from_pack(contents)) return false;
+    for (size_t at = 0; at < needed.size(); ++at)
+      append_record(records, record::Content{needed[at]->first->before->stamp, contents[at]});
+    return true;
   }
 
   void end_set() {
@@ -382,9 +424,12 @@ struct Recorder::Parts {
     }
     for (const OldFile& file : files) {
       if (!file.is_needed && file.kept && file.kept->large != 0) writer.drop(*file.kept);
+      if (file.is_needed && file.lives_on && !file.is_pending() && copied_survivors.size() < kMostOwnVersions)
+        copied_survivors.insert(file.first->before->stamp.file);
     }
     const uint64_t ended = writer.number();
     if (is_worth_storing) {
+      const bool is_repacked = repack();
       ending.time = unix_nanoseconds();
       ending.skipped.assign(skipped.begin(), skipped.end());
       append_record(records, std::move(ending));
@@ -392,7 +437,7 @@ struct Recorder::Parts {
       const bool is_owed = writer.has_log() || std::ranges::any_of(files, [](const OldFile& file) {
                              return file.lost && file.is_needed && file.claim != Claim::own;
                            });
-      std::ignore = append(is_owed ? Claim::report : Claim::own);
+      if (append(is_owed ? Claim::report : Claim::own) && is_repacked) writer.drop_pack();
       writer.finish();
     } else {
       writer.discard();
@@ -405,6 +450,7 @@ struct Recorder::Parts {
   void forget_set() {
     by_path = {};
     by_id.clear();
+    written_links.clear();
     touched.clear();
     files.clear();
     skipped.clear();
@@ -419,7 +465,6 @@ struct Recorder::Parts {
     for (const StillOpen& open_file : std::exchange(carried, {})) {
       const auto now = look(open_file.path);
       TouchedPath& entry = add(open_file.path, now);
-      entry.is_written = true;
       if (open_file.unchanged) {
         const auto kept = writer.take_over(carried_from, *open_file.unchanged);
         if (kept && entry.file != nullptr && entry.file->is_pending() && now->stamp == open_file.stamp) {
@@ -429,9 +474,9 @@ struct Recorder::Parts {
           writer.drop(*kept);
         }
       }
-      lose(open_file.path);
-      alter(open_file.path);
+      open_for_writing(open_file.path);
     }
+    memory = 0;  // Ending the set would free none of this.
   }
 
   SetWriter writer;
@@ -440,6 +485,8 @@ struct Recorder::Parts {
   std::vector<Cause> causes;
   std::string last_recorded_folder = "-";
   std::unordered_set<uint64_t> own_versions;
+  // Files that outlasted a change for which they were copied. A sandbox could have them copied without end.
+  std::set<FileId> copied_survivors;
   uint64_t failures = 0;
   std::vector<StillOpen> carried;
   uint64_t carried_from = 0;
@@ -455,6 +502,7 @@ struct Recorder::Parts {
   std::deque<OldFile> files;
   std::unordered_map<std::string_view, TouchedPath*> by_path;
   std::map<FileId, OldFile*> by_id;
+  std::set<FileId> written_links;  // Files with several names that were opened for writing.
   std::set<std::string, std::less<>> skipped;
   record::Ended ending;
   std::string records;  // Not yet written.
@@ -502,8 +550,7 @@ void Recorder::will_write(const std::string& path) {
     if (!now || !now->is(Kind::file) || now->links < 2) return;
   }
   parts_->prepare();
-  parts_->lose(path).is_written = true;
-  parts_->alter(path);
+  parts_->open_for_writing(path);
 }
 
 void Recorder::will_change_mode(const std::string& path) {
@@ -520,7 +567,9 @@ void Recorder::will_change_mode(const std::string& path) {
 void Recorder::will_link(const std::string& from, const std::string& to) {
   const bool is_source_recorded = parts_->place_of(from) == Parts::Place::recorded;
   const bool is_target_recorded = parts_->place_of(to) == Parts::Place::recorded;
-  if (is_source_recorded || is_target_recorded) parts_->prepare();
+  if (!is_source_recorded && !is_target_recorded) return;
+  parts_->prepare();
+  parts_->has_linked_files = true;
   bool is_written = true;
   if (is_source_recorded) {
     TouchedPath& source = parts_->touch(from);

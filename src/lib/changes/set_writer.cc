@@ -120,6 +120,29 @@ SetWriter::Outcome<Kept> SetWriter::take_over(uint64_t set, const Kept& kept) {
   return moved;
 }
 
+bool SetWriter::copy_from_pack(std::span<Kept> contents) {
+  const Kept whole{.large = ++large_files_};
+  const std::string name = content_name(number_, whole.large);
+  Fd copy;
+  uint64_t size = 0;
+  for (Kept& kept : contents) {
+    buffer_.resize(kept.size);
+    if (!read_at(pack_.get(), kept.offset, buffer_) || buffer_.size() != kept.size ||
+        !append_to(copy, name, size, buffer_)) {
+      drop(whole);
+      return false;
+    }
+    kept = {.large = whole.large, .offset = size - kept.size, .size = kept.size};
+  }
+  return true;
+}
+
+void SetWriter::drop_pack() {
+  if (pack_ && ::unlinkat(folder_.get(), content_name(number_, 0).c_str(), 0) == 0)
+    unshared_ -= static_cast<int64_t>(pack_size_ + kStoreBlock);
+  pack_.close();
+}
+
 void SetWriter::finish() {
   share_count();
   log_.close();
@@ -131,8 +154,7 @@ void SetWriter::finish() {
 void SetWriter::discard() {
   if (log_ && ::unlinkat(folder_.get(), log_name(number_).c_str(), 0) == 0)
     unshared_ -= static_cast<int64_t>(log_size_ + kStoreBlock);
-  if (pack_ && ::unlinkat(folder_.get(), content_name(number_, 0).c_str(), 0) == 0)
-    unshared_ -= static_cast<int64_t>(pack_size_ + kStoreBlock);
+  drop_pack();
   finish();
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <expected>
+#include <span>
 #include <string>
 
 #include "lib/base/fd.h"
@@ -37,6 +38,10 @@ class SetWriter {
   // For the content of a large file that has not changed: removes it, or takes it from the set before.
   void drop(const Kept& kept);
   Outcome<Kept> take_over(uint64_t set, const Kept& kept);
+
+  // Copies these parts of the pack, end to end, to a file of their own, and updates them. False if it cannot.
+  bool copy_from_pack(std::span<Kept> contents);
+  void drop_pack();
 
   // Both begin the next set. Large files must have been dropped or be taken over, if it is discarded.
   void finish();

@@ -33,20 +33,24 @@ std::string seen_of(const State& live) {
                      stamp.size, stamp.modified, stamp.changed);
 }
 
-// Whether a symlink or a moved folder at `path` would decide what a guarded path leads to.
-bool stands_above_a_guard(const plan::Protection& protection, const std::string& path) {
-  const auto is_above = [&](std::string_view pattern) {
+// Whether a pattern of several names passes through `path`.
+template <typename Patterns>
+bool stands_above_any(const Patterns& patterns, const std::string& path) {
+  return std::ranges::any_of(patterns, [&](std::string_view pattern) {
     if (pattern.starts_with('/')) return is_within(pattern, path);
     for (size_t slash = 0; (slash = pattern.find('/', slash + 1)) != std::string_view::npos;) {
       if (glob_matches(fmt::format("*/{}", pattern.substr(0, slash)), path)) return true;
     }
     return false;
-  };
-  return std::ranges::any_of(plan::built_in_patterns(), is_above) ||
-         std::ranges::any_of(
-             std::array{&protection.protect, &protection.hide, &protection.credentials,
-                        &protection.secret_files},
-             [&](const Strings* patterns) { return std::ranges::any_of(*patterns, is_above); });
+  });
+}
+
+// Whether a symlink or a moved folder at `path` would decide what a guarded path leads to.
+bool stands_above_a_guard(const plan::Protection& protection, const std::string& path) {
+  return stands_above_any(plan::built_in_patterns(), path) ||
+         std::ranges::any_of(std::array{&protection.protect, &protection.hide, &protection.credentials,
+                                        &protection.secret_files},
+                             [&](const Strings* patterns) { return stands_above_any(*patterns, path); });
 }
 
 bool is_protected(const Task& task) {
@@ -66,6 +70,25 @@ bool is_movable_whole(const Task& task) {
   return changes::is_skipped_name(recording.file.skipped, file_name(task.step.path)) &&
          recording.standing_of(task.step.path, true).level == plan::Standing::Level::free &&
          !stands_above_a_guard(protection, task.step.path);
+}
+
+bool is_packaged(const Task& folder, std::string_view below) {
+  std::string_view nearest;
+  for (const std::string& root : folder.span->recording().origin().roots) {
+    if (is_within(folder.step.path, root) && root.size() > nearest.size()) nearest = root;
+  }
+  return plan::is_in_package(nearest, folder.step.path + std::string(below));
+}
+
+// Nobody is shown what a skipped folder holds, so no name that was free in it may be protected after the
+// move.
+bool may_move_whole(const Task& from, const Task& to) {
+  const auto leaves_package = [&](std::string_view below) {
+    return is_packaged(from, below) && !is_packaged(to, below);
+  };
+  return is_movable_whole(from) && is_movable_whole(to) && !leaves_package("/name") &&
+         !leaves_package("/folder/name") &&
+         !stands_above_any(from.span->recording().origin().protection.unprotect, from.step.path);
 }
 
 // What an undo leaves when it is killed while it writes in place.
@@ -199,7 +222,7 @@ void Planner::find_source(Task& task, const std::multimap<changes::FileId, const
     const Task& candidate = *other->second;
     if (&candidate == &task || candidate.live.kind != task.target.kind) continue;
     if (task.target.is(Kind::folder)) {
-      if (candidate.target.is(Kind::absent) && is_movable_whole(task) && is_movable_whole(candidate))
+      if (candidate.target.is(Kind::absent) && may_move_whole(candidate, task))
         take(candidate.step.path, candidate.live);
     } else if (task.trace->matches(candidate.step.path, candidate.live) ||
                (!task.trace->stored && !task.trace->is_lost)) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
 
 #include "host/changes/change_retention.h"
 #include "host/changes/stored_sets.h"
@@ -450,6 +451,88 @@ TEST_F(Undo, JunkNeitherPushesOutNorCrowdsOutTheUsersFiles) {
   tidy_after(25);
   EXPECT_LE(stored(), policy.undo.max_size / 2);
   EXPECT_LT(changes::read_usage(recording->usage()) - stored(), 50'000);
+}
+
+TEST_F(Undo, CopiesOfFilesThatLoseNothingDoNotCrowdOutTheUsersFiles) {
+  policy.undo.max_size = 4 << 20;
+  const std::string bytes(100'000, 'p');
+  const std::vector<std::function<void(const std::string&, int)>> tricks = {
+      [&](const std::string& name, int) { open(name, O_RDWR); },
+      [&](const std::string& name, int round) { open(name, O_RDWR) && chmod(name, 0600 + (round % 2)); },
+      [&](const std::string& name, int) { remove(name + "-too") || link(name, name + "-too"); },
+      [&](const std::string& name, int round) {
+        const std::string from = round == 0 ? name : fmt::format("{}-{}", name, round);
+        open(from, O_RDWR) && move(from, fmt::format("{}-{}", name, round + 1));
+      }};
+  for (size_t trick = 0; trick < tricks.size(); ++trick) {
+    const std::string name = std::to_string(trick);
+    put(name, bytes);
+    put("victim", bytes);
+    for (int round = 0; round < 80; ++round) {
+      call([&] {
+        tricks[trick](name, round);
+        write("junk", std::to_string(round));
+      });
+    }
+    call([&] { remove("victim"); });
+    EXPECT_EQ(sealed->lost, 0) << trick;
+    stop();
+    std::filesystem::remove_all(changes::store_folder(folders));
+  }
+}
+
+TEST_F(Undo, WhatIsNeededOutlivesTheCopiesOfUnchangedFiles) {
+  put("a", "first");
+  put("b", "second");
+  put("unchanged", std::string(100'000, 'u'));
+  const Tree first = tree();
+  call([&] { move("unchanged", "moved"); });
+  call([&] { write("a", "spoilt") && open("moved", O_RDWR) && remove("b"); });
+  EXPECT_LT(stored(), 50'000);
+  EXPECT_TRUE(undo({.since = 1}).is_complete());
+  EXPECT_EQ(tree(), first);
+}
+
+TEST_F(Undo, AnOpenFileIsFollowedWhenItLosesTheNameByWhichItWasOpened) {
+  must(make_folders(at("build")));
+  const std::vector<std::function<void()>> losses = {
+      [&] { remove("second"); }, [&] { write("other", "") && move("other", "second") && remove("second"); },
+      [&] { move("second", "build/second") && remove("build/second"); }};
+  for (const auto& lose_name : losses) {
+    // Each bit puts a seal between two of the steps.
+    for (int seals = 0; seals < 4; ++seals) {
+      put("a", "precious");
+      Fd file;
+      call([&] {
+        link("a", "second");
+        if ((seals & 1) != 0) recorder->seal();
+        file = open("second", O_RDWR);
+        if ((seals & 2) != 0) recorder->seal();
+        lose_name();
+      });
+      const std::string id = call([&] {
+        ASSERT_EQ(::ftruncate(file.get(), 0), 0);
+        file.close();
+      });
+      ASSERT_NE(id, "") << seals;
+      undo({.id = id});
+      EXPECT_EQ(read("a"), "precious");
+    }
+  }
+}
+
+TEST_F(Undo, NoProtectedNameComesOutOfASkippedFolderUnshown) {
+  origin.protection.unprotect = {"dist/.vscode"};
+  for (const auto& [place, planted] : {std::pair("site/.cache", "p/.envrc"),
+                                       {"site-packages/q/build", ".envrc"},
+                                       {"dist", ".vscode/tasks.json"}}) {
+    must(make_folders(parent_path(at(place))));
+    put("build/old", "");
+    call([&, to = place] { move("build", to); });
+    put(join_path(place, planted), "planted");
+    undo();
+    EXPECT_FALSE(path_exists(at(join_path("build", planted)))) << place;
+  }
 }
 
 TEST_F(Undo, WhatCannotBeKeptIsReportedAndTheRestIsUndone) {
