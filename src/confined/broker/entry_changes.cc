@@ -149,7 +149,9 @@ Result<Answer> remove_for(Parts& parts, const FileCall& call, const CallingThrea
     if (place->status && means_folder != (place->type() == S_IFDIR))
       return fail_with(means_folder ? ENOTDIR : EISDIR);
     const auto reason = parts.held.reason_to_hold(*place, judgement, thread);
-    if (!reason) return parts.reporter.refuse(FileRefusal::Act::change, place->path, judgement);
+    // Git tries to remove the folders above each file that it has removed, empty or not.
+    if (!reason || (means_folder && !reason->is_checkout && !parts.held.has_any_inside(place->path)))
+      return parts.reporter.refuse(FileRefusal::Act::change, place->path, judgement);
     // What is held to be removed from it is still there.
     return means_folder ? fail_with(ENOTEMPTY) : parts.held.remove(*place, *reason);
   }

@@ -104,12 +104,14 @@ Result<Answer> HeldWrites::set_mode(const std::string& path, mode_t mode) const 
   return answer_from(::fchmod(held_.at(path).content.get(), (mode & 0777) | 0600));
 }
 
+bool HeldWrites::has_any_inside(const std::string& folder) const {
+  const auto next = held_.lower_bound(folder + "/");
+  return next != held_.end() && is_within(next->first, folder);
+}
+
 bool HeldWrites::forget_folder(const std::string& path) {
   const auto held = held_.find(path);
-  const auto inside = held_.lower_bound(path + "/");
-  if (held == held_.end() || !held->second.is_folder ||
-      (inside != held_.end() && is_within(inside->first, path)))
-    return false;
+  if (held == held_.end() || !held->second.is_folder || has_any_inside(path)) return false;
   remove_stand_in_folder(path, held->second);
   held_.erase(held);
   return true;
@@ -127,8 +129,7 @@ void HeldWrites::report() {
   std::vector<HeldWrite>& writes = reporter_.files().held;
   for (const auto& [path, held] : held_) {
     if (held.is_folder) {
-      const auto next = held_.lower_bound(path + "/");
-      if (next == held_.end() || !is_within(next->first, path)) refuse(path, held.reason);
+      if (!has_any_inside(path)) refuse(path, held.reason);
       continue;
     }
     if (!held.reason.is_asked) continue;

@@ -32,6 +32,7 @@ class HeldWrites {
   // Whether the server has reason to believe that something is there.
   bool seems_to_exist(const Place& place) const;
   bool has_file(const std::string& path) const;
+  bool has_any_inside(const std::string& folder) const;
 
   Result<Answer> open(const Place& place, const Reason& reason, int flags, mode_t mode);
   Result<Answer> put(const Place& place, const Reason& reason, std::string_view content, mode_t mode);

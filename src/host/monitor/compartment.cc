@@ -135,8 +135,7 @@ Result<std::unique_ptr<changes::Recording>> Compartment::begin_recording(
 
 void Compartment::tell_if_unbrokered(const policy::Entry& entry) {
   if ((entry.read.empty() && entry.write.empty()) || std::exchange(has_told_unbrokered_, true)) return;
-  // Whoever chose the landlock tier has been told by `doctor` and `audit`.
-  if (const auto reason = entry.has_namespaces() ? plan::why_unbrokered(entry) : std::nullopt)
+  if (const auto reason = plan::why_unbrokered(entry))
     say("{} runs without the file broker, since {}. {}", entry.name, *reason, plan::kLostWithoutBroker);
 }
 

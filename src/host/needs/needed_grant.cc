@@ -24,6 +24,7 @@ using sandbox::Mount;
 // clang-format off
 constexpr std::string_view kRoutineLookups[] = {
     "/proc/*", "/sys/*", "/dev/*", "/run/nscd/*", "/run/systemd/*", "/run/dbus/*", "/run/udev/*",
+    "/.dockerenv", "/run/.containerenv",
     "/etc/locale*", "/etc/timezone", "/etc/machine-id", "/etc/host.conf", "/etc/gai.conf", "/etc/hostname",
     "/etc/python*", "/etc/perl*", "/etc/gitconfig", "/etc/inputrc", "/etc/terminfo*", "/etc/profile*",
     "/etc/bash*", "/etc/xdg*", "/etc/selinux*", "/etc/ssl", "/etc/gnutls*", "/etc/gss*", "/etc/gcrypt*",

@@ -50,9 +50,7 @@ Result<BrokeredPlan> compile_for_broker(const policy::Entry& entry, const Caller
 // Empty if the entry's sandbox can have a file broker here.
 std::optional<std::string> why_unbrokered(const policy::Entry& entry);
 inline constexpr std::string_view kLostWithoutBroker =
-    "Protected and hidden files are guarded only if they exist at launch and until they are replaced, and "
-    "changes "
-    "cannot be undone";
+    "Protected and hidden files are guarded at most as they were at launch, and changes cannot be undone";
 
 // Replaces a leading "~" and each "${workspace}". The workspace is never "/", the home folder or a
 // credential folder: text that needs one is then an error.
