@@ -1,5 +1,7 @@
 #include "cli/change_options.h"
 
+#include <algorithm>
+
 #include "cli/option_values.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
@@ -46,12 +48,28 @@ std::string show_changed_path(const std::string& path, bool is_folder, const Cal
          (is_folder ? "/" : "");
 }
 
+bool folds_git(const undo::Selection& selection) {
+  return std::ranges::all_of(selection.paths,
+                             [](const std::string& path) { return undo::git_folder_of(path, true).empty(); });
+}
+
+std::string format_git_folder(std::string_view verb, std::string_view folder, uint64_t count,
+                              const Caller& caller) {
+  return fmt::format("{:<9} {}  ({} path{} of git's own; --path with this folder lists them)\n", verb,
+                     show_changed_path(std::string(folder), true, caller), count, count == 1 ? "" : "s");
+}
+
 Strings change_cells(const undo::Change& change, const Palette& palette) {
+  using enum undo::Effect;
   Strings counts;
-  for (const auto& [count, word] :
-       {std::pair{change.added, "added"}, {change.modified, "modified"}, {change.deleted, "deleted"}}) {
-    if (count > 0) counts.push_back(fmt::format("{} {}", count, word));
+  uint64_t all_in_git = 0;
+  for (const auto& [effect, count] :
+       {std::pair{added, change.added}, {modified, change.modified}, {deleted, change.deleted}}) {
+    const uint64_t in_git = change.in_git.contains(effect) ? change.in_git.at(effect) : 0;
+    if (count > in_git) counts.push_back(fmt::format("{} {}", count - in_git, spelling(effect)));
+    all_in_git += in_git;
   }
+  if (all_in_git > 0) counts.push_back(fmt::format("{} in .git", all_in_git));
   if (change.not_kept > 0)
     counts.push_back(palette.paint(Tone::bad, fmt::format("{} not kept", change.not_kept)));
   if (change.calls.size() > 1) counts.push_back(palette.paint(Tone::warning, "ambiguous"));

@@ -1,28 +1,69 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "cli/change_options.h"
 #include "cli/confirm.h"
 #include "cli/option_values.h"
+#include "lib/base/paths.h"
+#include "model/policy/command_names.h"
 
 namespace bulkhead::cli {
 namespace {
 
 constexpr size_t kChangesListed = 20;
+constexpr size_t kPathsNamed = 3;
+constexpr size_t kLongestPathList = 100;
 
+// The user's own files. A .git is named only where nothing else changed.
 std::string first_paths(const undo::Change& change, const Caller& caller) {
-  const auto file = std::ranges::find(change.paths, false, &undo::ChangedPath::is_folder);
-  const undo::ChangedPath& first = file != change.paths.end() ? *file : change.paths.front();
-  const bool has_more = change.added + change.modified + change.deleted > 1;
-  return visible(show_changed_path(first.path, first.is_folder, caller), 100) + (has_more ? ", ..." : "");
+  uint64_t unnamed = change.added + change.modified + change.deleted;
+  for (const auto& [effect, count] : change.in_git) unnamed -= count;
+  Strings paths;
+  Strings names;
+  for (const undo::ChangedPath& path : change.paths) {
+    if (!undo::git_folder_of(path.path, path.is_folder).empty()) continue;
+    if (std::ranges::none_of(paths, [&](const std::string& named) { return is_within(named, path.path); })) {
+      const std::string name =
+          visible(show_changed_path(path.path, path.is_folder, caller), kLongestPathList);
+      if (names.size() == kPathsNamed ||
+          (!names.empty() && join(names, ", ").size() + name.size() > kLongestPathList))
+        break;
+      paths.push_back(path.path);
+      names.push_back(name);
+    }
+    --unnamed;
+  }
+  if (names.empty()) {
+    const undo::ChangedPath& first = change.paths.front();
+    const std::string folder(undo::git_folder_of(first.path, first.is_folder));
+    names.push_back(visible(show_changed_path(folder, true, caller), kLongestPathList));
+  }
+  return join(names, ", ") + (unnamed > 0 ? ", ..." : "");
+}
+
+std::string why_none_listed(const undo::Selection& selection, const Caller& caller) {
+  if (!selection.server.empty() &&
+      undo::list_changes(caller.folders, {.server = selection.server}, 1).changes.empty()) {
+    Strings servers;
+    for (const undo::Change& change : undo::list_changes(caller.folders, {}, kChangesListed).changes) {
+      if (change.undoes.empty()) servers.emplace_back(policy::without_command_digest(change.server));
+    }
+    const auto nearest = nearest_word(selection.server, servers);
+    return fmt::format("no server named {} has changes in any project{}", visible(selection.server),
+                       nearest ? fmt::format("; did you mean {}?", visible(*nearest)) : "");
+  }
+  return fmt::format("no such changes are kept{}",
+                     selection.project.empty() ? "" : " for this project; --all looks in every project");
 }
 
 Result<std::string> changes_list(const Arguments& arguments, const Caller& caller,
                                  const undo::Selection& selection) {
   const uint64_t limit =
       TRY(count_option(arguments, "last", selection.since != 0 ? SIZE_MAX : kChangesListed));
+  if (limit == 0) return fail_usage("--last takes a count of 1 or more");
   const undo::Listing listing = undo::list_changes(caller.folders, selection, limit);
   for (const std::string& problem : listing.problems) say("{}", visible(problem));
   if (arguments.has("json")) {
@@ -32,9 +73,7 @@ Result<std::string> changes_list(const Arguments& arguments, const Caller& calle
   }
   if (listing.has_more && !arguments.has("last"))
     say("showing the last {} changes; --last COUNT shows more", limit);
-  if (listing.changes.empty() && !listing.has_more)
-    say("no such changes are kept{}",
-        selection.project.empty() ? "" : " for this project; --all looks in every project");
+  if (listing.changes.empty()) say("{}", why_none_listed(selection, caller));
   const Palette palette(caller.environment);
   std::vector<Strings> rows;
   for (const undo::Change& change : std::views::reverse(listing.changes))
@@ -59,13 +98,25 @@ std::string change_heading(const undo::Change& change, const Caller& caller, con
   return text;
 }
 
+// Git's settings and hooks decide what it runs, so they are shown like the user's files.
+bool is_bookkeeping(const undo::ChangedPath& path) {
+  const bool is_hook = file_name(parent_path(path.path)) == "hooks" && !path.path.ends_with(".sample");
+  return !undo::git_folder_of(path.path, path.is_folder).empty() && !path.not_kept && !is_hook &&
+         !file_name(path.path).starts_with("config");
+}
+
 Result<std::string> changes_show(const Arguments& arguments, const Caller& caller,
                                  const undo::Selection& selection) {
   const undo::Change change = TRY(undo::describe_change(caller.folders, selection));
   if (arguments.has("json")) return to_pretty_json(undo::change_to_json(change));
   const Palette palette(caller.environment);
   std::string text = change_heading(change, caller, palette) + "\n";
+  std::map<std::string_view, uint64_t> folded;
   for (const undo::ChangedPath& path : change.paths) {
+    if (folds_git(selection) && is_bookkeeping(path)) {
+      ++folded[undo::git_folder_of(path.path, path.is_folder)];
+      continue;
+    }
     text += fmt::format("{:<9} {}", spelling(path.effect),
                         palette.paint(Tone::strong, show_changed_path(path.path, path.is_folder, caller)));
     if (path.not_kept)
@@ -74,6 +125,7 @@ Result<std::string> changes_show(const Arguments& arguments, const Caller& calle
       text += palette.paint(Tone::faint, fmt::format("  ({})", path.note));
     text += "\n" + format_diff(path.diff, palette);
   }
+  for (const auto& [folder, count] : folded) text += format_git_folder("changed", folder, count, caller);
   return text;
 }
 

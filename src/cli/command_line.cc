@@ -18,6 +18,16 @@ Failure unknown_option(const std::string& word, const std::vector<Option>& optio
                     nearest ? fmt::format("; did you mean {}?", *nearest) : "");
 }
 
+std::string hint_for_extra_operand(const Command& command, const Arguments& arguments) {
+  if (command.takes_command) return "; put -- before the command to run";
+  // A shell's pattern gives an option several values.
+  const auto repeating = std::ranges::find_if(
+      command.options, [&](const Option& option) { return option.repeats && arguments.has(option.name); });
+  return repeating == command.options.end()
+             ? ""
+             : fmt::format("; --{} takes one value, so repeat it for each", repeating->name);
+}
+
 }  // namespace
 
 Strings Arguments::all(std::string_view option) const {
@@ -73,7 +83,7 @@ Result<Arguments> parse_arguments(const Command& command, Strings words) {
   rest.insert(rest.end(), after_dashes.begin(), after_dashes.end());
   if (arguments.operands.size() > command.most_operands) {
     return fail_usage("unexpected argument {}{}", visible(arguments.operands[command.most_operands]),
-                      command.takes_command ? "; put -- before the command to run" : "");
+                      hint_for_extra_operand(command, arguments));
   }
   return arguments;
 }

@@ -21,6 +21,19 @@ Result<std::string> read_answer(const Caller& caller, std::string_view prompt) {
   return ascii_lower(trim(line));
 }
 
+std::string label_answers(const Strings& answers) {
+  Strings labels;
+  for (const auto& answer : answers)
+    labels.push_back(fmt::format("[{}]{}", answer.front(), answer.substr(1)));
+  return join(labels, ", ");
+}
+
+std::string find_answer(const Strings& answers, const std::string& typed) {
+  const auto found = std::ranges::find_if(
+      answers, [&](const auto& answer) { return !typed.empty() && answer.starts_with(typed); });
+  return found != answers.end() ? *found : "";
+}
+
 }  // namespace
 
 std::string_view agent_marker(const Environment& environment) {
@@ -58,15 +71,16 @@ Result<std::string> choose(const Arguments& arguments, const Caller& caller, std
     TRY(check_yes_flag(arguments, caller));
     return answers.front();
   }
-  Strings labels;
-  for (const auto& answer : answers)
-    labels.push_back(fmt::format("[{}]{}", answer.front(), answer.substr(1)));
   const std::string typed =
-      TRY(read_answer(caller, fmt::format("{} {}, or Enter for none:", question, join(labels, ", "))));
-  const auto chosen = std::ranges::find_if(
-      answers, [&](const auto& answer) { return !typed.empty() && answer.starts_with(typed); });
-  if (chosen != answers.end()) return *chosen;
-  return typed == "y" || typed == "yes" ? answers.front() : "";
+      TRY(read_answer(caller, fmt::format("{} {}, or Enter for none:", question, label_answers(answers))));
+  const std::string chosen = find_answer(answers, typed);
+  return chosen.empty() && (typed == "y" || typed == "yes") ? answers.front() : chosen;
+}
+
+Result<std::string> choose_action(const Caller& caller, std::string_view question, const Strings& answers) {
+  const std::string prompt =
+      fmt::format("{} {}, or Enter to change nothing:", question, label_answers(answers));
+  return find_answer(answers, TRY(read_answer(caller, prompt)));
 }
 
 monitor::AskToInstall ask_to_install(const Arguments& arguments, const Caller& caller) {

@@ -26,6 +26,9 @@ Result<bool> confirm(const Arguments& arguments, const Caller& caller, std::stri
 Result<std::string> choose(const Arguments& arguments, const Caller& caller, std::string_view question,
                            const Strings& answers);
 
+// For a choice that is no yes or no, so that "y" picks nothing. Empty means that nothing is to be changed.
+Result<std::string> choose_action(const Caller& caller, std::string_view question, const Strings& answers);
+
 // Empty where there is nobody to ask. --yes allows a host only if the install fails without it.
 monitor::AskToInstall ask_to_install(const Arguments& arguments, const Caller& caller);
 

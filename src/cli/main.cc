@@ -38,6 +38,10 @@ Result<Command> find_command(const std::string& name) {
     if (command.name == name) return command;
     names.emplace_back(command.name);
   }
+  // The nearest word is its opposite.
+  if (name == "redo")
+    return fail_usage(
+        "unknown command redo; to reverse an undo, find its ID in `bulkhead changes` and undo that");
   const auto nearest = nearest_word(name, names);
   return fail_usage("unknown command {}; {}", visible(name),
                     nearest ? fmt::format("did you mean {}?", *nearest) : "see `bulkhead --help`");

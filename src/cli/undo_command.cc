@@ -1,7 +1,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
+#include <set>
 
 #include "cli/change_options.h"
 #include "cli/confirm.h"
@@ -14,29 +16,61 @@ constexpr size_t kPlainStepsShown = 40;
 
 std::string paths_counted(uint64_t count) { return fmt::format("{} path{}", count, count == 1 ? "" : "s"); }
 
-// Every step with an obstacle is shown, however many there are.
-std::string format_steps(const std::vector<undo::Step>& steps, size_t most_plain, const Caller& caller) {
+// What the command line says is to become of conflicts. Empty if it leaves that open.
+std::optional<undo::Conflicts> choice_in(const Arguments& arguments) {
+  if (arguments.has("force")) return undo::Conflicts::overwrite;
+  return arguments.has("keep-edits") ? std::optional(undo::Conflicts::leave) : std::nullopt;
+}
+
+bool is_conflict(const undo::Step& step) { return step.obstacle && undo::can_overrule(*step.obstacle); }
+
+std::string format_step(std::string_view verb, const undo::Step& step, const Caller& caller) {
+  return fmt::format("{:<9} {}", verb, show_changed_path(step.path, step.is_folder, caller));
+}
+
+// The first word says what becomes of the path.
+std::string format_obstructed(const undo::Step& step, std::optional<undo::Conflicts> choice,
+                              const Caller& caller) {
   const Palette palette(caller.environment);
+  const std::string note = step.note.empty() ? "" : fmt::format(" ({})", step.note);
+  if (!is_conflict(step))
+    return fmt::format("{}  {}{}\n", format_step("leave", step, caller),
+                       palette.paint(Tone::bad, undo::explain(step)), note);
+  const std::string why =
+      palette.paint(Tone::warning, fmt::format("{}{}: {}", choice ? "conflict, " : "",
+                                               spelling(step.obstacle.value()), undo::explain(step)));
+  if (choice == undo::Conflicts::leave)
+    return fmt::format("{}  {}\n", format_step("keep", step, caller), why);
+  return fmt::format("{}  {}{}\n{}", format_step(choice ? spelling(step.action) : "conflict", step, caller),
+                     why, note, format_diff(step.diff, palette));
+}
+
+// Every step with an obstacle is shown, however many there are.
+std::string format_steps(const undo::Plan& plan, const Arguments& arguments, const Caller& caller) {
+  const size_t most_plain = arguments.has("dry-run") ? SIZE_MAX : kPlainStepsShown;
   std::string text;
   std::string obstructed;
   size_t plain = 0;
-  for (const undo::Step& step : steps) {
-    const std::string line =
-        fmt::format("{:<9} {}", spelling(step.action), show_changed_path(step.path, step.is_folder, caller));
-    if (!step.obstacle) {
-      if (++plain <= most_plain) text += line + "\n";
-      continue;
+  std::map<std::string_view, uint64_t> folded;
+  std::set<std::string_view> removed;
+  for (const undo::Step& step : plan.steps) {
+    const std::string_view git_folder = undo::git_folder_of(step.path, step.is_folder);
+    if (step.obstacle) {
+      obstructed += format_obstructed(step, choice_in(arguments), caller);
+    } else if (!git_folder.empty() && folds_git(plan.selection)) {
+      ++folded[git_folder];
+      if (git_folder == step.path && step.action == undo::Action::remove) removed.insert(git_folder);
+    } else if (++plain <= most_plain) {
+      text += format_step(spelling(step.action), step, caller) + "\n";
     }
-    const Tone tone = undo::can_overrule(*step.obstacle) ? Tone::warning : Tone::bad;
-    obstructed += fmt::format("{}  {}{}\n", line, palette.paint(tone, undo::explain(*step.obstacle)),
-                              step.note.empty() ? "" : fmt::format(" ({})", step.note));
-    obstructed += format_diff(step.diff, palette);
   }
   if (plain > most_plain) text += fmt::format("... and {} more, which --dry-run lists\n", plain - most_plain);
+  for (const auto& [folder, count] : folded)
+    text += format_git_folder(removed.contains(folder) ? "remove" : "restore", folder, count, caller);
   return text + obstructed;
 }
 
-std::string format_undo_plan(const undo::Plan& plan, bool is_whole, const Caller& caller) {
+std::string format_undo_plan(const undo::Plan& plan, const Arguments& arguments, const Caller& caller) {
   std::vector<Strings> rows;
   Strings skipped;
   for (const undo::Change& change : std::views::reverse(plan.changes)) {
@@ -46,8 +80,7 @@ std::string format_undo_plan(const undo::Plan& plan, bool is_whole, const Caller
       if (std::ranges::count(skipped, shown) == 0) skipped.push_back(shown);
     }
   }
-  std::string text =
-      format_table(rows) + "\n" + format_steps(plan.steps, is_whole ? SIZE_MAX : kPlainStepsShown, caller);
+  std::string text = format_table(rows) + "\n" + format_steps(plan, arguments, caller);
   if (!skipped.empty())
     text += fmt::format("Not recorded, by undo.skip: what was changed in {}\n", join(skipped, ", "));
   if (plan.steps.empty()) text += "Everything is already as it was before.\n";
@@ -58,28 +91,31 @@ std::string format_undo_plan(const undo::Plan& plan, bool is_whole, const Caller
 Result<std::optional<undo::Conflicts>> consent_to_undo(const undo::Plan& plan, const Arguments& arguments,
                                                        const Caller& caller) {
   using undo::Conflicts;
-  const bool has_choice = arguments.has("force") || arguments.has("keep-edits");
-  if (plan.conflicts() == 0 || has_choice) {
-    const Conflicts choice = arguments.has("force") ? Conflicts::overwrite : Conflicts::leave;
-    return plan.steps.empty() || TRY(confirm(arguments, caller, "Undo this?")) ? std::optional(choice)
-                                                                               : std::nullopt;
+  if (const auto choice = choice_in(arguments); choice || plan.conflicts() == 0) {
+    if (!plan.steps.empty() && !TRY(confirm(arguments, caller, "Undo this?"))) return std::nullopt;
+    return choice.value_or(Conflicts::leave);
   }
+  const std::string where = paths_counted(plan.conflicts());
+  const bool has_rest =
+      std::ranges::any_of(plan.steps, [](const undo::Step& step) { return !step.obstacle; });
   if (arguments.has("yes") || ::isatty(STDIN_FILENO) != 1) {
     return fail(
-        "nothing was changed, because of a conflict at {}; --keep-edits undoes the rest, and --force all of "
-        "it",
-        paths_counted(plan.conflicts()));
+        "nothing was changed, because of a conflict at {}; {}", where,
+        has_rest ? "--keep-edits undoes the rest, and --force all of it" : "--force undoes it all the same");
   }
-  const std::string answer = TRY(
-      choose(arguments, caller, fmt::format("There is a conflict at {}.", paths_counted(plan.conflicts())),
-             {"keep those and undo the rest", "overwrite them"}));
+  const std::string_view them = plan.conflicts() == 1 ? "it" : "them";
+  Strings answers;
+  if (has_rest) answers.push_back(fmt::format("keep {} unchanged and undo the rest", them));
+  answers.push_back(fmt::format("overwrite {}", them));
+  const std::string answer =
+      TRY(choose_action(caller, fmt::format("There is a conflict at {}.", where), answers));
   if (answer.empty()) return std::nullopt;
-  return answer.starts_with('k') ? Conflicts::leave : Conflicts::overwrite;
+  return answer == answers.back() ? Conflicts::overwrite : Conflicts::leave;
 }
 
 std::string format_undo_outcome(const undo::Outcome& outcome, const Caller& caller) {
-  std::string text;
-  if (!outcome.left.empty()) text = "\nLeft as they are:\n" + format_steps(outcome.left, 0, caller);
+  std::string text = outcome.left.empty() ? "" : "\nLeft as they are:\n";
+  for (const undo::Step& step : outcome.left) text += format_obstructed(step, undo::Conflicts::leave, caller);
   if (!outcome.id.empty())
     text += fmt::format("Put back {}. To reverse that: bulkhead undo {}\n", paths_counted(outcome.done),
                         outcome.id);
@@ -105,16 +141,18 @@ Result<int> run_undo(const Arguments& arguments, const Caller& caller) {
   JsonObject report = is_json ? undo::plan_to_json(plan) : JsonObject();
   // A person who is asked sees the plan, even if stdout is for a program.
   if (!is_json || (!arguments.has("yes") && !arguments.has("dry-run")))
-    TRY(write_all(is_json ? STDERR_FILENO : STDOUT_FILENO,
-                  format_undo_plan(plan, arguments.has("dry-run"), caller)));
+    TRY(write_all(is_json ? STDERR_FILENO : STDOUT_FILENO, format_undo_plan(plan, arguments, caller)));
 
   const auto carry_out = [&]() -> Result<int> {
     if (arguments.has("dry-run")) return 0;
     const auto conflicts = TRY(consent_to_undo(plan, arguments, caller));
     if (!conflicts) return fail("nothing was changed");
-    const undo::Outcome outcome = TRY(undo::apply_undo(caller.folders, policy, plan, *conflicts));
+    undo::Outcome outcome = TRY(undo::apply_undo(caller.folders, policy, plan, *conflicts));
     report["outcome"] = undo::outcome_to_json(outcome);
     if (!is_json) TRY(write_all(STDOUT_FILENO, format_undo_outcome(outcome, caller)));
+    // What the user chose to keep is no failure.
+    if (conflicts == undo::Conflicts::leave && (arguments.has("keep-edits") || plan.conflicts() > 0))
+      std::erase_if(outcome.left, is_conflict);
     return outcome.is_complete() ? 0 : 1;
   };
   report["outcome"] = nullptr;

@@ -74,7 +74,7 @@ test("the program behind another entry's secret is never offered", async (t) => 
   world.setEntry(`${ASK}\n[servers.other]\ncommand = ["cat"]\n${secret}`);
   const client = await connectErrands(world, { answer: "always" });
   for (const tool of ["read", "write"])
-    assert.match(await client.ask(tool, { path: helper, text: "" }), /never offered.*supplies a secret/);
+    assert.match(await client.ask(tool, { path: helper, text: "" }), /off limits.*supplies a secret/);
   assert.deepEqual(client.questions, []);
 });
 
@@ -156,7 +156,7 @@ test("credentials, guarded files and bulkhead's own are never offered", async (t
   ]) {
     const script = world.write("home/project/script", command);
     const text = await client.ask("run", { command: ["sh", script] });
-    assert.match(text, /^failed[^]*never offered/, command);
+    assert.match(text, /^failed[^]*off limits/, command);
     assert.doesNotMatch(text, /To allow it/, command);
   }
   assert.deepEqual(client.questions, []);

@@ -71,7 +71,7 @@ test("a refused read is journalled, and told only where the call fails or names 
   );
   for (const command of ["cat .env 2>/dev/null; echo fine", "cat .e*"]) {
     const said = noticesIn(textOf(await client.callTool({ name: "run_command", arguments: { command } })));
-    assert.match(said.join("\n"), /^.*tried to read ~\/project\/\.env, which is never offered.*$/, command);
+    assert.match(said.join("\n"), /^.*tried to read ~\/project\/\.env, which is off limits.*$/, command);
   }
   assert.deepEqual((await json(world, "status")).notices, []);
 });
@@ -104,7 +104,11 @@ test("exec tells of refusals on stderr, and an unnamed one has a journal only if
   );
   assert.match((await exec("touch .envrc; true")).stderr, /^bulkhead: .*not allowed to change ~\/project\/\.envrc/m);
   assert.equal((await exec("grep -rs DECOY .; true")).stderr, "");
-  assert.match((await exec("cat .e*")).stderr, /^bulkhead: .*tried to read ~\/project\/\.env/m);
+  assert.match((await exec("cat .e*")).stderr, /^bulkhead: sh tried to read ~\/project\/\.env/m);
+  await world.outside("git init -q");
+  const { stderr } = await exec("git add a");
+  assert.match(stderr, /^bulkhead: sh was not allowed to change .*: the repository's \.git is read-only/m);
+  assert.doesNotMatch(stderr, /server/);
   await succeed(world, ["log", "--verify"]);
 });
 

@@ -106,6 +106,33 @@ test("several files of one call are one question, with new folders, modes and de
   assert.deepEqual([fs.statSync(at(".husky/x/run")).mode & 0o777, fs.existsSync(at(".npmrc"))], [0o755, false]);
 });
 
+test("a deletion is asked about as one", async (t) => {
+  const { world, client, at, shell, waiting } = await setUp(t, { answer: "no", server: commands });
+  for (const name of [".npmrc", ".envrc"]) world.write(at(name), "old\n");
+  const result = await shell("rm .npmrc .envrc");
+  assert.match(client.questions[0].message, /^bulkhead: allow \w+ to delete \S+ and 1 other protected file\?/);
+  assert.doesNotMatch(client.questions[0].message, /writ/);
+  assert.match(textOf(result), /The deletions of \S+ and 1 other protected file were NOT made/);
+  assert.match((await waiting())[0].title, /^the deletion of /);
+  assert.match(textOf(await shell("mv .envrc old")), /not allowed to change/);
+  assert.deepEqual([client.questions.length, fs.existsSync(at("old"))], [1, false]);
+});
+
+test("the journal of a call never ends on a refusal of a write that was then made", async (t) => {
+  for (const hasEnded of [false, true]) {
+    const { world, client, write } = await setUp(t);
+    const id = idIn(textOf(await write(".envrc", "seen")));
+    if (hasEnded) await client.close();
+    await succeed(world, ["approve", id, "--yes"]);
+    const [change] = JSON.parse((await succeed(world, ["changes", "--json"])).stdout).changes;
+    const follow = async (text, pattern) => (await succeed(world, text.match(pattern)[1].split(" "))).stdout;
+    const journal = async () => follow((await succeed(world, ["changes", change.id])).stdout, /Journal: bulkhead (.*)/);
+    if (!hasEnded) await eventually(async () => /it has been made.*\n$/.test(await journal()));
+    assert.doesNotMatch(await journal(), /NOT made/);
+    assert.match(await follow(await journal(), /whose answer `bulkhead (.*?)`/), /answer to \w+ is: once/);
+  }
+});
+
 test("what is too long for a form is shown whole in the terminal, and what is too large is not made", async (t) => {
   const { world, client, at, write } = await setUp(t, { answer: "once" });
   const long = await write(".envrc", `${"# padding\n".repeat(9000)}the last line\n`);
@@ -176,6 +203,8 @@ test("revision 2026-07-28 is asked in a round, and the call runs only once", asy
   });
   assert.match(textOf(result), /^call 1: written\n.*has been made/);
   assert.equal(world.read(input.path), "seen");
+  await eventually(() => /it has been made/.test(wire.child.stderrText));
+  assert.doesNotMatch(wire.child.stderrText, /NOT made/);
 });
 
 test("Claude Code, which shows two lines of a form, gets none, and its model gets the ID", async (t) => {

@@ -25,7 +25,7 @@ async function inTerminal(world, words, answer) {
   const child = world.spawn(["-qec", [bulkhead, ...words].join(" "), "/dev/null"], { program: "script" });
   let shown = "";
   child.stdout.on("data", (text) => (shown += text));
-  await eventually(() => /\[y\/N\]|for none:/.test(shown));
+  await eventually(() => /\[y\/N\]|change nothing:/.test(shown));
   child.stdin.write(`${answer}\n`);
   return { ...(await child.ended), shown };
 }
@@ -77,7 +77,10 @@ test("a later edit is overwritten only on the user's word", async (t) => {
   assert.match(declined.shown, /- the user's/);
   assert.deepEqual([declined.code, treeOf(world.project)], [1, edited]);
 
-  assert.equal((await inTerminal(world, ["undo"], "y")).code, 1);
+  const unlisted = await inTerminal(world, ["undo"], "y");
+  assert.deepEqual([unlisted.code, treeOf(world.project)], [1, edited]);
+
+  assert.equal((await inTerminal(world, ["undo"], "k")).code, 0);
   assert.deepEqual([read(world, "a"), read(world, "b")], ["the user's\n", "first\n"]);
   const forced = await succeed(world, ["undo", "--force", "--yes"]);
   assert.equal(read(world, "a"), "first\n");

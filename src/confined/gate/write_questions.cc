@@ -14,6 +14,15 @@ bool shows_whole_form(const ClientConnection& client) {
   return !client.identity().starts_with("claude-code");
 }
 
+// The answer may come after this launch has ended, so its last record must not read as the outcome.
+Event for_journal(const messages::WriteQuestion& asked) {
+  Event event = asked.not_made;
+  if (!asked.id.empty())
+    event.reason = fmt::format(
+        "The change is held for the user, whose answer `bulkhead log --grep {}` shows.", asked.id);
+  return event;
+}
+
 }  // namespace
 
 std::vector<Event> WriteQuestions::Question::events() const {
@@ -39,11 +48,11 @@ WriteQuestions::Question* WriteQuestions::file_question(const journal::Context& 
   auto asked = parts_.monitor.offer_writes(
       {static_cast<int64_t>(context.call), std::string(context.tool.substr(0, 200))});
   if (!asked) return nullptr;
-  parts_.reporter.refused(asked->not_made, context);
+  std::ignore = parts_.reporter.record(for_journal(*asked), context);
   Question* question = find(asked->id);  // A repeated call makes the same writes.
   if (question == nullptr) {
     if (questions_.size() == kMostWriteQuestions) questions_.pop_front();
-    question = &questions_.emplace_back(Question{*std::move(asked)});
+    question = &questions_.emplace_back(Question{*std::move(asked), context.call, std::string(context.tool)});
   }
   question->calls.merge(calls);
   if (question->asked.id.empty()) question->outcome = question->asked.not_made;
@@ -81,6 +90,7 @@ void WriteQuestions::take_form_answer(const std::string& id, const FormAnswer& a
 
 void WriteQuestions::leave_for_terminal(Question& question) {
   question.is_in_client = false;
+  parts_.reporter.log("bulkhead: " + visible(parts_.reporter.words(question.asked.not_made)));
   for (const Event& event : question.events()) parts_.reporter.notify_once(event);
 }
 
@@ -90,8 +100,9 @@ void WriteQuestions::take_answer(const messages::WritesAnswered& answer) {
   parts_.client.requests().cancel(question->form_id);
   question->is_in_client = false;
   question->outcome = answer.outcome;
-  std::ignore = parts_.reporter.record(answer.outcome,
-                                       {.call = question->calls.empty() ? 0 : *question->calls.begin()});
+  std::ignore =
+      parts_.reporter.record(answer.outcome, {.call = question->first_call, .tool = question->tool});
+  parts_.reporter.log("bulkhead: " + visible(parts_.reporter.words(answer.outcome)));
   if (!question->is_made()) {
     for (const Event& event : question->asked.unfinished_checkout) parts_.reporter.tell_user(event);
   }

@@ -46,6 +46,8 @@ class WriteQuestions {
  private:
   struct Question {
     messages::WriteQuestion asked;
+    uint64_t first_call = 0;  // With `tool`, what the journal ties the outcome to.
+    std::string tool;
     std::set<uint64_t> calls;  // Those that may have written, and have yet to get their answer.
     std::optional<Event> outcome;
     bool is_in_client = false;

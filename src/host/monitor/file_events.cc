@@ -6,6 +6,7 @@
 
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/policy/command_names.h"
 
 namespace bulkhead::monitor {
 namespace {
@@ -45,20 +46,26 @@ FileEvent refused_access(const FileRefusal& refusal, const plan::Protection& pro
   Event event = event_about(refusal, protection);
   const std::string what =
       fmt::format("{} {}", reads ? "read" : "change", path_for_people(refusal.path, protection));
+  const std::string_view who =
+      protection.ad_hoc ? policy::without_command_digest(protection.server) : protection.server;
   // The model reads this, and is not to propose giving up a secret, or git's hooks and settings.
   if (reads || !has_fix(event.fix) || refusal.pattern.starts_with(".git/")) {
     event.fix = {};
     event.reason =
-        fmt::format("{} tried to {}, which is never offered: {}.", protection.server, what,
+        fmt::format("{} tried to {}, which is off limits: {}.", who, what,
                     is_hidden ? "it may hold secrets" : "this machine would later run or trust it");
+  } else if (refusal.pattern == ".git" && !is_hidden) {
+    event.reason = fmt::format("{} was not allowed to {}: the repository's .git is read-only.", who, what);
   } else {
-    event.reason = fmt::format("{} was not allowed to {}, which {}.", protection.server, what,
+    event.reason = fmt::format("{} was not allowed to {}, which {}.", who, what,
                                is_hidden ? "may hold secrets" : "this machine would later run or trust");
   }
   if (refusal.seemed_to_succeed) {
-    event.reason +=
-        " The change was NOT made, whatever the server reports. The user is asked only about files, and only "
-        "about a few small ones at a time.";
+    event.reason += fmt::format(
+        " The change was NOT made, whatever the server reports. The user cannot be asked about an empty "
+        "folder, "
+        "a file above {} KiB, or more than {} files in a call.",
+        broker::HeldWrite::kLargest >> 10, broker::HeldWrite::kMostInCall);
     return {std::move(event), Telling::as_failure};
   }
   // `git status` takes this lock only to refresh the index, and does without it.

@@ -16,30 +16,52 @@ namespace {
 constexpr size_t kMostLinesInForm = 120;
 constexpr size_t kLongestForm = 6000;
 
-// Such as "~/shop/.envrc and 2 other protected files".
+bool deletes(const broker::HeldWrite& write) { return !write.content; }
+bool deletes(const trust::ShownWrite& write) { return !write.after; }
+
 template <typename Write>
-std::string name_files(const std::vector<Write>& writes, const std::string& home) {
-  std::string first = visible(abbreviate_home(writes.front().path, home), 150);
-  if (writes.size() == 1) return first;
-  return fmt::format("{} and {} other protected file{}", first, writes.size() - 1,
-                     writes.size() > 2 ? "s" : "");
+HeldWords words_for(const std::vector<Write>& writes, const std::string& home) {
+  const auto is_deletion = [](const Write& write) { return deletes(write); };
+  HeldWords words{.files = visible(abbreviate_home(writes.front().path, home), 150),
+                  .is_plural = writes.size() > 1,
+                  .only_deletes = std::ranges::all_of(writes, is_deletion)};
+  if (!words.is_plural) {
+    words.act = words.only_deletes ? "deletion of" : "write to";
+    return words;
+  }
+  words.files +=
+      fmt::format(" and {} other protected file{}", writes.size() - 1, writes.size() > 2 ? "s" : "");
+  words.act = words.only_deletes                         ? "deletions of"
+              : std::ranges::any_of(writes, is_deletion) ? "changes to"
+                                                         : "writes to";
+  return words;
 }
 
-std::string why_writes_wait(const std::string& tool) {
-  return fmt::format("This machine would later run or trust what is written there. It tried that during {}.",
+std::string say_not_made(const HeldWords& words, std::string_view why) {
+  return fmt::format("The {} {} {} NOT made, whatever the server reports: {}.", words.act, words.files,
+                     words.is_plural ? "were" : "was", why);
+}
+
+std::string why_writes_wait(const HeldWords& words, const std::string& tool) {
+  return fmt::format("{}. It tried that during {}.",
+                     words.only_deletes ? "This machine runs or trusts what is there"
+                                        : "This machine would later run or trust what is written there",
                      learn::is_plain_name(tool) ? "its call of " + tool : "a call");
 }
 
-std::string form_about(const trust::ShownWrites& shown, const std::string& files) {
-  std::string text = fmt::format("bulkhead: allow {} to make this one write to {}?\n{}\n", shown.server,
-                                 files, why_writes_wait(shown.call.tool));
+std::string form_about(const trust::ShownWrites& shown, const HeldWords& words) {
+  const std::string request =
+      words.only_deletes ? "delete"
+                         : fmt::format("make {} {}", words.is_plural ? "these" : "this one", words.act);
+  std::string text = fmt::format("bulkhead: allow {} to {} {}?\n{}\n", shown.server, request, words.files,
+                                 why_writes_wait(words, shown.call.tool));
   for (const trust::DiffLine& line : shown.diff) text += fmt::format("\n{} {}", line.sign, line.text);
   return shown.diff.size() <= kMostLinesInForm && text.size() <= kLongestForm ? text : "";
 }
 
 }  // namespace
 
-Result<std::string> WriteOffers::file_question(trust::ShownWrites& shown, const std::string& files) {
+Result<std::string> WriteOffers::file_question(trust::ShownWrites& shown, const HeldWords& words) {
   const Invocation& invocation = policy_.invocation();
   if (!policy_.snapshot().holds_writes) return fail("its entry does not ask");
   const Strings lasting =
@@ -60,12 +82,12 @@ Result<std::string> WriteOffers::file_question(trust::ShownWrites& shown, const 
     return fail("the server has caused too many questions in the last ten minutes");
   }
   const Inquiry inquiry{.kind = QuestionKind::write,
-                        .subject = files,
+                        .subject = words.files,
                         .rules = {RuleId::protect},
-                        .reason = why_writes_wait(shown.call.tool),
+                        .reason = why_writes_wait(words, shown.call.tool),
                         .fingerprint = name};
   std::string id = TRY(trust::ask(invocation.entry, invocation.caller, inquiry, session_));
-  if (!open_.contains(id)) open_[id] = {files, name, budget_.spend()};
+  if (!open_.contains(id)) open_[id] = {words, name, budget_.spend()};
   return id;
 }
 
@@ -76,24 +98,22 @@ std::optional<messages::WriteQuestion> WriteOffers::offer(const std::vector<brok
   if (shown && shown->writes.empty()) return std::nullopt;
   if (shown) shown->call = call;
   const std::string& home = policy.protection.home;
-  const std::string files = shown ? name_files(shown->writes, home) : name_files(held, home);
-  const Result<std::string> id = shown ? file_question(*shown, files) : Failure(shown.error());
+  const HeldWords words = shown ? words_for(shown->writes, home) : words_for(held, home);
+  const Result<std::string> id = shown ? file_question(*shown, words) : Failure(shown.error());
 
   messages::WriteQuestion question{
       .not_made = plan::describe_standing(policy.protection, held.front().path,
                                           {plan::Standing::Level::read_only, held.front().pattern})};
   Event& not_made = question.not_made;
-  not_made.reason = fmt::format(
-      "The write to {} was NOT made, whatever the server reports: this machine would later run or trust it. ",
-      files);
+  not_made.reason = say_not_made(words, "this machine runs or trusts what is there");
   if (id) {
     question.id = *id;
-    question.text = form_about(*shown, files);
+    question.text = form_about(*shown, words);
     not_made.verdict = Verdict::ask;
-    not_made.reason += "It waits for the user, whose yes in a terminal makes it; do not repeat the call.";
+    not_made.reason += " That takes the user's yes in a terminal; do not repeat the call.";
     not_made.fix = fix::Answer{*id};
   } else {
-    not_made.reason += fmt::format("The user cannot be asked, since {}.", id.error().message);
+    not_made.reason += fmt::format(" The user cannot be asked, since {}.", id.error().message);
   }
   std::vector<broker::FileRefusal> skipped;
   for (const broker::HeldWrite& write : held) {
@@ -120,12 +140,13 @@ void WriteOffers::take_answers() {
     if (!answer || answer->waits) return false;
     if (answer->scope) budget_.note_yes(offer.time);
     const bool is_made = answer->scope && answer->failure.empty();
+    const HeldWords& words = offer.words;
     const std::string reason =
-        is_made ? fmt::format("The user has allowed the write to {}, and it has been made.", offer.files)
-                : fmt::format("The write to {} was NOT made, whatever the server reports: {}.", offer.files,
-                              answer->scope ? answer->failure : "the user did not allow it");
+        is_made ? fmt::format("The user has allowed the {} {}, and {} been made.", words.act, words.files,
+                              words.is_plural ? "they have" : "it has")
+                : say_not_made(words, answer->scope ? answer->failure : "the user did not allow it");
     on_answer_({id,
-                {EventKind::file, is_made ? Verdict::allow : Verdict::refuse, offer.files, RuleId::protect,
+                {EventKind::file, is_made ? Verdict::allow : Verdict::refuse, words.files, RuleId::protect,
                  reason}});
     return true;
   });

@@ -12,6 +12,14 @@
 
 namespace bulkhead::monitor {
 
+// What one call's held writes are called.
+struct HeldWords {
+  std::string files;  // "~/shop/.envrc and 2 other protected files"
+  std::string act;    // "write to", "deletions of" or "changes to"
+  bool is_plural = false;
+  bool only_deletes = false;
+};
+
 // The questions about held writes that one gate has open. Whoever takes the user's yes makes the writes
 // (host/trust/shown_writes.h); this words the question, and tells the gate what came of it.
 class WriteOffers {
@@ -37,12 +45,12 @@ class WriteOffers {
 
  private:
   struct Offer {
-    std::string files;  // For people.
-    std::string name;   // As trust::keep_writes gave it.
+    HeldWords words;
+    std::string name;  // As trust::keep_writes gave it.
     Clock::time_point time;
   };
 
-  Result<std::string> file_question(trust::ShownWrites& shown, const std::string& files);
+  Result<std::string> file_question(trust::ShownWrites& shown, const HeldWords& words);
 
   const LivePolicy& policy_;
   QuestionBudget& budget_;

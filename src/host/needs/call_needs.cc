@@ -199,11 +199,12 @@ bool Explanation::consider(const AttemptLog::Entry& attempt) {
   return true;
 }
 
+// For what no question may ask the user to grant.
 Result<Event> Explanation::never_offered(const Proposal& flagged) const {
   const Need need{flagged.key, flagged.value};
   Event event{
       EventKind::file, Verdict::refuse, need.target, Rule::from_text(spelling(need.key)),
-      fmt::format("{} tried to {}, which is never offered: {}.", entry_.name, action_of(need), flagged.note)};
+      fmt::format("{} tried to {}, which is off limits: {}.", entry_.name, action_of(need), flagged.note)};
   // Committing is a git server's job. Hooks and configuration have patterns of their own, and stay protected.
   const plan::Protection protection = TRY(plan::find_protection(entry_, caller_, launch_));
   if (need.key == GrantKey::write && plan::standing_of(protection, absolute(flagged)).pattern == ".git") {

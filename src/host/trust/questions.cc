@@ -200,7 +200,10 @@ Result<Waiting> question_as_waiting(const Json& record, const Caller& caller) {
   }
   if (kind_of(record) == QuestionKind::write) {
     item.is_write = true;
-    item.diff = TRY(read_writes(caller, string_member(record, "writes"))).diff;
+    ShownWrites shown = TRY(read_writes(caller, string_member(record, "writes")));
+    if (std::ranges::none_of(shown.writes, [](const ShownWrite& write) { return write.after.has_value(); }))
+      item.title = "the deletion of " + item.subject;
+    item.diff = std::move(shown.diff);
     return item;
   }
   for (auto& line : strings_member(record, "detail")) item.diff.push_back({' ', std::move(line)});

@@ -38,7 +38,7 @@ std::string words(const Allow& fix, const std::string& option) {
 std::string words(const Unprotect& fix, const std::string& option) {
   const std::string pattern = visible(fix.pattern);
   if (fix.server.empty())
-    return fmt::format(R"(give the server an entry in the policy, with unprotect = ["{}"])", pattern);
+    return fmt::format(R"(run it from an entry in the policy that has unprotect = ["{}"])", pattern);
   if (fix.origin == Unprotect::Origin::built_in)
     return fmt::format("bulkhead allow {}{} --unprotect {}", shell_quote(fix.server), option,
                        shell_quote(pattern));

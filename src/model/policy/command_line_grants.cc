@@ -1,10 +1,9 @@
 #include "model/policy/command_line_grants.h"
 
 #include <algorithm>
-#include <cctype>
 
-#include "lib/base/hash.h"
 #include "lib/base/paths.h"
+#include "model/policy/command_names.h"
 #include "model/policy/entry_json.h"
 #include "model/policy/key_formats.h"
 #include "model/policy/parse_policy.h"
@@ -23,13 +22,6 @@ std::string anchored(const std::string& path, const Caller& caller) {
     if (!part.empty() && part != ".") tidy.append("/").append(part);
   }
   return tidy.empty() || path.ends_with('/') ? tidy + "/" : tidy;
-}
-
-std::string name_from_command(const Strings& command) {
-  std::string program(file_name(command.front()).substr(0, 40));
-  std::ranges::replace_if(program, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  return fmt::format("{}-{}", program.empty() ? "_" : program,
-                     to_hex(sha256(join(command, std::string_view("\0", 1)))).substr(0, 10));
 }
 
 }  // namespace

@@ -88,7 +88,7 @@ JsonObject view_of_steps(const std::vector<undo::Step>& steps, const PathNames& 
     if (!is_wanted(step.obstacle) || ++total > kMostFiles) continue;
     JsonObject file =
         view_of_file(names.of(step.path, step.is_folder), spelling(step.action), step.note, step.diff);
-    if (step.obstacle) file["warning"] = undo::explain(*step.obstacle);
+    if (step.obstacle) file["warning"] = undo::explain(step);
     files.push_back(std::move(file));
   }
   return {{"files", files}, {"total", total}};

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <tuple>
 
 #include "host/changes/stored_sets.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/policy/command_names.h"
 #include "tools/undo/live_files.h"
 
 namespace bulkhead::undo {
@@ -137,7 +139,9 @@ bool History::covers(const std::string& path) const {
 bool History::is_selected(const StoredSet& set, const changes::SetLog& log) const {
   const changes::Origin& origin = set.recording->origin();
   if (!selection_.id.empty() && !changes::change_id(set.key).starts_with(selection_.id)) return false;
-  if (!selection_.server.empty() && origin.server != selection_.server) return false;
+  if (!selection_.server.empty() && origin.server != selection_.server &&
+      (!origin.is_command || policy::without_command_digest(origin.server) != selection_.server))
+    return false;
   if (std::cmp_less(set.time / kNanosecondsInAMillisecond, selection_.since)) return false;
 
   const std::string& project = selection_.project;
@@ -160,10 +164,14 @@ bool History::is_selected(const StoredSet& set, const changes::SetLog& log) cons
 
 Result<const SetsOfChange*> History::named() const {
   const std::string id = visible(selection_.id, 100);
-  if (selection_.id.size() < kShortestId ||
-      selection_.id.find_first_not_of("0123456789abcdef") != std::string::npos)
+  if (selection_.id.find_first_not_of("0123456789abcdef") != std::string::npos)
     return fail_usage(
-        "'{}' is not the ID of a change; `bulkhead changes` lists them, and --path takes a file", id);
+        "'{}' is not the ID of a change; `bulkhead changes` lists them, and each file needs a --path before "
+        "it",
+        id);
+  if (selection_.id.size() < kShortestId)
+    return fail_usage("'{}' is too short for the ID of a change; give at least {} of its digits", id,
+                      kShortestId);
   if (selected_.size() > 1)
     return fail_usage("several changes have an ID that starts with {}; give all of it", id);
   if (!selected_.empty()) return &selected_.front();
@@ -237,7 +245,17 @@ Change History::summarize(const SetsOfChange& change, const Spans& spans, size_t
        : changed.effect == Effect::deleted ? summary.deleted
                                            : summary.modified);
     if (changed.not_kept) ++summary.not_kept;
-    if (summary.paths.size() < most_paths) summary.paths.push_back(std::move(changed));
+    if (!git_folder_of(path, changed.is_folder).empty())
+      ++summary.in_git[changed.effect == Effect::mode ? Effect::modified : changed.effect];
+    summary.paths.push_back(std::move(changed));
+  }
+  if (most_paths != SIZE_MAX) {
+    std::ranges::sort(summary.paths, {}, [](const ChangedPath& changed) {
+      return std::tuple(!git_folder_of(changed.path, changed.is_folder).empty(), changed.is_folder,
+                        std::string_view(changed.path));
+    });
+    summary.paths.resize(std::min(summary.paths.size(), most_paths));
+    summary.paths.shrink_to_fit();
   }
   for (const changes::NotKept& example : spans.unrecorded_examples) {
     if (summary.paths.size() < most_paths)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +33,9 @@ struct ChangedPath {
   std::vector<trust::DiffLine> diff;
 };
 
+// The .git folder that is or holds the path. Empty if there is none.
+std::string_view git_folder_of(std::string_view path, bool is_folder);
+
 // All that one call, one `exec` or one undo changed.
 struct Change {
   std::string id;
@@ -49,8 +53,9 @@ struct Change {
   uint64_t modified = 0;
   uint64_t deleted = 0;
   uint64_t not_kept = 0;
-  Strings skipped;                 // Folders in which it changed something that was not recorded.
-  std::vector<ChangedPath> paths;  // In a list, only the first few.
+  std::map<Effect, uint64_t> in_git;  // How many of the first three counts are of paths in a .git.
+  Strings skipped;                    // Folders in which it changed something that was not recorded.
+  std::vector<ChangedPath> paths;     // In a list, only a few: files first, and those of a .git last.
 };
 
 // Each member that is set narrows it.
@@ -99,7 +104,6 @@ constexpr auto spellings(Obstacle /*any*/) {
       {"edited", "unfinished", "in-use", "protected", "not-kept", "blocked", "not-empty", "failed"});
 }
 constexpr bool can_overrule(Obstacle obstacle) { return obstacle <= Obstacle::protected_file; }
-std::string_view explain(Obstacle obstacle);
 std::string_view explain(changes::NotKept::Why why);
 
 struct Step {
@@ -107,11 +111,15 @@ struct Step {
   Action action = Action::restore;
   bool is_folder = false;
   std::optional<Obstacle> obstacle;
-  std::string seen;  // Stands for what was at the path when this was planned.
+  bool is_deleted_since = false;  // The change left something here, and now there is nothing.
+  std::string seen;               // Stands for what was at the path when this was planned.
   // For an obstacle that can be overruled: from what is there now to what would be put back.
   std::string note;
   std::vector<trust::DiffLine> diff;
 };
+
+// Of a step that has an obstacle.
+std::string_view explain(const Step& step);
 
 struct Plan {
   Selection selection;

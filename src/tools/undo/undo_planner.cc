@@ -303,6 +303,8 @@ Tasks Planner::tasks(const LentModes& lent) const {
     task.step.action = *action;
     task.step.is_folder = (*action == Action::remove ? task.live : task.target).is(Kind::folder);
     task.step.seen = seen_of(task.live);
+    task.step.is_deleted_since =
+        task.live.is(Kind::absent) && span.after() && !span.after()->is(Kind::absent);
     task.is_in_place =
         *action == Action::restore && task.target.is(Kind::file) && task.live.is(Kind::file) &&
         (was_written_through_a_link(task) || std::ranges::count(span.recording().origin().roots, path) > 0);

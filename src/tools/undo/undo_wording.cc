@@ -1,3 +1,4 @@
+#include "model/policy/command_names.h"
 #include "tools/undo/undo.h"
 
 namespace bulkhead::undo {
@@ -27,7 +28,7 @@ JsonArray steps_as_json(const std::vector<Step>& steps) {
                               {"action", spelling(step.action)},
                               {"folder", step.is_folder},
                               {"obstacle", spelling_or_null(step.obstacle)},
-                              {"reason", step.obstacle ? explain(*step.obstacle) : ""},
+                              {"reason", step.obstacle ? explain(step) : ""},
                               {"conflict", step.obstacle && can_overrule(*step.obstacle)},
                               {"note", step.note},
                               {"diff", diff_as_json(step.diff)}});
@@ -37,10 +38,10 @@ JsonArray steps_as_json(const std::vector<Step>& steps) {
 
 }  // namespace
 
-std::string_view explain(Obstacle obstacle) {
-  switch (obstacle) {
+std::string_view explain(const Step& step) {
+  switch (step.obstacle.value_or(Obstacle::failed)) {
     case Obstacle::edited:
-      return "it has been changed since";
+      return step.is_deleted_since ? "it has been deleted since" : "it has been changed since";
     case Obstacle::unfinished:
       return "the change was not recorded to its end, so this may hold a later edit";
     case Obstacle::in_use:
@@ -73,11 +74,18 @@ std::string_view explain(changes::NotKept::Why why) {
   return "the store could not be written";
 }
 
+std::string_view git_folder_of(std::string_view path, bool is_folder) {
+  constexpr std::string_view kName = "/.git";
+  if (const size_t at = path.find("/.git/"); at != std::string_view::npos)
+    return path.substr(0, at + kName.size());
+  return is_folder && path.ends_with(kName) ? path : "";
+}
+
 std::string describe_cause(const Change& change) {
   if (change.undoes.size() > 3) return fmt::format("undo of {} changes", change.undoes.size());
   if (!change.undoes.empty()) return "undo of " + visible(join(change.undoes, ", "));
   const std::string server = visible(change.server, 100);
-  if (change.is_command) return "exec " + server;
+  if (change.is_command) return fmt::format("exec {}", policy::without_command_digest(server));
   Strings calls;
   for (const changes::Cause& cause : change.calls)
     calls.push_back(fmt::format("#{} {}", cause.call, visible(cause.tool, 64)));
