@@ -155,6 +155,16 @@ test("a checkout by the real git server says what is left, and the command finis
   await assertFinishes(world, textOf(result));
 });
 
+test("status forgets an unfinished checkout once its folder is gone", async (t) => {
+  const world = await branched(t);
+  await (await world.connectCommands(COMMITS)).shell("git switch -q other");
+  const isTold = async () =>
+    /NOT finished/.test((await world.run(["status", "--json"], { cwd: world.path("home") })).stdout);
+  await eventually(isTold);
+  fs.rmSync(world.project, { recursive: true });
+  assert.equal(await isTold(), false);
+});
+
 test("it is one notice also where the broker reports in the middle of the call", async (t) => {
   const world = await branched(t);
   const client = await world.connectCommands(COMMITS);

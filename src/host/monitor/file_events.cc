@@ -163,7 +163,7 @@ Event describe_checkout(CheckoutPart part, const plan::Protection& protection) {
       path_for_people(part.tree, protection), count_of(count, "protected file"), join(part.names, ", "),
       command_to_finish(part.tree, part.words));
   if (!part.fixes.empty()) reason += fmt::format(". To avoid this next time: {}", join(part.fixes, "; "));
-  return {EventKind::file, Verdict::warn, part.tree, RuleId::protect, reason};
+  return {EventKind::file, Verdict::warn, part.tree + "/", RuleId::protect, reason};
 }
 
 }  // namespace

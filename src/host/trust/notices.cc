@@ -5,6 +5,7 @@
 
 #include "host/policy_file/load.h"
 #include "host/trust/lock.h"
+#include "lib/base/files.h"
 #include "lib/store/stored.h"
 
 namespace bulkhead::trust {
@@ -15,6 +16,14 @@ constexpr size_t kMostNotices = 100;
 
 store::File notices_file(const Caller& caller) {
   return {.path = caller.folders.state + "/trust/notices.json"};
+}
+
+// A warning about a whole folder, such as an unfinished checkout, has a subject that ends in a slash. One
+// that is shown with escapes cannot be looked up.
+bool is_about_removed_folder(const EventText& event) {
+  const std::string& folder = event.subject;
+  return event.kind == spelling(EventKind::file) && event.verdict == spelling(Verdict::warn) &&
+         folder.starts_with('/') && folder.ends_with('/') && !folder.contains('\\') && !path_exists(folder);
 }
 
 // A notice from before the key "awaits" existed has only its words. Those are fixed, as the first release
@@ -136,6 +145,7 @@ Result<std::vector<Notice>> list_notices(const Caller& caller) {
   if (notices.empty()) return notices;
   const policy::Policy policy = policy::load(caller).value_or(policy::Policy());
   std::erase_if(notices, [&](const Notice& notice) {
+    if (is_about_removed_folder(notice.event)) return true;
     const auto entry = policy::find_entry(policy, notice.server);
     return entry && (was_edited(notice.edit, *entry) || is_granted_now(notice.event, *entry, caller, ""));
   });
