@@ -1,9 +1,9 @@
-// `changes` and `undo` read with the user's authority what a file broker wrote, and that may have been taken over.
-#include "lib/changes/change_log.h"
-
+// `changes` and `undo` read with the user's authority what a file broker wrote, and that may have been taken
+// over.
 #include <cstdint>
 
 #include "lib/base/paths.h"
+#include "lib/changes/change_log.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead::changes;

@@ -7,7 +7,8 @@
 
 namespace bulkhead::broker {
 
-// A broker usually has only sandbox::kTracing in force, which gives it no more rights to files than the server has.
+// A broker usually has only sandbox::kTracing in force, which gives it no more rights to files than the
+// server has.
 class CapabilityScope {
  public:
   explicit CapabilityScope(uint32_t in_force) { use(in_force); }
@@ -22,7 +23,8 @@ class CapabilityScope {
   }
 };
 
-// For the broker's own reading, which a server must not thwart by closing a folder. Never hand on what it opens.
+// For the broker's own reading, which a server must not thwart by closing a folder. Never hand on what it
+// opens.
 template <typename Open>
 auto open_even_if_closed(const Open& open) {
   auto opened = open();

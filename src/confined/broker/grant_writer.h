@@ -16,8 +16,8 @@ namespace bulkhead::broker {
 // A name in a write grant, and what is there now.
 struct Place {
   std::string path;
-  Strings links;  // That led here.
-  Fd folder;      // Writable. Not open if the folder is missing.
+  Strings links;     // That led here.
+  Fd folder;         // Writable. Not open if the folder is missing.
   std::string name;  // With the final slash that the caller wrote, if any, for the kernel to judge.
   std::optional<struct stat> status;
 

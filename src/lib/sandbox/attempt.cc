@@ -73,7 +73,8 @@ std::vector<Attempt> attempts_of(const FileCall& call, const CallingThread& thre
     attempts.push_back({.kind = *kind,
                         .path = is_folded(name.path) ? name.path : fold_path(name.path),
                         .only_resolves = call.op == Op::read_link});
-    if (call.op == Op::run && wants_arguments) attempts.back().arguments = read_arguments(thread, call.rest[0]);
+    if (call.op == Op::run && wants_arguments)
+      attempts.back().arguments = read_arguments(thread, call.rest[0]);
   };
   if (call.op == Op::rename) add(call.source);
   add(call.name);
@@ -88,7 +89,8 @@ std::vector<Attempt> attempts_of(const FileCall& call, const CallingThread& thre
 bool may_lack(const Attempt& attempt, std::optional<Mount::Kind> mount) {
   using Kind = Mount::Kind;
   const std::string& path = attempt.path;
-  if (!path.starts_with('/') || is_within(path, "/proc") || is_within(path, "/dev") || is_within(path, "/sys"))
+  if (!path.starts_with('/') || is_within(path, "/proc") || is_within(path, "/dev") ||
+      is_within(path, "/sys"))
     return false;
   // A search of PATH looks only in folders that the sandbox has.
   if (attempt.kind == Attempt::Kind::run ||

@@ -21,8 +21,10 @@ enum class Rights {
   // As `dial`, but with unix sockets in place of the network, for the daemons behind name service modules.
   name_service,
 
-  // For a file broker, which has joined its sandbox (broker_support.h). The one exception to the above: it opens
-  // and changes files, within that sandbox's root and the folders that it holds, and reads that sandbox's memory.
+  // For a file broker, which has joined its sandbox (broker_support.h). The one exception to the above: it
+  // opens
+  // and changes files, within that sandbox's root and the folders that it holds, and reads that sandbox's
+  // memory.
   files,
 };
 

@@ -7,9 +7,9 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
+#include "lib/sandbox/broker_support.h"
 #include "lib/sandbox/observer.h"
 #include "lib/sandbox/plan.h"
-#include "lib/sandbox/broker_support.h"
 
 namespace bulkhead::sandbox {
 
