@@ -7,6 +7,7 @@
 #include "cli/change_options.h"
 #include "cli/confirm.h"
 #include "cli/option_values.h"
+#include "host/changes/change_store.h"
 #include "lib/base/paths.h"
 #include "model/policy/command_names.h"
 
@@ -120,7 +121,7 @@ Result<std::string> changes_show(const Arguments& arguments, const Caller& calle
     text += fmt::format("{:<9} {}", spelling(path.effect),
                         palette.paint(Tone::strong, show_changed_path(path.path, path.is_folder, caller)));
     if (path.not_kept)
-      text += palette.paint(Tone::bad, fmt::format("  not kept: {}", undo::explain(*path.not_kept)));
+      text += palette.paint(Tone::bad, fmt::format("  not kept: {}", changes::explain(*path.not_kept)));
     if (!path.note.empty() && !path.not_kept)
       text += palette.paint(Tone::faint, fmt::format("  ({})", path.note));
     text += "\n" + format_diff(path.diff, palette);

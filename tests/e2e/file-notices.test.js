@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { test } from "node:test";
 
 import { succeed } from "../support/clients.js";
-import { FilesWorld, WRITES, layOut } from "../support/files.js";
+import { FilesWorld, WRITES, checkoutAdvice, layOut } from "../support/files.js";
 import { eventually, installed, node, textOf } from "../support/world.js";
 
 const COMMITS = `${WRITES}\nunprotect = [".git"]`;
@@ -137,7 +137,11 @@ async function assertFinishes(world, said) {
   assert.deepEqual(others, []);
   assert.match(notice, /NOT finished.*6 protected files.*--unprotect \.vscode/);
   assert.equal(world.read("home/project/.vscode/settings.json"), "one");
-  await world.outside(`cd; ${notice.match(/`(.*)`/)[1]}`);
+  const { look, finish } = checkoutAdvice(notice);
+  assert.equal((await world.outside(`cd; ${look}`)).match(/^\+two$/gm).length, 5);
+  await world.outside(`cd; ${finish}`);
+  assert.equal(await world.outside("git ls-files --others"), ".vscode/gone");
+  fs.rmSync(`${world.project}/.vscode/gone`);
   assert.equal(await world.outside("git status --short; git branch --show-current"), " M .vscode/kept\nother");
   for (const name of [".vscode/settings.json", ".husky/two\nlines", "-r/.envrc"])
     assert.equal(world.read(`home/project/${name}`), "two");

@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 import { ASK, answering } from "../support/errands.js";
-import { FilesWorld, WRITES, layOut, treeOf } from "../support/files.js";
+import { FilesWorld, WRITES, checkoutAdvice, layOut, treeOf } from "../support/files.js";
 import { installed, node, textOf } from "../support/world.js";
 
 const COMMITS = `${WRITES}\nread = ["~/upstream.git"]\nunprotect = [".git"]`;
@@ -147,7 +147,7 @@ const guardedFiles = (world) => [SETTINGS, ".husky/pre-commit"].map((name) => tr
 // Does as the message says.
 function finishCheckout(world, said) {
   assert.match(said, /not finished[^`]*`[^`]+`/i);
-  return world.outside(said.match(/`([^`]+)`/)[1], { cwd: world.home });
+  return world.outside(checkoutAdvice(said).finish, { cwd: world.home });
 }
 
 test("a checkout that would change protected files does the rest, says so, and says how to finish", async (t) => {

@@ -33,6 +33,12 @@ export function layOut(folder, files) {
   return folder;
 }
 
+// The commands with which the notices of an unfinished checkout say to look at it, and to finish it.
+export function checkoutAdvice(said) {
+  const all = (pattern) => [...said.matchAll(pattern)].map((match) => match[1]).join("\n");
+  return { look: all(/would arrive: `([^`]+)`/g), finish: all(/trust it: `([^`]+)`/g) };
+}
+
 // The inotify watches of a process and its descendants. bulkhead's processes cannot be dumped, so `pid` must have been
 // started by `unshare --map-root-user`, whose root may look into them.
 export function watchesOf(pid) {

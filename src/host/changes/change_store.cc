@@ -50,4 +50,18 @@ std::string Recording::take(const Sealed& sealed) {
   return change_id(change_key(name_, origin_, sealed.number, sealed.causes));
 }
 
+std::string_view explain(NotKept::Why why) {
+  switch (why) {
+    case NotKept::Why::too_large:
+      return "too large for undo.max_size";
+    case NotKept::Why::store_full:
+      return "the store had reached undo.max_size";
+    case NotKept::Why::unreadable:
+      return "it could not be read";
+    case NotKept::Why::write_failed:
+      break;
+  }
+  return "the store could not be written";
+}
+
 }  // namespace bulkhead::changes

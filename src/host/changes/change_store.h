@@ -44,4 +44,6 @@ class Recording {
   Fd running_;  // Locked, which tells others that the last set may still grow.
 };
 
+std::string_view explain(NotKept::Why why);
+
 }  // namespace bulkhead::changes

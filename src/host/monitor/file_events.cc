@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "host/changes/change_store.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "model/policy/command_names.h"
@@ -18,7 +19,7 @@ using Telling = FileEvent::Telling;
 constexpr size_t kLongestShownPath = 300;
 constexpr size_t kMostNamedFiles = 5;
 // An event's text is cut at 2,000 bytes, and half a command would be worse than none.
-constexpr size_t kLongestFileList = 800;
+constexpr size_t kLongestNotice = 1900;
 
 // Backticks mark the commands in a notice, so a file's name must not bring its own.
 std::string name_for_people(std::string_view name, size_t limit) {
@@ -73,21 +74,6 @@ FileEvent refused_access(const FileRefusal& refusal, const plan::Protection& pro
   return {std::move(event), is_routine ? Telling::if_relevant : Telling::always};
 }
 
-std::string_view why_not_kept(changes::NotKept::Why why) {
-  switch (why) {
-    using enum changes::NotKept::Why;
-    case too_large:
-      return "it is too large";
-    case store_full:
-      return "the store is full";
-    case unreadable:
-      return "it could not be read";
-    case write_failed:
-      break;
-  }
-  return "the copy could not be written";
-}
-
 void add_sealed(std::vector<FileEvent>& events, const changes::Sealed& sealed, const std::string& id,
                 const plan::Protection& protection) {
   std::string reason = fmt::format("changed {}", count_of(sealed.paths, "path"));
@@ -104,7 +90,8 @@ void add_sealed(std::vector<FileEvent>& events, const changes::Sealed& sealed, c
   Strings files;
   for (const changes::NotKept& file : sealed.not_kept) {
     if (files.size() < kMostNamedFiles)
-      files.push_back(fmt::format("{} ({})", path_for_people(file.path, protection), why_not_kept(file.why)));
+      files.push_back(
+          fmt::format("{} ({})", path_for_people(file.path, protection), changes::explain(file.why)));
   }
   if (sealed.lost > files.size()) files.push_back(fmt::format("{} more", sealed.lost - files.size()));
   const std::string loss =
@@ -126,44 +113,92 @@ std::string pasteable(const std::string& word) {
   return fmt::format("$'{}'", escaped);
 }
 
+// Any program can claim to be git, and may have written the index. So the commands below must do no harm
+// whatever the paths are, and whatever becomes of them before the user acts.
+
+// Empty if there is none. A symlink could lead to any other.
 std::string work_tree_of(const std::string& path) {
   for (std::string folder = parent_path(path); folder.size() > 1; folder = parent_path(folder)) {
-    if (path_exists(folder + "/.git")) return folder;
+    if (path_exists(folder + "/.git") && real_path(folder) == folder) return folder;
   }
-  return parent_path(path);
+  return "";
 }
 
-// Git has noted the old files' sizes and times under the new contents, so it would find nothing to do until
-// they are gone. Those that the index no longer has stay gone.
-std::string command_to_finish(const std::string& tree, const Strings& words) {
-  return fmt::format(
-      R"(cd {} && set -- {} && rm -f -- "$@" && git --literal-pathspecs ls-files -z -- "$@" | )"
-      "git checkout-index -z -u --stdin",
-      pasteable(tree), join(words, " "));
+// Whether git would remove a file or a symlink to make one of the path's folders.
+bool is_obstructed(const std::string& path) {
+  for (std::string folder = parent_path(path); folder.size() > 1; folder = parent_path(folder)) {
+    if (read_link(folder) || (path_exists(folder) && !is_folder(folder))) return true;
+  }
+  return false;
 }
 
-// The files that one command finishes.
+// No command replaces a hidden file, or creates one that the policy names by its path, as it does a
+// credential.
+bool may_offer(const FileRefusal& refusal) {
+  if (is_obstructed(refusal.path)) return false;
+  if (refusal.level != plan::Standing::Level::hidden) return true;
+  return !refusal.pattern.empty() && !refusal.pattern.starts_with('/') && !path_exists(refusal.path) &&
+         !read_link(refusal.path);
+}
+
+std::string pathspec_of(const std::string& name) {
+  const bool is_plain = !name.starts_with(':') && name.find_first_of("*?[\\") == std::string::npos;
+  return pasteable(is_plain ? name : ":(literal)" + name);
+}
+
+// The files of one notice, by their names in the work tree.
 struct CheckoutPart {
   std::string tree;
-  Strings names;
-  Strings words;
+  Strings offered;
+  Strings left_over;
+  Strings others;
   Strings fixes;
 };
 
-Event describe_checkout(CheckoutPart part, const plan::Protection& protection) {
-  const size_t count = part.names.size();
-  if (count > kMostNamedFiles) {
-    part.names.resize(kMostNamedFiles);
-    part.names.emplace_back("and the others in the command");
-  }
+std::string list_for_people(const Strings& names) {
+  Strings shown;
+  for (const std::string& name : names) shown.push_back(name_for_people(name, 100));
+  return join(shown, ", ");
+}
+
+// The first command enters the files into the index anew. That clears the times and marks by which an index
+// can keep a difference out of `git diff`. The second passes on only the paths that the index has, since `git
+// restore` does nothing if one is missing, and the broker does not tell which files git meant to delete.
+std::string advice_to_finish(const CheckoutPart& part) {
+  Strings pathspecs;
+  for (const std::string& name : part.offered) pathspecs.push_back(pathspec_of(name));
+  return fmt::format(
+      " Since this machine may run or trust what arrives there, they finish it themselves, outside the "
+      "sandbox. "
+      "First they read what would arrive: `{0} ls-files -sz -- {1} | {0} update-index -z --index-info && "
+      "{0} diff -R --text -- {1}`. Then, if they trust it: `{0} ls-files -z -- {1} | xargs -0r {0} "
+      "--literal-pathspecs restore --`. A file that git meant to delete is left over, untracked.",
+      "git -C " + pasteable(part.tree), join(pathspecs, " "));
+}
+
+Event describe_checkout(const CheckoutPart& part, const plan::Protection& protection) {
   std::string reason = fmt::format(
-      "The checkout in {} is NOT finished, whatever git reported. It could not update {}: {}. Tell the user. "
-      "Since this machine may run or trust what arrives there, they finish it themselves, outside the "
-      "sandbox: `{}`",
-      path_for_people(part.tree, protection), count_of(count, "protected file"), join(part.names, ", "),
-      command_to_finish(part.tree, part.words));
-  if (!part.fixes.empty()) reason += fmt::format(". To avoid this next time: {}", join(part.fixes, "; "));
+      "The checkout in {} is NOT finished, whatever git reported. It could not update {}. Tell the user.",
+      path_for_people(part.tree, protection),
+      count_of(part.offered.size() + part.left_over.size() + part.others.size(), "protected file"));
+  if (!part.offered.empty()) reason += advice_to_finish(part);
+  if (!part.left_over.empty())
+    reason += fmt::format(" Left over, since it could not delete them: {}.", list_for_people(part.left_over));
+  if (!part.others.empty())
+    reason += fmt::format(" Left as they were, with no command offered: {}.", list_for_people(part.others));
+  if (!part.fixes.empty()) reason += fmt::format(" To avoid this next time: {}", join(part.fixes, "; "));
   return {EventKind::file, Verdict::warn, part.tree + "/", RuleId::protect, reason};
+}
+
+// Adds the name to one of the part's lists, if its notice then still fits.
+bool add_to_part(CheckoutPart& part, Strings CheckoutPart::* list, const std::string& name,
+                 const std::string& fix, const plan::Protection& protection) {
+  CheckoutPart grown = part;
+  (grown.*list).push_back(name);
+  if (!fix.empty() && std::ranges::count(grown.fixes, fix) == 0) grown.fixes.push_back(fix);
+  if (describe_checkout(grown, protection).reason.size() > kLongestNotice) return false;
+  part = std::move(grown);
+  return true;
 }
 
 }  // namespace
@@ -172,29 +207,29 @@ std::vector<Event> unfinished_checkout(const std::vector<FileRefusal>& skipped,
                                        const plan::Protection& protection,
                                        const std::string& policy_for_fix) {
   std::map<std::string, const FileRefusal*> by_path;
-  for (const FileRefusal& refusal : skipped) by_path.emplace(refusal.path, &refusal);
-  std::vector<CheckoutPart> parts;
+  for (const FileRefusal& refusal : skipped) by_path[refusal.path] = &refusal;
+  std::map<std::string, std::vector<CheckoutPart>> by_tree;
   for (const auto& [path, refusal] : by_path) {
     // Git also makes and removes the folders of its files.
     const auto below = by_path.lower_bound(path + '/');
     if (is_folder(path) && !read_link(path)) continue;
     if (!path_exists(path) && below != by_path.end() && is_within(below->first, path)) continue;
 
-    const std::string tree = work_tree_of(path);
+    const std::string work_tree = work_tree_of(path);
+    const std::string tree = work_tree.empty() ? parent_path(path) : work_tree;
     const std::string name = path.substr(tree.size() + (tree.ends_with('/') ? 0 : 1));
-    const std::string word = pasteable(name);
-    auto part = std::ranges::find_if(parts, [&](const CheckoutPart& other) {
-      return other.tree == tree && join(other.words, " ").size() + word.size() < kLongestFileList;
-    });
-    if (part == parts.end()) part = parts.insert(parts.end(), CheckoutPart{tree});
-    part->names.push_back(name_for_people(name, 60));
-    part->words.push_back(word);
     const std::string fix = fix_text(event_about(*refusal, protection).fix, policy_for_fix);
-    if (!fix.empty() && std::ranges::count(part->fixes, fix) == 0) part->fixes.push_back(fix);
+    auto list = !work_tree.empty() && may_offer(*refusal) ? &CheckoutPart::offered : &CheckoutPart::others;
+    if (refusal->is_removal) list = &CheckoutPart::left_over;
+    std::vector<CheckoutPart>& parts = by_tree[tree];
+    if (!parts.empty() && add_to_part(parts.back(), list, name, fix, protection)) continue;
+    CheckoutPart& part = parts.emplace_back(CheckoutPart{tree});
+    if (!add_to_part(part, list, name, fix, protection)) part.others.push_back(name);
   }
   std::vector<Event> events;
-  events.reserve(parts.size());
-  for (CheckoutPart& part : parts) events.push_back(describe_checkout(std::move(part), protection));
+  for (const auto& [tree, parts] : by_tree) {
+    for (const CheckoutPart& part : parts) events.push_back(describe_checkout(part, protection));
+  }
   return events;
 }
 

@@ -15,8 +15,8 @@ std::vector<messages::FileEvent> file_events(const broker::FileReport& report, c
                                              const plan::Protection& protection,
                                              const std::string& policy_for_fix);
 
-// Which protected files git believes it has updated, and the command that updates them. There is one event
-// for each work tree, or more where one command line could not hold its files.
+// Which protected files git believes it has updated, and the commands that show and update them. There is one
+// event for each work tree, or more where one command line could not hold its files.
 std::vector<Event> unfinished_checkout(const std::vector<broker::FileRefusal>& skipped,
                                        const plan::Protection& protection, const std::string& policy_for_fix);
 

@@ -117,7 +117,8 @@ std::optional<messages::WriteQuestion> WriteOffers::offer(const std::vector<brok
   }
   std::vector<broker::FileRefusal> skipped;
   for (const broker::HeldWrite& write : held) {
-    if (write.is_checkout) skipped.push_back({.path = write.path, .pattern = write.pattern});
+    if (write.is_checkout)
+      skipped.push_back({.path = write.path, .pattern = write.pattern, .is_removal = !write.content});
   }
   question.unfinished_checkout = unfinished_checkout(skipped, policy.protection, policy.policy_for_fix);
   return question;

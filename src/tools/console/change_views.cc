@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "host/changes/change_store.h"
 #include "lib/base/paths.h"
 
 namespace bulkhead::console {
@@ -112,7 +113,7 @@ JsonObject view_of_files(undo::Change change, size_t skipped, const Folders& fol
     const undo::ChangedPath& one = change.paths[at];
     JsonObject file =
         view_of_file(names.of(one.path, one.is_folder), spelling(one.effect), one.note, one.diff);
-    if (one.not_kept) file["warning"] = fmt::format("not kept: {}", undo::explain(*one.not_kept));
+    if (one.not_kept) file["warning"] = fmt::format("not kept: {}", changes::explain(*one.not_kept));
     files.push_back(std::move(file));
   }
   return {{"files", files}, {"total", change.paths.size()}};

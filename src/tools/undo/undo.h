@@ -104,7 +104,6 @@ constexpr auto spellings(Obstacle /*any*/) {
       {"edited", "unfinished", "in-use", "protected", "not-kept", "blocked", "not-empty", "failed"});
 }
 constexpr bool can_overrule(Obstacle obstacle) { return obstacle <= Obstacle::protected_file; }
-std::string_view explain(changes::NotKept::Why why);
 
 struct Step {
   std::string path;

@@ -60,20 +60,6 @@ std::string_view explain(const Step& step) {
   return "it failed";
 }
 
-std::string_view explain(changes::NotKept::Why why) {
-  switch (why) {
-    case changes::NotKept::Why::too_large:
-      return "too large for undo.max_size";
-    case changes::NotKept::Why::store_full:
-      return "the store had reached undo.max_size";
-    case changes::NotKept::Why::unreadable:
-      return "it could not be read";
-    case changes::NotKept::Why::write_failed:
-      break;
-  }
-  return "the store could not be written";
-}
-
 std::string_view git_folder_of(std::string_view path, bool is_folder) {
   constexpr std::string_view kName = "/.git";
   if (const size_t at = path.find("/.git/"); at != std::string_view::npos)
