@@ -1,6 +1,5 @@
 // A server that tries to destroy files past the recorder, or through the advice that the user is given.
 import assert from "node:assert/strict";
-import fs from "node:fs";
 import { test } from "node:test";
 
 import { succeed } from "../support/clients.js";
