@@ -25,7 +25,7 @@ test("the first word of a line says what becomes of a file with a conflict", asy
   assert.deepEqual(kept.match(/^restore .*/gm), ["restore   c"]);
   assert.doesNotMatch(kept, /mine/);
 
-  const { code, stderr } = await world.run(["undo", "--yes"]);
+  const { code, stderr } = await world.run(["undo", kept.split(" ")[0], "--yes"]);
   assert.deepEqual([code, /--force/.test(stderr), /--keep-edits/.test(stderr)], [1, true, false]);
 });
 

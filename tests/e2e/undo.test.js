@@ -82,7 +82,7 @@ test("a later edit is overwritten only on the user's word", async (t) => {
 
   assert.equal((await inTerminal(world, ["undo"], "k")).code, 0);
   assert.deepEqual([read(world, "a"), read(world, "b")], ["the user's\n", "first\n"]);
-  const forced = await succeed(world, ["undo", "--force", "--yes"]);
+  const forced = await succeed(world, ["undo", JSON.parse(refused.stdout).changes[0].id, "--force", "--yes"]);
   assert.equal(read(world, "a"), "first\n");
   await succeed(world, ["undo", forced.stdout.match(/bulkhead undo (\w+)/)[1], "--yes"]);
   assert.equal(read(world, "a"), "the user's\n");

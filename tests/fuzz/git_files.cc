@@ -4,6 +4,7 @@
 
 #include "confined/broker/git_rules.h"
 #include "lib/git/git_config.h"
+#include "lib/git/git_index.h"
 
 namespace {
 
@@ -23,6 +24,10 @@ std::vector<bulkhead::git::Setting> guarded_settings(std::string_view text) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead::broker;
   const std::string_view text(reinterpret_cast<const char*>(data), size);
+  bulkhead::git::each_path_in_index(text, [](std::string_view path) {
+    if (path.contains('\0')) __builtin_trap();
+  });
+  if (!bulkhead::git::digest_of_index(text).empty() && !text.starts_with("DIRC")) __builtin_trap();
   if (is_in_index(text, ".env.test", "KEY=1\n") && is_in_index(text, ".env.test", "KEY=2\n"))
     __builtin_trap();
 

@@ -21,6 +21,9 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kReportAfter(20);
 constexpr milliseconds kSealAfter(1000);  // Of quiet, outside any call.
+// How soon the recorder notes what a change has left. Until then, someone else's edit counts as the server's.
+constexpr milliseconds kNoteAfter(25);
+constexpr milliseconds kLongestNoteAfter(1000);  // For a file that stays open while the server is quiet.
 constexpr milliseconds kFirstRetry(1);
 constexpr milliseconds kLongestRetry(100);
 
@@ -47,6 +50,7 @@ class Broker {
   void deliver(const sandbox::Notification& call, Answer answer, bool close_on_exec);
   void renew_granted_files();
   void follow_board();
+  void note_results(Clock::time_point now);
   void seal();
   void finish_changes();
   bool has_unsealed() const { return recorder_ != nullptr && recorder_->has_unsealed(); }
@@ -62,6 +66,7 @@ class Broker {
   uint64_t board_revision_ = 0;
   Clock::time_point last_call_;
   std::optional<Clock::time_point> report_at_;
+  std::optional<Clock::time_point> note_at_;
   Clock::time_point retry_at_;
 };
 
@@ -178,6 +183,19 @@ void Broker::follow_board() {
   parts_.reporter.begin_calls();
 }
 
+void Broker::note_results(Clock::time_point now) {
+  if (recorder_ == nullptr) return;
+  if (note_at_ && now >= *note_at_) {
+    recorder_->note_results();
+    note_at_.reset();
+    now = Clock::now();
+  }
+  if (!recorder_->has_results_to_note()) return note_at_.reset();
+  const Clock::time_point due =
+      now + std::clamp<Clock::duration>((now - last_call_) / 4, kNoteAfter, kLongestNoteAfter);
+  note_at_ = std::min(note_at_.value_or(due), due);
+}
+
 void Broker::seal() {
   if (recorder_ == nullptr) return;
   std::optional<changes::Sealed> sealed = recorder_->seal();
@@ -205,6 +223,7 @@ int Broker::wait_milliseconds() const {
   std::optional<Clock::time_point> due = report_at_;
   const auto consider = [&](Clock::time_point time) { due = std::min(due.value_or(time), time); };
   if (!waiting_.empty()) consider(retry_at_);
+  if (note_at_) consider(*note_at_);
   if (has_unsealed()) consider(last_call_ + kSealAfter);
   if (!due) return -1;
   return static_cast<int>(std::max<int64_t>(std::chrono::ceil<milliseconds>(*due - Clock::now()).count(), 0));
@@ -221,6 +240,7 @@ void Broker::do_what_is_due() {
     if (!parts_.reporter.is_in_call()) seal();
     last_call_ = now;
   }
+  note_results(now);
   if (!parts_.reporter.has_unsent()) {
     report_at_.reset();
   } else if (parts_.reporter.is_due() || (report_at_ && now >= *report_at_)) {
@@ -250,6 +270,7 @@ void Broker::run() {
     do_what_is_due();
     for (const Request& request : std::exchange(postponed_, {})) take_request(request);
   }
+  if (recorder_ != nullptr) recorder_->stop_following();
   finish_changes();
   parts_.saves.report_left_over();
   parts_.reporter.send();

@@ -72,7 +72,8 @@ Result<OriginFile> read_origin(const std::string& folder) {
   if (const Json& undone = member(object, "undone"); undone.is_object()) {
     for (const auto& [id, mark] : undone.get_object()) {
       file.undone[std::string(id)] = {std::string(string_member(mark, "by")),
-                                      static_cast<uint64_t>(integer_member(mark, "through"))};
+                                      static_cast<uint64_t>(integer_member(mark, "through")),
+                                      member(mark, "partial") == Json(true)};
     }
   }
   return file;
@@ -81,8 +82,8 @@ Result<OriginFile> read_origin(const std::string& folder) {
 Result<> mark_undone(const std::string& folder, const std::map<std::string, UndoneMark>& marks) {
   return store::update(origin_file_in(folder), [&](JsonObject& object) -> Result<> {
     for (const auto& [id, mark] : marks)
-      store::object_at(object, "undone")[id] =
-          JsonObject{{"by", mark.by}, {"through", static_cast<int64_t>(mark.through)}};
+      store::object_at(object, "undone")[id] = JsonObject{
+          {"by", mark.by}, {"through", static_cast<int64_t>(mark.through)}, {"partial", mark.is_partial}};
     return {};
   });
 }
@@ -99,5 +100,9 @@ std::string change_key(const std::string& recording, const Origin& origin, uint6
 }
 
 std::string change_id(const std::string& key) { return to_hex(sha256(key).substr(0, 4)); }
+
+std::string path_mark_key(const std::string& id, const std::string& path) {
+  return fmt::format("{} {}", id, to_hex(sha256(path).substr(0, 8)));
+}
 
 }  // namespace bulkhead::changes

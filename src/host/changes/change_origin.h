@@ -26,15 +26,16 @@ struct Origin {
 
 // That a change has been undone.
 struct UndoneMark {
-  std::string by;        // The ID of the undo. Empty if that found nothing to do.
-  uint64_t through = 0;  // The time of the last set that it covered.
+  std::string by;           // The ID of the undo. Empty if that found nothing to do.
+  uint64_t through = 0;     // The time of the last set that it covered.
+  bool is_partial = false;  // It left conflicts as they were.
 };
 
 // A recording's origin.json.
 struct OriginFile {
   Origin origin;
   Strings skipped;
-  std::map<std::string, UndoneMark> undone;  // By ID.
+  std::map<std::string, UndoneMark> undone;  // By ID, or by path_mark_key().
 };
 
 // `folder` is the recording's own.
@@ -46,5 +47,7 @@ Result<> mark_undone(const std::string& folder, const std::map<std::string, Undo
 std::string change_key(const std::string& recording, const Origin& origin, uint64_t group,
                        const std::vector<Cause>& causes);
 std::string change_id(const std::string& key);
+// For the mark of an undo that took only this path of a change.
+std::string path_mark_key(const std::string& id, const std::string& path);
 
 }  // namespace bulkhead::changes

@@ -58,6 +58,8 @@ std::string_view explain(NotKept::Why why) {
       return "the store had reached undo.max_size";
     case NotKept::Why::unreadable:
       return "it could not be read";
+    case NotKept::Why::skipped:
+      return "undo.skip leaves out the files in it";
     case NotKept::Why::write_failed:
       break;
   }

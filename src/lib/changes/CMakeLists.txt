@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/ipc)
+bulkhead_module(USES lib/base lib/git lib/ipc)

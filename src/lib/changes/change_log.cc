@@ -27,6 +27,8 @@ auto stored_fields(record::Content& v) { return std::tie(v.of, v.kept); }
 auto stored_fields(record::ContentLost& v) { return std::tie(v.of, v.why); }
 auto stored_fields(record::After& v) { return std::tie(v.before, v.state, v.same_as); }
 auto stored_fields(record::Ended& v) { return std::tie(v.time, v.unrecorded, v.examples, v.skipped); }
+auto stored_fields(Remarks& v) { return std::tie(v.is_edited_meanwhile, v.has_skipped_contents, v.staged); }
+auto stored_fields(record::Remark& v) { return std::tie(v.before, v.remarks); }
 
 template <typename T>
 constexpr uint64_t largest_stored() {
@@ -148,6 +150,11 @@ bool add_record(SetLog& log, Record& next) {
                      return false;
                    log.paths[after.before].after = std::move(after.state);
                    log.paths[after.before].same_as = after.same_as;
+                   return true;
+                 },
+                 [&](record::Remark& remark) {
+                   if (remark.before >= log.paths.size()) return false;
+                   log.paths[remark.before].remarks = std::move(remark.remarks);
                    return true;
                  },
                  [&](record::Ended& ended) {

@@ -33,6 +33,13 @@ struct Kept {
   uint64_t size = 0;
 };
 
+struct Remarks {
+  bool is_edited_meanwhile = false;   // Someone else changed it between two of the sandbox's changes.
+  bool has_skipped_contents = false;  // A folder in which something was changed and left out.
+  std::string staged;                 // The staged_digest() of a git index, as the sandbox left it.
+  bool operator==(const Remarks&) const = default;
+};
+
 // The records. Their order in Record gives their types, from 1, so add new ones at the end.
 namespace record {
 
@@ -66,11 +73,16 @@ struct Ended {
   std::vector<NotKept> examples;
   Strings skipped;  // Folders whose contents were changed, and left out on purpose.
 };
+// More about a path, where there is any.
+struct Remark {
+  uint64_t before = 0;
+  Remarks remarks;
+};
 
 }  // namespace record
 
 using Record = std::variant<record::Begun, record::Before, record::Content, record::ContentLost,
-                            record::After, record::Ended>;
+                            record::After, record::Ended, record::Remark>;
 
 void append_record(std::string& log, Record record);
 
@@ -79,6 +91,7 @@ struct PathRecord {
   State before;
   std::optional<State> after;  // Unknown in a set that was never sealed.
   std::optional<Stamp> same_as;
+  Remarks remarks;
 
   bool keeps_content() const { return before.is(State::Kind::file) && same_as == before.stamp; }
   bool differs() const;  // True if that is unknown.

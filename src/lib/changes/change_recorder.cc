@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "lib/base/paths.h"
+#include "lib/changes/git_work_trees.h"
 #include "lib/changes/path_survey.h"
 #include "lib/changes/set_writer.h"
 #include "lib/changes/store_usage.h"
@@ -27,9 +28,10 @@ constexpr uint64_t kYoungAge = kNanosecondsInAMinute * 60 * 24;
 // Past the first, the set is ended and another begun. Only one move of a huge tree can reach the second.
 constexpr size_t kUsualSetMemory = size_t{48} << 20;
 constexpr size_t kMostSetMemory = size_t{256} << 20;
-constexpr size_t kMemoryOfAPath = 400;
+constexpr size_t kMemoryOfAPath = 550;
 constexpr size_t kMostOwnVersions = 500'000;
 constexpr size_t kMostExamples = 16;
+constexpr size_t kMostSkippedFolders = 10'000;
 
 uint64_t version_key(const State& state) {
   const FileId& file = state.stamp.file;
@@ -63,6 +65,9 @@ struct TouchedPath {
   std::optional<uint64_t> index;     // Of its Before record.
   Why unrecorded = Why::unreadable;  // Why it has none.
   bool is_written = false;           // The file that is here now may be open for writing.
+  bool is_unnoted = false;
+  std::optional<State> left;  // What the sandbox was seen to leave here, if it has not come back since.
+  Remarks remarks;
 };
 
 // A file that is open for writing across a seal.
@@ -79,7 +84,21 @@ struct Recorder::Parts {
 
   enum class Place { outside, skipped, recorded };
 
-  Place place_of(std::string_view path) {
+  // The same for a path that is about to change, whose skipped folder is then named in the log.
+  Place enter(std::string_view path) {
+    std::string_view folder;
+    const Place place = place_of(path, &folder);
+    if (place != Place::skipped || folder.size() >= PATH_MAX || skipped.contains(folder)) return place;
+    // Undo removes such a folder with what it held when the change ended, so this is part of the change.
+    if (made_folders.contains(folder)) {
+      prepare();
+      fills_made_folder = true;
+    }
+    if (skipped.size() < kMostSkippedFolders) skipped.emplace(folder);
+    return place;
+  }
+
+  Place place_of(std::string_view path, std::string_view* skipped_folder = nullptr) {
     size_t start = std::string_view::npos;
     for (const std::string& root : allowance.roots) {
       if (is_within(path, root) && (start == std::string_view::npos || root.size() > start))
@@ -92,7 +111,8 @@ struct Recorder::Parts {
     if (start == 1) start = 0;
     for (size_t end = 0; (end = path.find('/', start + 1)) != std::string_view::npos; start = end) {
       if (!is_skipped_name(allowance.skipped, path.substr(start + 1, end - start - 1))) continue;
-      if (skipped.size() < kMostExamples && end < PATH_MAX) skipped.emplace(path.substr(0, end));
+      if (tracked.contains(path.substr(0, end))) continue;
+      if (skipped_folder != nullptr) *skipped_folder = path.substr(0, end);
       return Place::skipped;
     }
     if (start < path.size()) last_recorded_folder = folder;
@@ -100,6 +120,56 @@ struct Recorder::Parts {
   }
 
   std::optional<State> look(const std::string& path) const { return look_at(open, path); }
+
+  // Others' edits.
+
+  // Whether someone else has changed it since the sandbox left it.
+  bool is_edited(const TouchedPath& entry, const std::optional<State>& now) const {
+    if (!entry.left || !now) return false;
+    const State& left = *entry.left;
+    if (left.kind != now->kind || left.target != now->target) return true;
+    if (!left.is(Kind::file)) return false;
+    if (left.stamp.file != now->stamp.file) return true;
+    // The sandbox may have written it under another name.
+    if (left.links > 1 && alters_links) return false;
+    return left.stamp.size != now->stamp.size || left.stamp.modified != now->stamp.modified;
+  }
+
+  // The sandbox is about to change it, perhaps not for the first time.
+  TouchedPath& resume(TouchedPath& entry) {
+    if (const auto now = entry.left ? look(entry.path) : std::nullopt; is_edited(entry, now)) {
+      const bool is_refreshed =
+          !entry.remarks.staged.empty() && now->is(Kind::file) &&
+          entry.remarks.staged == staged_digest({open(entry.path, kReadFlags).get(), 0, now->stamp.size});
+      if (!is_refreshed) entry.remarks.is_edited_meanwhile = true;
+    }
+    entry.left.reset();
+    if (!std::exchange(entry.is_unnoted, true)) unnoted.push_back(&entry);
+    return entry;
+  }
+
+  // False if it must be looked at again.
+  bool note_result(TouchedPath& entry, PathSurvey& survey) {
+    if (place_of(entry.path) != Place::recorded) return true;
+    auto now = survey.look(entry.path);
+    if (now && now->is(Kind::file) && (entry.is_written || alters_links || find(now) == nullptr)) {
+      const std::optional<bool> is_open = has_writer(survey.content());
+      if (is_open != false) return !is_open.has_value();
+      now = state_at(survey.content(), "");  // It may have been written and closed since the first look.
+    }
+    if (now && now->is(Kind::file) && is_git_index(entry.path))
+      entry.remarks.staged = staged_digest({survey.content(), 0, now->stamp.size});
+    entry.left = std::move(now);
+    return true;
+  }
+
+  void note_results() {
+    PathSurvey survey(open);
+    std::erase_if(unnoted, [&](TouchedPath* entry) {
+      entry->is_unnoted = !note_result(*entry, survey);
+      return !entry->is_unnoted;
+    });
+  }
 
   // Before a change.
 
@@ -145,6 +215,7 @@ struct Recorder::Parts {
   TouchedPath& add(const std::string& path, std::optional<State> state) {
     TouchedPath& entry = touched.emplace_back(TouchedPath{.path = path});
     by_path.emplace(entry.path, &entry);
+    resume(entry);
     memory += kMemoryOfAPath + path.size() + (state ? state->target.size() : 0);
     if (path.size() >= PATH_MAX) return entry;
     entry.before = std::move(state);
@@ -164,7 +235,7 @@ struct Recorder::Parts {
 
   TouchedPath& touch(const std::string& path) {
     TouchedPath* known = find(path);
-    return known != nullptr ? *known : add(path, look(path));
+    return known != nullptr ? resume(*known) : add(path, look(path));
   }
 
   // Writes the path's Before record if it has none, and `more` after it.
@@ -222,8 +293,9 @@ struct Recorder::Parts {
       const auto now = content ? state_at(content.get(), "") : look(path);
       entry = &add(path, now);
       keep(path, now, std::move(content));
-    } else if (pending > 0) {
-      keep(path, look(path));
+    } else {
+      resume(*entry);
+      if (pending > 0) keep(path, look(path));
     }
     if (!entry->index) note(*entry, entry->before ? claim_of(*entry->before) : Claim::own);
     return *entry;
@@ -234,6 +306,7 @@ struct Recorder::Parts {
     const auto now = has_linked_files ? look(path) : std::nullopt;
     OldFile* file = find(now);
     if (file != nullptr && file->first->before->links > 1) file->is_altered = true;
+    alters_links = alters_links || (now && now->is(Kind::file) && now->links > 1);
     return now && now->is(Kind::file) && now->links > 1 ? std::optional(now->stamp.file) : std::nullopt;
   }
 
@@ -249,9 +322,11 @@ struct Recorder::Parts {
     if (source != Place::recorded && target != Place::recorded) return false;
     const auto now = look(from);
     bool is_written = true;
+    bool is_edited_meanwhile = false;
     if (source != Place::outside) {
       TouchedPath* known = find(from);
-      TouchedPath& entry = known != nullptr ? *known : add(from, now);
+      TouchedPath& entry = known != nullptr ? resume(*known) : add(from, now);
+      is_edited_meanwhile = entry.remarks.is_edited_meanwhile;
       if (source == Place::skipped && known == nullptr && entry.file != nullptr)
         entry.file->claim = Claim::own;
       if (source == Place::recorded) is_written = entry.is_written;
@@ -262,12 +337,16 @@ struct Recorder::Parts {
     if (target != Place::outside) {
       TouchedPath& entry = touch(to);
       entry.is_written = entry.is_written || (is_written && target == Place::recorded);
+      entry.remarks.is_edited_meanwhile |= is_edited_meanwhile;
       note(entry, Claim::own);
       // Without the new name in the log, undo could not find the file.
       if (!entry.index && source == Place::recorded) lose(from);
     }
-    return now && now->is(Kind::folder) &&
-           (place_of(from + "/.") == Place::recorded || place_of(to + "/.") == Place::recorded);
+    if (!now || !now->is(Kind::folder)) return false;
+    const bool is_recorded = place_of(from + "/.") == Place::recorded;
+    // A folder that git tracks does not become a skipped one when its parent is renamed.
+    if (is_recorded && is_skipped_name(allowance.skipped, file_name(from))) tracked.add(to);
+    return is_recorded || place_of(to + "/.") == Place::recorded;
   }
 
   void move_tree(const std::string& from, const std::string& to) {
@@ -323,11 +402,23 @@ struct Recorder::Parts {
   // Adds the path's After record to `records`. Returns whether the log now says anything that undo needs.
   bool conclude(TouchedPath& entry, PathSurvey& survey, std::vector<StillOpen>& still_open) {
     PathRecord change{.before = entry.before.value_or(State()), .after = survey.look(entry.path)};
+    const bool was_edited = is_edited(entry, change.after);
+    if (was_edited) change.after = entry.left;
     const bool is_file = change.after && change.after->is(Kind::file);
+    if (!is_file) entry.remarks.staged.clear();
+    if (is_file && !was_edited && is_git_index(entry.path))
+      entry.remarks.staged = staged_digest({survey.content(), 0, change.after->stamp.size});
+    entry.remarks.has_skipped_contents = change.before.is(Kind::folder) && skipped.contains(entry.path);
+    if (change.before.is(Kind::absent) && change.after && change.after->is(Kind::folder) &&
+        made_folders.size() < kMostSkippedFolders &&
+        is_skipped_name(allowance.skipped, file_name(entry.path)))
+      made_folders.insert(entry.path);
     OldFile* source = nullptr;
     if (is_file) {
       const Stamp& now = change.after->stamp;
       OldFile* moved = find(change.after);
+      // What the sandbox left can no longer be read, so only its stamp can tell.
+      if (was_edited && moved != nullptr && now == moved->first->before->stamp) source = moved;
       // A moved file that was not copied can be found only by this record, even if it replaced its equal.
       if (moved != nullptr && !moved->kept && has_content_of(moved, now, survey)) source = moved;
       if (source == nullptr && has_content_of(entry.file, now, survey)) source = entry.file;
@@ -341,7 +432,8 @@ struct Recorder::Parts {
       own_versions.insert(version_key(*change.after));
     const bool differs = !entry.before || change.differs();
     // Where the kernel does not tell, a file counts as open for as long as it keeps changing.
-    if (is_file && entry.is_written && has_writer(survey.content()).value_or(differs))
+    const bool may_be_open = is_following && entry.is_written && !entry.left;
+    if (is_file && may_be_open && has_writer(survey.content()).value_or(differs))
       still_open.push_back({.path = entry.path, .stamp = change.after->stamp});
 
     if (entry.file != nullptr && !change.keeps_content()) entry.file->is_needed = true;
@@ -356,6 +448,7 @@ struct Recorder::Parts {
     // A new stamp on the same content must not look like a later edit to the undo of an earlier change.
     const bool is_restamped = is_file && change.after->stamp != change.before.stamp;
     append_record(records, record::After{*entry.index, *std::move(change.after), change.same_as});
+    if (entry.remarks != Remarks()) append_record(records, record::Remark{*entry.index, entry.remarks});
     return differs || is_restamped;
   }
 
@@ -411,7 +504,7 @@ struct Recorder::Parts {
   void end_set() {
     add_other_names();
     std::vector<StillOpen> still_open;
-    bool is_worth_storing = ending.unrecorded > 0;
+    bool is_worth_storing = ending.unrecorded > 0 || fills_made_folder;
     PathSurvey survey(open);
     for (TouchedPath& entry : touched)
       is_worth_storing = conclude(entry, survey, still_open) || is_worth_storing;
@@ -431,7 +524,9 @@ struct Recorder::Parts {
     if (is_worth_storing) {
       const bool is_repacked = repack();
       ending.time = unix_nanoseconds();
-      ending.skipped.assign(skipped.begin(), skipped.end());
+      ending.skipped.assign(
+          skipped.begin(),
+          std::next(skipped.begin(), static_cast<ptrdiff_t>(std::min(skipped.size(), kMostExamples))));
       append_record(records, std::move(ending));
       // Reports of lost junk must not take the room that the junk was refused.
       const bool is_owed = writer.has_log() || std::ranges::any_of(files, [](const OldFile& file) {
@@ -451,13 +546,14 @@ struct Recorder::Parts {
     by_path = {};
     by_id.clear();
     written_links.clear();
+    unnoted.clear();
     touched.clear();
     files.clear();
     skipped.clear();
     records = std::string();
     ending = {};
     memory = pending = logged = 0;
-    has_head = has_linked_files = false;
+    has_head = has_linked_files = alters_links = fills_made_folder = false;
   }
 
   // Writes to an open file are not announced, so its content is kept ahead of them.
@@ -482,7 +578,10 @@ struct Recorder::Parts {
   SetWriter writer;
   Allowance allowance;
   Open open;
+  TrackedFolders tracked{open, allowance};
   std::vector<Cause> causes;
+  std::set<std::string, std::less<>> made_folders;  // With skipped names, in earlier sets of these causes.
+  bool is_following = true;
   std::string last_recorded_folder = "-";
   std::unordered_set<uint64_t> own_versions;
   // Files that outlasted a change for which they were copied. A sandbox could have them copied without end.
@@ -499,6 +598,7 @@ struct Recorder::Parts {
 
   // Of the present set.
   std::deque<TouchedPath> touched;
+  std::vector<TouchedPath*> unnoted;
   std::deque<OldFile> files;
   std::unordered_map<std::string_view, TouchedPath*> by_path;
   std::map<FileId, OldFile*> by_id;
@@ -509,6 +609,8 @@ struct Recorder::Parts {
   size_t memory = 0;
   size_t pending = 0;
   bool has_linked_files = false;
+  bool alters_links = false;
+  bool fills_made_folder = false;
   uint64_t logged = 0;
   bool has_head = false;
 };
@@ -531,18 +633,20 @@ Recorder::~Recorder() = default;
 void Recorder::set_causes(std::vector<Cause> causes) {
   if (causes == parts_->causes) return;
   parts_->causes = std::move(causes);
+  parts_->made_folders.clear();
   parts_->has_head = false;
   if (parts_->writer.has_log()) std::ignore = parts_->append(Claim::own);
 }
 
 void Recorder::will_change(const std::string& path, bool is_plain_file) {
-  if (parts_->place_of(path) != Parts::Place::recorded) return;
+  if (parts_->enter(path) != Parts::Place::recorded) return;
+  parts_->tracked.will_remove(path);
   parts_->prepare();
   parts_->lose(path, is_plain_file);
 }
 
 void Recorder::will_write(const std::string& path) {
-  const Parts::Place place = parts_->place_of(path);
+  const Parts::Place place = parts_->enter(path);
   if (place == Parts::Place::outside) return;
   if (place == Parts::Place::skipped) {
     // It may be a second name of a file that is not skipped.
@@ -554,7 +658,7 @@ void Recorder::will_write(const std::string& path) {
 }
 
 void Recorder::will_change_mode(const std::string& path) {
-  if (parts_->place_of(path) != Parts::Place::recorded) return;
+  if (parts_->enter(path) != Parts::Place::recorded) return;
   parts_->prepare();
   TouchedPath& entry = parts_->touch(path);
   // The path may have been given to another file since it was first touched.
@@ -566,7 +670,7 @@ void Recorder::will_change_mode(const std::string& path) {
 
 void Recorder::will_link(const std::string& from, const std::string& to) {
   const bool is_source_recorded = parts_->place_of(from) == Parts::Place::recorded;
-  const bool is_target_recorded = parts_->place_of(to) == Parts::Place::recorded;
+  const bool is_target_recorded = parts_->enter(to) == Parts::Place::recorded;
   if (!is_source_recorded && !is_target_recorded) return;
   parts_->prepare();
   parts_->has_linked_files = true;
@@ -580,22 +684,26 @@ void Recorder::will_link(const std::string& from, const std::string& to) {
 }
 
 void Recorder::will_move(const std::string& from, const std::string& to) {
-  const auto may_hold_records = [&](const std::string& path) {
-    return parts_->place_of(path) == Parts::Place::recorded;
-  };
-  if (!may_hold_records(from) && !may_hold_records(to)) return;
+  const bool is_source_recorded = parts_->enter(from) == Parts::Place::recorded;
+  const bool is_target_recorded = parts_->enter(to) == Parts::Place::recorded;
+  if (!is_source_recorded && !is_target_recorded) return;
+  parts_->tracked.will_remove(from);
   parts_->prepare();
-  if (may_hold_records(to)) parts_->lose(to);
+  if (is_target_recorded) parts_->lose(to);
   parts_->move_tree(from, to);
+  if (is_git_index(to)) parts_->tracked.look_again();
 }
 
 void Recorder::will_exchange(const std::string& one, const std::string& other) {
-  if (parts_->place_of(one) != Parts::Place::recorded && parts_->place_of(other) != Parts::Place::recorded)
-    return;
+  if (parts_->enter(one) != Parts::Place::recorded && parts_->enter(other) != Parts::Place::recorded) return;
   parts_->prepare();
   parts_->move_tree(one, other);
   parts_->move_tree(other, one);
 }
+
+void Recorder::note_results() { parts_->note_results(); }
+bool Recorder::has_results_to_note() const { return !parts_->unnoted.empty(); }
+void Recorder::stop_following() { parts_->is_following = false; }
 
 bool Recorder::has_unsealed() const { return parts_->is_touched; }
 bool Recorder::has_open_files() const { return parts_->has_open_files; }
@@ -603,6 +711,7 @@ uint64_t Recorder::failures() const { return parts_->failures; }
 
 std::optional<Sealed> Recorder::seal() {
   Parts& parts = *parts_;
+  parts.tracked.look_again();
   if (!parts.is_touched && !parts.has_open_files) {
     parts.skipped.clear();
     return std::nullopt;

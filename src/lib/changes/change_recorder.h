@@ -39,6 +39,11 @@ class Recorder {
   void will_move(const std::string& from, const std::string& to);  // A file or a tree. `to` may exist.
   void will_exchange(const std::string& one, const std::string& other);
 
+  // Notes what each changed path is now, unless it is a file that is still open. Whatever happens to it from
+  // then on, unannounced, is someone else's edit. Call it soon after changes, and never during one.
+  void note_results();
+  bool has_results_to_note() const;
+
   // Whether something has been recorded since the last seal.
   bool has_unsealed() const;
   // Whether a file that was opened for writing before the last seal was still open then.
@@ -48,6 +53,8 @@ class Recorder {
 
   // Records what the changed paths are now. Empty if nothing differs, and nothing is then stored.
   std::optional<Sealed> seal();
+  // The sandbox has ended, so whoever has a file open at the next seal is someone else.
+  void stop_following();
 
  private:
   struct Parts;

@@ -25,9 +25,10 @@ struct Allowance {
 
 // A file that was changed although its old content could not be kept.
 struct NotKept {
-  enum class Why { too_large, store_full, unreadable, write_failed };
+  enum class Why { too_large, store_full, unreadable, write_failed, skipped };
   friend constexpr auto spellings(Why /*any*/) {
-    return std::to_array<std::string_view>({"too-large", "store-full", "unreadable", "write-failed"});
+    return std::to_array<std::string_view>(
+        {"too-large", "store-full", "unreadable", "write-failed", "skipped"});
   }
 
   std::string path;

@@ -57,6 +57,7 @@ ChangedPath describe_span(const std::string& path, const Span& span) {
     changed.effect = Effect::mode;
   }
   if (changed.effect != Effect::mode) changed.not_kept = span.pieces.front().lost;
+  if (span.loses_skipped_contents()) changed.not_kept = changes::NotKept::Why::skipped;
   return changed;
 }
 
@@ -81,6 +82,12 @@ Result<changes::SetLog> StoredSet::read() const {
 
 bool Span::keeps_content() const {
   return std::ranges::all_of(pieces, [](const Piece& piece) { return piece.record.keeps_content(); });
+}
+
+bool Span::loses_skipped_contents() const {
+  return before().is(State::Kind::folder) && after() && !after()->is(State::Kind::folder) &&
+         std::ranges::any_of(pieces,
+                             [](const Piece& piece) { return piece.record.remarks.has_skipped_contents; });
 }
 
 History::History(const Folders& folders, Selection selection)
@@ -133,7 +140,9 @@ void History::add_sets(const StoredRecording& recording) {
 }
 
 bool History::covers(const std::string& path) const {
-  return selection_.paths.empty() || is_within_any(path, selection_.paths);
+  if (selection_.paths.empty() || is_within_any(path, selection_.paths)) return true;
+  // A change to a database may be in its log alone.
+  return path.ends_with("-wal") && covers(path.substr(0, path.rfind('-')));
 }
 
 bool History::is_selected(const StoredSet& set, const changes::SetLog& log) const {
@@ -180,14 +189,37 @@ Result<const SetsOfChange*> History::named() const {
                     problems_.empty() ? "" : ". " + visible(problems_.front()));
 }
 
-bool History::is_undone(const SetsOfChange& change) const {
-  auto mark = marks_.find(change.id);
-  if (mark == marks_.end() || mark->second.through < change.sets.back()->time) return false;
+const changes::UndoneMark* History::standing_mark(const SetsOfChange& change, const std::string& key) const {
+  auto mark = marks_.find(key);
+  if (mark == marks_.end() || mark->second.through < change.sets.back()->time) return nullptr;
+  const changes::UndoneMark* first = &mark->second;
   // The undo may have been undone, and that one too.
   bool is_undone = true;
   for (size_t left = marks_.size(); left > 0 && (mark = marks_.find(mark->second.by)) != marks_.end(); --left)
     is_undone = !is_undone;
-  return is_undone;
+  return is_undone ? first : nullptr;
+}
+
+bool History::is_undone(const SetsOfChange& change) const {
+  const changes::UndoneMark* mark = standing_mark(change, change.id);
+  return mark != nullptr && !mark->is_partial;
+}
+
+bool History::is_dealt_with(const SetsOfChange& change, const Spans& spans) const {
+  if (standing_mark(change, change.id) != nullptr) return true;
+  const auto is_marked = [&](std::string path) {
+    if (path.ends_with("-wal") || path.ends_with("-shm")) {
+      if (standing_mark(change, changes::path_mark_key(change.id, path.substr(0, path.rfind('-')))) !=
+          nullptr)
+        return true;
+    }
+    for (;; path = parent_path(path)) {
+      if (standing_mark(change, changes::path_mark_key(change.id, path)) != nullptr) return true;
+      if (path == parent_path(path)) return false;
+    }
+  };
+  return std::ranges::all_of(std::views::keys(spans.by_path), is_marked) &&
+         std::ranges::all_of(spans.unrecorded_examples, is_marked, &changes::NotKept::path);
 }
 
 Spans History::spans_of(const Sets& sets) const {

@@ -57,11 +57,14 @@ struct Piece {
 // What some sets did to one path, oldest first.
 struct Span {
   std::vector<Piece> pieces;
+  std::string database;     // The main file of the one that it is part of. Known only to a Planner.
+  bool is_implied = false;  // It is here only because another file of that database changed.
 
   const changes::State& before() const { return pieces.front().record.before; }
   const std::optional<changes::State>& after() const { return pieces.back().record.after; }
   const StoredRecording& recording() const { return *pieces.front().set->recording; }
   bool keeps_content() const;
+  bool loses_skipped_contents() const;
 };
 
 struct Spans {
@@ -84,6 +87,8 @@ class History {
   // The one that the selection's ID names.
   Result<const SetsOfChange*> named() const;
   bool is_undone(const SetsOfChange& change) const;
+  // Whether undos have taken all of these, its spans, or have left some on the user's word.
+  bool is_dealt_with(const SetsOfChange& change, const Spans& spans) const;
 
   // Of the selected paths that differ in the end.
   Spans spans_of(const Sets& sets) const;
@@ -92,6 +97,7 @@ class History {
  private:
   void add_sets(const StoredRecording& recording);
   bool is_selected(const StoredSet& set, const changes::SetLog& log) const;
+  const changes::UndoneMark* standing_mark(const SetsOfChange& change, const std::string& key) const;
   bool covers(const std::string& path) const;
 
   Selection selection_;

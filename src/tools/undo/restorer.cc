@@ -146,8 +146,8 @@ void Restorer::keep_sources(Tasks& tasks) {
   std::set<std::string> needed;
   for (auto& [path, task] : tasks.by_path) {
     const auto source = tasks.by_path.find(task.source);
-    if (!is_open(task) || task.trace == nullptr || task.trace->stored || source == tasks.by_path.end())
-      continue;
+    if (!is_open(task) || task.trace == nullptr || source == tasks.by_path.end()) continue;
+    if (task.trace->stored && !task.carries_edit) continue;
     if (task.needs_only_mode || !is_open(source->second) || source->second.live != task.source_state)
       continue;
     attempt(source->second, [&] { return keep(source->first); });
@@ -260,9 +260,9 @@ Result<> Restorer::set_mode(const std::string& path, const State& expected, uint
 
 Result<Content> Restorer::content_for(const Task& task) const {
   const auto kept = kept_sources_.find(task.source);
-  const auto stored = task.trace->stored            ? task.trace->stored
-                      : kept != kept_sources_.end() ? std::optional(kept->second)
-                                                    : std::nullopt;
+  const auto stored = task.trace->stored && !task.carries_edit ? task.trace->stored
+                      : kept != kept_sources_.end()            ? std::optional(kept->second)
+                                                               : std::nullopt;
   if (stored) {
     if (auto content = stored->open()) return *std::move(content);
     return fail("cannot read its content from the store");

@@ -92,16 +92,19 @@ enum class Obstacle {
   edited,          // Someone has changed it since.
   unfinished,      // The change was never sealed, so that cannot be ruled out.
   in_use,          // A program has it open for writing.
+  tied,            // Another file of the same database or .git has a conflict.
   protected_file,  // This machine would run or trust what is put back.
   // Nobody can overrule these.
   not_kept,
   blocked,    // A symlink or a file stands where one of its folders was.
   not_empty,  // A folder holds something that the change did not put there.
+  emptied,    // A skipped folder comes back without its files.
+  gone,       // The path is a grant that no longer exists.
   failed,
 };
 constexpr auto spellings(Obstacle /*any*/) {
-  return std::to_array<std::string_view>(
-      {"edited", "unfinished", "in-use", "protected", "not-kept", "blocked", "not-empty", "failed"});
+  return std::to_array<std::string_view>({"edited", "unfinished", "in-use", "tied", "protected", "not-kept",
+                                          "blocked", "not-empty", "emptied", "gone", "failed"});
 }
 constexpr bool can_overrule(Obstacle obstacle) { return obstacle <= Obstacle::protected_file; }
 
@@ -131,8 +134,8 @@ struct Plan {
   size_t conflicts() const;  // Steps with an obstacle that can be overruled.
 };
 
-// With neither an ID nor a time, of the latest selected change that is no undo and has not been undone.
-// It changes nothing, and forks a confined parser if there are conflicts.
+// With neither an ID nor a time, of the latest selected change that is no undo and that no undo has dealt
+// with. It changes nothing, and forks a confined parser if there are conflicts.
 Result<Plan> plan_undo(const Folders& folders, const Selection& selection);
 
 enum class Conflicts { leave, overwrite };

@@ -44,13 +44,18 @@ void hold_to_plan(Tasks& tasks, const Plan& plan, Conflicts conflicts) {
         found->second->obstacle == obstacle && found->second->seen == task.step.seen)
       obstacle.reset();
   }
+  tie_tasks(tasks);
 }
 
-void mark_changes(const Chosen& chosen, const Sets& sets, const std::string& by) {
+void mark_changes(const Chosen& chosen, const Sets& sets, const Strings& paths, const std::string& by,
+                  bool is_partial) {
   std::map<std::string, std::map<std::string, changes::UndoneMark>> by_recording;
   for (const SetsOfChange* change : chosen) {
-    if (std::ranges::binary_search(sets, change->sets.front(), std::less()))
-      by_recording[change->sets.front()->recording->folder][change->id] = {by, change->sets.back()->time};
+    if (!std::ranges::binary_search(sets, change->sets.front(), std::less())) continue;
+    auto& marks = by_recording[change->sets.front()->recording->folder];
+    const changes::UndoneMark mark{by, change->sets.back()->time, is_partial};
+    if (paths.empty()) marks[change->id] = mark;
+    for (const std::string& path : paths) marks[changes::path_mark_key(change->id, path)] = mark;
   }
   // Without its mark a change is only offered again, with nothing left to do.
   for (const auto& [folder, marks] : by_recording) std::ignore = changes::mark_undone(folder, marks);
@@ -104,13 +109,16 @@ Result<Outcome> apply_undo(const Folders& folders, const policy::Policy& policy,
     if (task.step.obstacle) outcome.left.push_back(task.step);
   }
   outcome.done = tasks.by_path.size() - outcome.left.size();
-  for (const changes::NotKept& example : planner.spans().unrecorded_examples)
-    outcome.left.push_back({.path = example.path, .obstacle = Obstacle::not_kept});
+  std::ranges::move(planner.impossible_steps(tasks), std::back_inserter(outcome.left));
   const bool can_do_more = std::ranges::any_of(outcome.left, [](const Step& step) {
-    return step.obstacle != Obstacle::not_kept &&
+    return step.obstacle != Obstacle::not_kept && step.obstacle != Obstacle::emptied &&
            (step.obstacle != Obstacle::not_empty || step.action != Action::remove);
   });
-  if (plan.selection.paths.empty() && !can_do_more) mark_changes(chosen, sets, outcome.id);
+  // After these the user is told to run the same command again, which must then take the same change.
+  const bool is_to_be_repeated = std::ranges::any_of(outcome.left, [](const Step& step) {
+    return step.obstacle == Obstacle::failed || step.obstacle == Obstacle::gone;
+  });
+  if (!is_to_be_repeated) mark_changes(chosen, sets, plan.selection.paths, outcome.id, can_do_more);
   return outcome;
 }
 

@@ -8,7 +8,10 @@
 #include "lib/base/hash.h"
 #include "lib/base/paths.h"
 #include "lib/changes/change_recorder.h"
+#include "lib/changes/git_work_trees.h"
 #include "lib/changes/path_survey.h"
+#include "lib/sandbox/spawn_confined.h"
+#include "tools/undo/implied_spans.h"
 #include "tools/undo/live_files.h"
 #include "tools/undo/shown_diffs.h"
 
@@ -168,17 +171,67 @@ Result<std::vector<const SetsOfChange*>> choose_changes(const History& history, 
       // One that was killed is what this run is to finish.
       if (!last.recording->is_undo() || last.is_sealed) chosen.push_back(&change);
     } else if (!last.recording->is_undo() && !history.is_undone(change)) {
-      const Spans spans = history.spans_of(change.sets);
-      if (!spans.by_path.empty() || spans.unrecorded > 0) return std::vector{&change};
+      if (!history.is_dealt_with(change, history.spans_of(change.sets))) return std::vector{&change};
     }
   }
   return chosen;
 }
 
+// Takes out the paths whose grants are no longer there, and adds those grants to `gone`.
+void drop_gone_grants(Spans& spans, std::set<std::string>& gone) {
+  std::map<std::string, bool> known;
+  const auto is_gone = [&](const std::string& path) {
+    const auto [found, is_new] = known.try_emplace(path);
+    if (is_new) found->second = live_state(path) == State();
+    return found->second;
+  };
+  std::erase_if(spans.by_path, [&](const auto& item) {
+    const std::string& path = item.first;
+    std::string outermost = path;
+    for (const std::string& root : item.second.recording().origin().roots) {
+      if (is_within(outermost, root)) outermost = root;
+    }
+    // A granted file that the user has deleted is a conflict like any other.
+    if (!is_gone(outermost == path ? parent_path(path) : outermost)) return false;
+    gone.insert(outermost);
+    return true;
+  });
+}
+
+Spans spans_to_undo(const History& history, const Sets& sets, std::set<std::string>& gone_grants) {
+  Spans spans = history.spans_of(sets);
+  drop_gone_grants(spans, gone_grants);
+  add_database_files(spans, sets);
+  add_contents_of_made_folders(spans, sets);
+  return spans;
+}
+
+bool has_spans_below(const Spans& spans, const std::string& folder) {
+  const auto next = spans.by_path.lower_bound(folder + "/");
+  return next != spans.by_path.end() && is_within(next->first, folder);
+}
+
+// Whether a git index stages just what the one that `piece` left did. Even `git status` writes a new one.
+bool is_refreshed_index(const Piece& piece, const std::optional<Content>& content) {
+  const std::string& left = piece.record.remarks.staged;
+  if (left.empty() || !content || !changes::is_git_index(piece.record.path)) return false;
+  const auto digest = [&]() -> Result<std::string> { return changes::staged_digest(content->bytes()); };
+  return sandbox::run_confined<std::string>(sandbox::Role::parser, digest, {.keep = {content->fd.get()}}) ==
+         left;
+}
+
+// Empty for a path that can go back alone.
+std::string whole_of(const Task& task) {
+  const std::string& path = task.step.path;
+  if (const size_t at = (path + "/").find("/.git/"); at != std::string::npos)
+    return path.substr(0, at) + "/.git";
+  return task.step.action == Action::set_mode ? "" : task.span->database;
+}
+
 }  // namespace
 
 Planner::Planner(const History& history, const Sets& sets, const Strings& ids)
-    : spans_(history.spans_of(sets)), traces_(history, spans_) {
+    : spans_(spans_to_undo(history, sets, gone_grants_)), traces_(history, spans_) {
   for (const auto& [path, span] : spans_.by_path) {
     if (span.before().is(Kind::file) && !traces_.before(span.pieces.front()).stored)
       uncopied_.insert(span.before().stamp.file);
@@ -202,7 +255,8 @@ std::optional<Action> Planner::action_for(const Task& task) const {
   if (live.kind != target.kind || live.target != target.target) return Action::restore;
   // A file that was moved here must go back, even if it equals the one that it replaced.
   if (live.stamp.file != target.stamp.file && uncopied_.contains(live.stamp.file)) return Action::restore;
-  if (target.is(Kind::file) && !task.span->keeps_content() && !task.trace->matches(task.step.path, live)) {
+  const bool may_differ = task.span->is_implied || !task.span->keeps_content();
+  if (target.is(Kind::file) && may_differ && !task.trace->matches(task.step.path, live)) {
     // If no sandbox wrote to it, the file itself is all that there is to put back.
     const bool is_itself =
         !task.trace->stored && !task.trace->is_lost && live.stamp.file == target.stamp.file &&
@@ -222,7 +276,9 @@ void Planner::find_source(Task& task, const std::multimap<changes::FileId, const
     const Task& candidate = *other->second;
     if (&candidate == &task || candidate.live.kind != task.target.kind) continue;
     if (task.target.is(Kind::folder)) {
-      if (candidate.target.is(Kind::absent) && may_move_whole(candidate, task))
+      // The files of one that git tracks have tasks of their own.
+      if (candidate.target.is(Kind::absent) && may_move_whole(candidate, task) &&
+          !has_spans_below(spans_, task.step.path))
         take(candidate.step.path, candidate.live);
     } else if (task.trace->matches(candidate.step.path, candidate.live) ||
                (!task.trace->stored && !task.trace->is_lost)) {
@@ -243,9 +299,12 @@ bool Planner::has_edit_between(const Span& span) const {
   const auto differs = [&](const Piece& earlier, const Piece& later) {
     const auto& left = earlier.record.after;
     if (!left || !changes::has_same_form(*left, later.record.before)) return true;
-    return left->is(Kind::file) && !traces_.after(earlier).matches(traces_.before(later));
+    return left->is(Kind::file) && !traces_.after(earlier).matches(traces_.before(later)) &&
+           !is_refreshed_index(earlier, traces_.before(later).open());
   };
-  return std::ranges::adjacent_find(span.pieces, differs) != span.pieces.end();
+  return std::ranges::any_of(span.pieces,
+                             [](const Piece& piece) { return piece.record.remarks.is_edited_meanwhile; }) ||
+         std::ranges::adjacent_find(span.pieces, differs) != span.pieces.end();
 }
 
 std::optional<Obstacle> Planner::later_edit(const Task& task) const {
@@ -263,9 +322,10 @@ std::optional<Obstacle> Planner::later_edit(const Task& task) const {
                                                                         : std::optional(Obstacle::edited);
   // A folder is removed only if it is empty.
   if (task.live.is(Kind::folder) && left->is(Kind::folder)) return std::nullopt;
-  const bool is_as_left =
-      changes::has_same_form(restorable(task.live), restorable(*left)) &&
-      (!left->is(Kind::file) || traces_.after(task.span->pieces.back()).matches(task.step.path, task.live));
+  const Piece& last = task.span->pieces.back();
+  const bool is_as_left = changes::has_same_form(restorable(task.live), restorable(*left)) &&
+                          (!left->is(Kind::file) || traces_.after(last).matches(task.step.path, task.live) ||
+                           is_refreshed_index(last, live_side(task.step.path, task.live).content));
   return is_as_left && !has_edit_between(*task.span) ? std::nullopt : std::optional(Obstacle::edited);
 }
 
@@ -282,6 +342,80 @@ std::optional<Obstacle> Planner::obstacle_for(const Task& task) const {
   return file && changes::has_writer(file.get()) == true ? std::optional(Obstacle::in_use) : std::nullopt;
 }
 
+// Moving a file back overwrites nothing, so an edit since the move can go with it.
+void Planner::carry_edits(Tasks& tasks) const {
+  std::map<changes::Stamp, Task*> edited;  // By the version that the change left.
+  for (auto& [path, task] : tasks.by_path) {
+    const std::optional<State>& left = task.span->after();
+    if (task.step.obstacle != Obstacle::edited || !task.live.is(Kind::file) || !left || !left->is(Kind::file))
+      continue;
+    const bool is_in_use = changes::has_writer(open_live(path, task.live).get()) == true;
+    const bool can_be_refilled = task.trace == nullptr || task.trace->stored;
+    if (whole_of(task).empty() && !task.is_in_place && !is_in_use && can_be_refilled)
+      edited.emplace(left->stamp, &task);
+  }
+  for (auto& [path, task] : tasks.by_path) {
+    if (edited.empty() || task.trace == nullptr || task.target.links > 1) continue;
+    if (!task.live.is(Kind::absent) || task.span->after() != State()) continue;
+    if (task.step.obstacle == Obstacle::blocked || is_protected(task) || !whole_of(task).empty()) continue;
+    for (const changes::Stamp& stamp : task.trace->stamps) {
+      const auto found = edited.extract(stamp);
+      if (found.empty()) continue;
+      Task& source = *found.mapped();
+      task.source = source.step.path;
+      task.source_state = source.live;
+      task.carries_edit = true;
+      if (source.live.mode != source.span->after().value_or(State()).mode)
+        task.target.mode = restorable(source.live).mode;
+      task.step.obstacle.reset();
+      source.step.obstacle.reset();
+      break;
+    }
+  }
+}
+
+bool Planner::is_empty_for_good(const Task& task) const {
+  if (!task.span->loses_skipped_contents() || has_spans_below(spans_, task.step.path)) return false;
+  if (!task.live.is(Kind::folder)) return true;
+  const auto entries = changes::list_entries(open_exactly(task.step.path, O_RDONLY | O_DIRECTORY).get());
+  return entries && entries->empty();
+}
+
+void tie_tasks(Tasks& tasks) {
+  std::map<std::string, Obstacle> held_back;
+  for (const auto& [path, task] : tasks.by_path) {
+    const std::optional<Obstacle>& obstacle = task.step.obstacle;
+    const std::string whole = obstacle ? whole_of(task) : "";
+    if (whole.empty()) continue;
+    if (can_overrule(*obstacle)) {
+      held_back.emplace(whole, Obstacle::tied);
+    } else if (whole == task.span->database) {
+      // Most of a repository is better than none. Most of a database is worse.
+      held_back[whole] = *obstacle;
+    }
+  }
+  if (held_back.empty()) return;
+  for (auto& [path, task] : tasks.by_path) {
+    const auto found = held_back.find(whole_of(task));
+    if (found == held_back.end()) continue;
+    std::optional<Obstacle>& obstacle = task.step.obstacle;
+    if (!obstacle || (can_overrule(*obstacle) && !can_overrule(found->second))) obstacle = found->second;
+  }
+}
+
+std::vector<Step> Planner::impossible_steps(const Tasks& tasks) const {
+  std::vector<Step> steps;
+  for (const std::string& path : tasks.emptied) {
+    const auto task = tasks.by_path.find(path);
+    if (task == tasks.by_path.end() || !task->second.step.obstacle)
+      steps.push_back({.path = path, .is_folder = true, .obstacle = Obstacle::emptied});
+  }
+  for (const std::string& path : gone_grants_) steps.push_back({.path = path, .obstacle = Obstacle::gone});
+  for (const changes::NotKept& example : spans_.unrecorded_examples)
+    steps.push_back({.path = example.path, .obstacle = Obstacle::not_kept});
+  return steps;
+}
+
 Tasks Planner::tasks(const LentModes& lent) const {
   Tasks tasks;
   std::multimap<changes::FileId, const Task*> by_live_file;
@@ -294,6 +428,7 @@ Tasks Planner::tasks(const LentModes& lent) const {
               .live = live_state(path).value_or(span.after().value_or(State()))};
     if (lent.contains(path) && task.live.is(Kind::folder)) task.live.mode = lent.at(path);
     if (task.target.is(Kind::file)) task.trace = &traces_.before(span.pieces.front());
+    if (is_empty_for_good(task)) tasks.emptied.insert(path);
     const auto action = action_for(task);
     if (!action) {
       if (task.trace != nullptr && task.target.links > 1 && task.trace->matches(path, task.live))
@@ -315,11 +450,14 @@ Tasks Planner::tasks(const LentModes& lent) const {
   for (auto& [path, task] : tasks.by_path) {
     if (task.step.action == Action::restore && (task.target.is(Kind::file) || task.target.is(Kind::folder)))
       find_source(task, by_live_file, taken);
+    if (!task.source.empty()) tasks.emptied.erase(path);
     task.step.obstacle = task.live.is(Kind::absent) && is_blocked(path, tasks.by_path) ? Obstacle::blocked
                                                                                        : obstacle_for(task);
   }
+  carry_edits(tasks);
   find_other_names(tasks, spans_);
   spare_git_objects(tasks.by_path);
+  tie_tasks(tasks);
   return tasks;
 }
 
@@ -352,24 +490,24 @@ Result<Plan> plan_undo(const Folders& folders, const Selection& selection) {
   }
   const Planner planner(history, sets_to_undo(chosen, selection.since), ids);
   const Tasks tasks = planner.tasks();
-  plan.steps.reserve(tasks.by_path.size() + planner.spans().unrecorded_examples.size());
+  plan.steps.reserve(tasks.by_path.size());
 
   DiffBatch batch;
   Sha256 digest;
   digest.update(join(ids, " "));
   for (const auto& [path, task] : tasks.by_path) {
+    if (!task.step.obstacle && tasks.emptied.contains(path)) continue;
     Step& step = plan.steps.emplace_back(task.step);
     digest.update(fmt::format("{} {} {} {} {}\n", path.size(), path, spelling(step.action), step.seen,
                               step.obstacle ? spelling(*step.obstacle) : ""));
-    if (!step.obstacle || !can_overrule(*step.obstacle)) continue;
+    if (!step.obstacle || !can_overrule(*step.obstacle) || step.obstacle == Obstacle::tied) continue;
     Side target{task.target, task.trace != nullptr ? task.trace->open() : std::nullopt};
     if (step.action == Action::set_mode) target.content = live_side(path, task.live).content;
     if (!target.content) target.content = live_side(task.source, task.source_state).content;
     batch.add(live_side(path, task.live), target, step.note, step.diff);
   }
-  for (const changes::NotKept& example : planner.spans().unrecorded_examples)
-    plan.steps.push_back({.path = example.path, .obstacle = Obstacle::not_kept});
   TRY(batch.finish());
+  std::ranges::move(planner.impossible_steps(tasks), std::back_inserter(plan.steps));
   plan.fingerprint = to_hex(digest.finish());
   return plan;
 }

@@ -110,9 +110,10 @@ TEST_F(Undo, ALaterEditIsOverwrittenOnlyAsItWasShown) {
   EXPECT_EQ(read("a") + read("b"), "person\nfirst\n");
 
   put("a", "edited again\n");
-  EXPECT_NE(plan().fingerprint, seen.fingerprint);
+  const Selection same{.id = seen.changes.at(0).id};
+  EXPECT_NE(plan(same).fingerprint, seen.fingerprint);
   EXPECT_EQ(obstacles_in(must(apply_undo(folders, policy, seen, Conflicts::overwrite)).left), "a: edited");
-  const Outcome forced = undo({}, Conflicts::overwrite);
+  const Outcome forced = undo(same, Conflicts::overwrite);
   EXPECT_EQ(read("a"), "first\n");
   undo({.id = forced.id});
   EXPECT_EQ(read("a"), "edited again\n");
@@ -174,12 +175,11 @@ TEST_F(Undo, AMovedFilesContentIsFoundInALaterChange) {
   EXPECT_EQ(read("a"), "precious");
 }
 
-TEST_F(Undo, AMovedFileThatWasThenEditedGoesBackWithItsEditsIfTheUserAgrees) {
+TEST_F(Undo, AMovedFileThatWasThenEditedGoesBackWithItsEdits) {
   put("a", "first");
   call([&] { move("a", "b"); });
   put("b", "first, and more");
-  EXPECT_EQ(obstacles_in(undo().left), "a: edited, b: edited");
-  undo({}, Conflicts::overwrite);
+  EXPECT_EQ(obstacles_in(undo().left), "");
   EXPECT_EQ(tree(), (Tree{{"a", "1 644 first, and more"}}));
 }
 
@@ -328,7 +328,7 @@ TEST_F(Undo, AProtectedFileIsPutBackOnlyOnceItHasBeenShown) {
   EXPECT_EQ(plan().steps.at(0).diff, (std::vector<trust::DiffLine>{{'+', "planted"}}));
   EXPECT_EQ(obstacles_in(undo().left), "pre-commit: protected");
   EXPECT_EQ(tree(), Tree());
-  undo({}, Conflicts::overwrite);
+  undo({.id = list().at(0).id}, Conflicts::overwrite);
   EXPECT_EQ(read(".git/hooks/pre-commit"), "planted\n");
 }
 

@@ -46,6 +46,8 @@ std::string_view explain(const Step& step) {
       return "the change was not recorded to its end, so this may hold a later edit";
     case Obstacle::in_use:
       return "a program has it open for writing; stop that first";
+    case Obstacle::tied:
+      return "a database, or a .git, goes back only as a whole";
     case Obstacle::protected_file:
       return "this machine would run or trust it";
     case Obstacle::not_kept:
@@ -54,6 +56,10 @@ std::string_view explain(const Step& step) {
       return "a symlink or a file is in the place of one of its folders";
     case Obstacle::not_empty:
       return "the folder holds files that are no part of this undo";
+    case Obstacle::emptied:
+      return "it comes back empty, since undo.skip left out its files";
+    case Obstacle::gone:
+      return "it no longer exists; if you moved it, move it back first";
     case Obstacle::failed:
       break;
   }
