@@ -34,8 +34,10 @@ std::string format_obstructed(const undo::Step& step, std::optional<undo::Confli
   const Palette palette(caller.environment);
   const std::string note = step.note.empty() ? "" : fmt::format(" ({})", step.note);
   if (!is_conflict(step))
-    return fmt::format("{}  {}{}\n", format_step("leave", step, caller),
-                       palette.paint(Tone::bad, undo::explain(step)), note);
+    return fmt::format(
+        "{}  {}{}\n",
+        format_step(step.obstacle == undo::Obstacle::emptied ? "restore" : "leave", step, caller),
+        palette.paint(Tone::bad, undo::explain(step)), note);
   const std::string why =
       palette.paint(Tone::warning, fmt::format("{}{}: {}", choice ? "conflict, " : "",
                                                spelling(step.obstacle.value()), undo::explain(step)));
