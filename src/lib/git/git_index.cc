@@ -113,7 +113,7 @@ std::string digest_of_index(std::string_view index) {
   Sha256 digest;
   const auto add = [&](std::string_view name, std::string_view fields) {
     digest.update(fields.substr(kModeOffset, 4)).update(fields.substr(kIdOffset));
-    digest.update(name).update(std::string_view("", 1));
+    digest.update(name).update(std::string(1, '\0'));
     return true;
   };
   // Extensions follow, each with a name and a size. "link" says that more entries are in another file.
