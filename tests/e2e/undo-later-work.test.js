@@ -101,6 +101,13 @@ test("a slow write to an open file is the server's own", async (t) => {
   assert.deepEqual([await undo(world), treeOf(world.project)], [[0, {}], first]);
 });
 
+test("new times through a read-only descriptor are the server's own", async (t) => {
+  const world = new FilesWorld(t);
+  const script = `import os, time\nf = os.open("lock", os.O_RDONLY | os.O_CREAT); time.sleep(0.2); os.utime(f, (5, 7))`;
+  await world.complete(WRITES, [python, "-ISc", script]);
+  assert.deepEqual([await undo(world), fs.readdirSync(world.project)], [[0, {}], []]);
+});
+
 test("a folder in which git tracks files is not skipped", async (t) => {
   const world = new FilesWorld(t);
   layOut(world.project, { "build/release.sh": "1", "web/dist/app.js": "2" });

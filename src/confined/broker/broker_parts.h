@@ -20,6 +20,7 @@ struct Parts {
   FileSaves& saves;
   Reporter& reporter;
   Strings lately_made;  // The last few files that the server created, which may be the first step of a save.
+  bool has_writable_reader = false;  // A read-only descriptor on a writable mount has been handed out.
 };
 
 // file_opens.cc

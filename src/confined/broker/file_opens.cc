@@ -159,6 +159,7 @@ Result<Answer> Opening::create_or_write(const Place& place, int flags) {
   if (!file) return finish(fail_with(errno), place.path, true);
   Answer answer = TRY(finish(std::move(file), place.path, true));
   answer.truncates = truncates;
+  if ((flags & O_ACCMODE) == O_RDONLY) parts_.has_writable_reader = true;
   if (place.status) return answer;
 
   if (parts_.lately_made.size() == kMostLatelyMade) parts_.lately_made.erase(parts_.lately_made.begin());

@@ -73,14 +73,14 @@ Result<Answer> apply_change(Parts& parts, const Place& place, const FileCall& ca
 
 // A descriptor that was opened for writing lies on a writable mount, and needs no help. So does a read-only
 // one that created its file, but the recorder would take a new mtime on that for someone else's edit.
-bool needs_broker(const Place& place, const FileCall& call, const CallingThread& thread) {
+bool needs_broker(const Parts& parts, const Place& place, const FileCall& call, const CallingThread& thread) {
   const int descriptor = call.name.descriptor;
   const Result<Fd> file = thread.open_path_of(descriptor);
   struct statfs mount{};
   struct stat status{};
   const auto is_read_only = [&] {
     if (::fstatfs(file->get(), &mount) == 0 && (mount.f_flags & ST_RDONLY) != 0) return true;
-    if (call.op != FileCall::Op::set_times) return false;
+    if (call.op != FileCall::Op::set_times || !parts.has_writable_reader) return false;
     const Result<Fd> copy = thread.copy_of(descriptor);
     return copy && (::fcntl(copy->get(), F_GETFL) & O_ACCMODE) == O_RDONLY;
   };
@@ -96,7 +96,7 @@ Result<Answer> change_metadata_for(Parts& parts, const FileCall& call, const Cal
   const LastLink last =
       is_descriptor || (call.flags & AT_SYMLINK_NOFOLLOW) != 0 ? LastLink::keep : LastLink::follow;
   const std::optional<Place> place = parts.writer.locate(call.name, last, thread);
-  if (!place || (is_descriptor && !needs_broker(*place, call, thread))) return pass_on();
+  if (!place || (is_descriptor && !needs_broker(parts, *place, call, thread))) return pass_on();
   if (parts.held.has_file(place->path)) {
     if (call.op == FileCall::Op::set_mode)
       return parts.held.set_mode(place->path, static_cast<mode_t>(call.rest[0]));
