@@ -53,6 +53,7 @@ class Broker {
   void note_results(Clock::time_point now);
   void seal();
   void finish_changes();
+  bool has_unfinished() const { return has_unsealed() || !parts_.held.empty(); }
   bool has_unsealed() const { return recorder_ != nullptr && recorder_->has_unsealed(); }
 
   Parts& parts_;
@@ -224,7 +225,7 @@ int Broker::wait_milliseconds() const {
   const auto consider = [&](Clock::time_point time) { due = std::min(due.value_or(time), time); };
   if (!waiting_.empty()) consider(retry_at_);
   if (note_at_) consider(*note_at_);
-  if (has_unsealed()) consider(last_call_ + kSealAfter);
+  if (has_unfinished()) consider(last_call_ + kSealAfter);
   if (!due) return -1;
   return static_cast<int>(std::max<int64_t>(std::chrono::ceil<milliseconds>(*due - Clock::now()).count(), 0));
 }
@@ -235,16 +236,16 @@ void Broker::do_what_is_due() {
     waiting_.try_again([this](const sandbox::Notification& call) { take(call); });
     retry_at_ = now + std::clamp<Clock::duration>((now - last_call_) / 4, kFirstRetry, kLongestRetry);
   }
-  if (has_unsealed() && now >= last_call_ + kSealAfter) {
+  if (has_unfinished() && now >= last_call_ + kSealAfter) {
     follow_board();
-    if (!parts_.reporter.is_in_call()) seal();
+    if (!parts_.reporter.is_in_call()) finish_changes();
     last_call_ = now;
   }
   note_results(now);
   if (!parts_.reporter.has_unsent()) {
     report_at_.reset();
   } else if (parts_.reporter.is_due() || (report_at_ && now >= *report_at_)) {
-    parts_.reporter.send();
+    parts_.reporter.send_early();
     report_at_.reset();
   } else if (!report_at_) {
     report_at_ = now + kReportAfter;

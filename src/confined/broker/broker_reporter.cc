@@ -35,7 +35,7 @@ void Reporter::hold(uint64_t call, sandbox::Attempt attempt) {
   report_.attempts.push_back(std::move(attempt));
   report_.waiting = call;
   post_news();
-  send();
+  send_early();
 }
 
 Failure Reporter::refuse(FileRefusal::Act act, const std::string& path, const Judgement& judgement) {
@@ -43,17 +43,17 @@ Failure Reporter::refuse(FileRefusal::Act act, const std::string& path, const Ju
   return fail_with(EACCES);
 }
 
-// Each kind is counted apart, so that a search of the tree cannot crowd out a refused write. A checkout needs
-// all of its files named, to be finished.
+// Each kind is counted apart, so that a search of the tree cannot crowd out a refused write. What the server
+// believes to be done is always told: HeldWrites bounds that.
 void Reporter::add(FileRefusal refusal) {
-  size_t& told = refusal.seemed_to_succeed               ? dropped_told_
-                 : refusal.act == FileRefusal::Act::read ? reads_told_
-                                                         : changes_told_;
   refusal.path.resize(std::min<size_t>(refusal.path.size(), PATH_MAX));
-  if (told >= (refusal.seemed_to_succeed ? kMostDropped : kMostRefusalsOfAnAct) ||
-      !refusals_told_.emplace(refusal.act, refusal.path).second)
-    return;
-  ++told;
+  if (refusal.seemed_to_succeed) {
+    ++dropped_told_;
+  } else {
+    size_t& told = refusal.act == FileRefusal::Act::read ? reads_told_ : changes_told_;
+    if (told >= kMostRefusalsOfAnAct || !refusals_told_.emplace(refusal.act, refusal.path).second) return;
+    ++told;
+  }
   report_.files.refusals.push_back(std::move(refusal));
   post_news();
 }
@@ -69,9 +69,23 @@ bool Reporter::is_due() const { return report_.attempts.size() >= kLargestBatch;
 // A monitor that has gone takes the sandbox with it, which is how this process learns of that.
 void Reporter::send() { std::ignore = monitor_.send<Report>(std::exchange(report_, {})); }
 
+bool Reporter::has_unsent() const {
+  const FileReport& files = report_.files;
+  return !report_.attempts.empty() || !files.held.empty() || !files.sealed.empty() ||
+         (!files.refusals.empty() && !is_in_call());
+}
+
+// A call's refusals wait for its end, so that one notice can tell of them all.
+void Reporter::send_early() {
+  std::vector<FileRefusal> waiting;
+  if (is_in_call() && report_.files.refusals.size() < kMostDropped) waiting.swap(report_.files.refusals);
+  send();
+  report_.files.refusals = std::move(waiting);
+}
+
 void Reporter::ask_to_renew_files() {
   report_.asks_to_renew_files = true;
-  send();
+  send_early();
 }
 
 void Reporter::answer_catch_up() {

@@ -32,9 +32,10 @@ class Reporter {
   FileReport& files() { return report_.files; }
 
   void begin_calls();  // What has been reported before is news again.
-  bool has_unsent() const { return !report_.attempts.empty() || !report_.files.empty(); }
+  bool has_unsent() const;
   bool is_due() const;
   void send();
+  void send_early();
   void answer_catch_up();
   void ask_to_renew_files();
 

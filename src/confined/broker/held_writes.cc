@@ -47,14 +47,14 @@ bool HeldWrites::has_file(const std::string& path) const {
   return held != held_.end() && held->second.content;
 }
 
-void HeldWrites::refuse(const std::string& path, const Reason& reason) {
+void HeldWrites::refuse(const std::string& path, const Held& held) {
+  const Reason& reason = held.reason;
   reporter_.add({FileRefusal::Act::change, path, reason.judgement.level, reason.judgement.pattern,
-                 reason.is_checkout, true});
+                 reason.is_checkout, true, !held.content && !held.is_folder});
 }
 
 Result<Answer> HeldWrites::keep(const Place& place, Held held) {
   if (held_.size() >= kMostHeld && !held_.contains(place.path) && !held.is_folder) report();
-  if (!held.reason.is_asked && !held.is_folder) refuse(place.path, held.reason);
   held_.insert_or_assign(place.path, std::move(held));
   reporter_.post_news();
   return Answer();
@@ -129,10 +129,13 @@ void HeldWrites::report() {
   std::vector<HeldWrite>& writes = reporter_.files().held;
   for (const auto& [path, held] : held_) {
     if (held.is_folder) {
-      if (!has_any_inside(path)) refuse(path, held.reason);
+      if (!has_any_inside(path)) refuse(path, held);
       continue;
     }
-    if (!held.reason.is_asked) continue;
+    if (!held.reason.is_asked) {
+      refuse(path, held);
+      continue;
+    }
     HeldWrite write{
         .path = path, .pattern = held.reason.judgement.pattern, .is_checkout = held.reason.is_checkout};
     struct stat status{};
@@ -142,7 +145,7 @@ void HeldWrites::report() {
     }
     if ((held.content && !write.content) || writes.size() >= HeldWrite::kMostInCall ||
         !write.within_bounds()) {
-      refuse(path, held.reason);
+      refuse(path, held);
     } else {
       writes.push_back(std::move(write));
     }

@@ -31,6 +31,7 @@ class HeldWrites {
 
   // Whether the server has reason to believe that something is there.
   bool seems_to_exist(const Place& place) const;
+  bool empty() const { return held_.empty(); }
   bool has_file(const std::string& path) const;
   bool has_any_inside(const std::string& folder) const;
 
@@ -54,7 +55,7 @@ class HeldWrites {
 
   Result<Answer> keep(const Place& place, Held held);
   void remove_stand_in_folder(const std::string& path, const Held& held) const;
-  void refuse(const std::string& path, const Reason& reason);
+  void refuse(const std::string& path, const Held& held);
 
   SandboxView& view_;
   Reporter& reporter_;

@@ -162,8 +162,7 @@ std::string list_for_people(const Strings& names) {
 }
 
 // The first command enters the files into the index anew. That clears the times and marks by which an index
-// can keep a difference out of `git diff`. The second passes on only the paths that the index has, since `git
-// restore` does nothing if one is missing, and the broker does not tell which files git meant to delete.
+// can keep a difference out of `git diff`.
 std::string advice_to_finish(const CheckoutPart& part) {
   Strings pathspecs;
   for (const std::string& name : part.offered) pathspecs.push_back(pathspec_of(name));
@@ -171,8 +170,7 @@ std::string advice_to_finish(const CheckoutPart& part) {
       " Since this machine may run or trust what arrives there, they finish it themselves, outside the "
       "sandbox. "
       "First they read what would arrive: `{0} ls-files -sz -- {1} | {0} update-index -z --index-info && "
-      "{0} diff -R --text -- {1}`. Then, if they trust it: `{0} ls-files -z -- {1} | xargs -0r {0} "
-      "--literal-pathspecs restore --`. A file that git meant to delete is left over, untracked.",
+      "{0} diff -R --text -- {1}`. Then, if they trust it: `{0} restore -- {1}`.",
       "git -C " + pasteable(part.tree), join(pathspecs, " "));
 }
 
