@@ -8,6 +8,7 @@
 #include "cli/change_options.h"
 #include "cli/confirm.h"
 #include "host/policy_file/load.h"
+#include "lib/base/fd.h"
 
 namespace bulkhead::cli {
 namespace {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "lib/changes/change_recorder.h"
+#include "lib/changes/file_state.h"
 
 // What a recorder learns from git's index.
 namespace bulkhead::changes {
