@@ -65,6 +65,8 @@ test("once is once, also on a connection that is kept alive", async (t) => {
   const client = await connectErrands(world, { answer: () => answers.shift() });
   assert.equal(await client.ask("get", api), hello);
   assert.match(await client.ask("get", api), /^failed/);
+  // The server may have written to the old connection before it saw that closed. Only a new one is asked about.
+  if (client.questions.length === 1) assert.match(await client.ask("get", api), /^failed/);
   assert.equal(site.seen.length, 1);
   assert.equal(client.questions.length, 2);
 });
