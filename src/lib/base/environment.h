@@ -39,6 +39,8 @@ struct Folders {
   std::string state;    // $XDG_STATE_HOME/bulkhead
   std::string cache;    // $XDG_CACHE_HOME/bulkhead
   std::string runtime;  // $XDG_RUNTIME_DIR/bulkhead, or the same in /run/user/UID, or `state`/run
+  // With `--state`: where the process that keeps the shared state is reached. Empty with local files.
+  std::string shared;
 };
 
 Result<Folders> find_folders(const Environment& environment);

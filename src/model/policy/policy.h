@@ -11,6 +11,8 @@
 
 #include "lib/base/result.h"
 #include "lib/base/text.h"
+#include "model/policy/journal_settings.h"
+#include "model/policy/oauth_settings.h"
 
 // The policy as plain data. Paths are as written: "~" and "${workspace}" are resolved at each launch.
 namespace bulkhead::policy {
@@ -92,19 +94,6 @@ struct ModeRule {
   std::string pattern;
   Mode mode = Mode::allow;
   bool operator==(const ModeRule&) const = default;
-};
-
-// oauth.* of a `url` entry.
-struct OAuthClient {
-  std::string client_id;      // Pre-registered, or the URL of a client metadata document.
-  std::string client_secret;  // The name of one of the entry's secrets.
-  std::string private_key;    // Likewise, for private_key_jwt.
-  std::string grant;          // "authorization_code" when empty, or "client_credentials".
-  std::string issuer;
-  std::string resource;  // RFC 8707. The one that the server publishes, when empty.
-  Strings scopes;
-  uint16_t redirect_port = 0;
-  bool operator==(const OAuthClient&) const = default;
 };
 
 // A program in a sandbox of bulkhead's.
@@ -217,11 +206,6 @@ struct Flow {
   Mode mode = Mode::ask;
   std::string rule;  // "sequence" speaks for the sequence rule alone; empty, for the content rule too.
   bool operator==(const Flow&) const = default;
-};
-
-struct JournalSettings {
-  uint64_t keep_days = 30;
-  uint64_t max_size = uint64_t{1} << 30;
 };
 
 // Names of folders whose contents a tool can make again.

@@ -10,16 +10,20 @@
 #include <variant>
 
 #include "model/policy/agent_tables.h"
+#include "model/policy/auth_keys.h"
+#include "model/policy/common_formats.h"
+#include "model/policy/journal_keys.h"
 #include "model/policy/key_checks.h"
 #include "model/policy/key_formats.h"
 #include "model/policy/key_table.h"
 #include "model/policy/narrowing_rules.h"
 #include "model/policy/nested_formats.h"
+#include "model/policy/oauth_keys.h"
 #include "model/policy/policy.h"
 #include "model/policy/policy_words.h"
 #include "model/policy/read_entry.h"
 #include "model/policy/request_rules.h"
-#include "model/policy/serve_settings.h"
+#include "model/policy/serve_keys.h"
 
 // Every key of the policy. Reading, printing, the JSON schema and the test for widening all follow from it.
 //
@@ -32,35 +36,8 @@
 // rows.
 namespace bulkhead::policy {
 
-inline constexpr std::string_view kNameSchema = R"({"pattern": "^[A-Za-z0-9_.-]+$"})";
-inline constexpr Text kPath{path_complaint, R"re({"pattern": "^(/|(~|\\$\\{workspace\\})(/|$))"})re"};
-inline constexpr Text kVariable{variable_complaint, kNameSchema};
-inline constexpr List kPaths{kPath};
-inline constexpr List kPathPatterns{{pattern_complaint}};
-inline constexpr List kHosts{{host_complaint}};
-inline constexpr List kPrograms{{program_complaint}};
-inline constexpr List kLabels{{label_complaint, R"({"enum": ["private", "untrusted", "outbound"]})"}};
-inline constexpr Number kCount{1, kLargestCount};
-inline constexpr Number kCountOrZero{0, kLargestCount};
 inline constexpr auto kTransports = std::to_array<std::string_view>({"http", "sse"});
-inline constexpr auto kOAuthGrants =
-    std::to_array<std::string_view>({"authorization_code", "client_credentials"});
 inline constexpr auto kFlowRules = std::to_array<std::string_view>({"sequence"});
-
-template <>
-inline constexpr auto kKeys<OAuthClient> = key_table<OAuthClient>(
-    {},
-    key("client_id", &OAuthClient::client_id, Text{},
-        "A registered client, or the URL of a client metadata document."),
-    key("client_secret", &OAuthClient::client_secret, Text{}, "The name of one of the entry's secrets."),
-    key("private_key", &OAuthClient::private_key, Text{}, "The name of one of the entry's secrets."),
-    key("grant", &OAuthClient::grant, Word{kOAuthGrants}, "The OAuth grant.")
-        .with({.schema = R"({"default": "authorization_code"})"}),
-    key("issuer", &OAuthClient::issuer, Text{}, "The authorization server."),
-    key("resource", &OAuthClient::resource, Text{}, "The resource indicator, if not the server's own."),
-    key("scopes", &OAuthClient::scopes, List{}, "The scopes to ask for.", fewer_scopes),
-    key("redirect_port", &OAuthClient::redirect_port, Number{1, UINT16_MAX},
-        "The loopback port of the redirect."));
 
 template <>
 inline constexpr auto kKeys<Secret> = key_table<Secret>(
@@ -238,76 +215,11 @@ inline constexpr auto kKeys<Flow> =
                     key("rule", &Flow::rule, Word{kFlowRules}, "Apply the mode to the sequence rule only."));
 
 template <>
-inline constexpr auto kKeys<JournalSettings> = key_table<JournalSettings>(
-    {}, key("keep_days", &JournalSettings::keep_days, Number{1, 36500}, "Days to keep."),
-    key("max_size", &JournalSettings::max_size, Size{}, "The most to keep."));
-
-template <>
 inline constexpr auto kKeys<UndoSettings> = key_table<UndoSettings>(
     {}, key("keep_days", &UndoSettings::keep_days, Number{1, 36500}, "Days to keep."),
     key("max_size", &UndoSettings::max_size, Size{}, "The most to keep."),
     key("skip", &UndoSettings::skip, List{{folder_name_complaint}},
         "Names of folders whose contents are not kept. It replaces the default list of build folders."));
-
-template <>
-inline constexpr auto kKeys<ServeLimits> = key_table<ServeLimits>(
-    {.before = begin_serve_limits}, key("header", &ServeLimits::header, Size{}, "A request's headers."),
-    key("body", &ServeLimits::body, Size{}, "A request's body."),
-    key("connections", &ServeLimits::connections, kCount, "Connections in all."),
-    key("connections_per_address", &ServeLimits::connections_per_address, kCount,
-        "Connections from one address."),
-    key("request_seconds", &ServeLimits::request_seconds, kCount, "The time to send a request."),
-    key("requests_per_minute", &ServeLimits::requests_per_minute, kCountOrZero,
-        "For each user; 0 is no limit, and the default without [auth]."),
-    key("failures_per_minute", &ServeLimits::failures_per_minute, kCountOrZero,
-        "For each address; 0 is no limit."),
-    key("open_requests", &ServeLimits::open_requests, kCount, "For each sandbox."),
-    key("sandboxes", &ServeLimits::sandboxes, kCount, "Sandboxes in all."),
-    key("sandboxes_per_user", &ServeLimits::sandboxes_per_user, kCount,
-        "Sandboxes for each user; no limit by default without [auth]."),
-    key("idle_seconds", &ServeLimits::idle_seconds, kCount, "Until an idle sandbox is stopped."),
-    key("session_seconds", &ServeLimits::session_seconds, kCount, "A session's life."),
-    key("state_seconds", &ServeLimits::state_seconds, kCount, "Request state's life."),
-    key("task_seconds", &ServeLimits::task_seconds, kCount, "A task's life."),
-    key("drain_seconds", &ServeLimits::drain_seconds, kCount, "The time to finish calls on shutdown."),
-    key("hops", &ServeLimits::hops, Number{1, 64}, "The gates that a call may pass."));
-
-template <>
-inline constexpr auto kKeys<ServeSettings> = key_table<ServeSettings>(
-    {.after = check_serve}, key("listen", &ServeSettings::listen, Text{}, "ADDR:PORT"),
-    key("url", &ServeSettings::url, Text{}, "The origin that clients use."),
-    key("metrics", &ServeSettings::metrics, Text{}, "ADDR:PORT for /metrics."),
-    key("tls_certificate", &ServeSettings::tls_certificate, Text{}, "A PEM file."),
-    key("tls_key", &ServeSettings::tls_key, Text{}, "A PEM file."),
-    key("servers", &ServeSettings::servers, List{}, "The entries to serve, as patterns."),
-    key("hosts", &ServeSettings::hosts, List{}, "Further accepted Host names."),
-    key("origins", &ServeSettings::origins, List{}, "The browser origins that may call."),
-    key("limits", &ServeSettings::limits, Nested{}, "Limits on clients."),
-    NotAKey{&ServeSettings::auth});  // [auth] is a key of the whole file.
-
-template <>
-inline constexpr auto kKeys<AccessRule> = key_table<AccessRule>(
-    {.description = "One rule; rules add up.", .after = check_access_rule},
-    key("scopes", &AccessRule::scopes, List{}, "All are needed."),
-    key("groups", &AccessRule::groups, List{}, "Any one is enough."),
-    key("subjects", &AccessRule::subjects, List{}, "Any one is enough."),
-    key("servers", &AccessRule::servers, List{}, "Patterns.").with({.required = true}),
-    key("tools", &AccessRule::tools, List{}, "Patterns; unset gives the whole server."),
-    key("resources", &AccessRule::resources, Boolean{}, "With tools: it gives resources too."),
-    key("prompts", &AccessRule::prompts, Boolean{}, "With tools: it gives prompts too."));
-
-template <>
-inline constexpr auto kKeys<AuthSettings> = key_table<AuthSettings>(
-    {.after = check_auth},
-    key("issuer", &AuthSettings::issuer, Text{}, "The authorization server.").with({.required = true}),
-    key("jwks_url", &AuthSettings::jwks_url, Text{}, "Its keys; from its metadata when unset."),
-    key("audiences", &AuthSettings::audiences, List{}, "Further accepted audiences."),
-    key("algorithms", &AuthSettings::algorithms, List{}, "The accepted signature algorithms."),
-    key("groups_claim", &AuthSettings::groups_claim, Text{}, "The claim that lists groups."),
-    key("dpop", &AuthSettings::dpop, Choice{}, "Whether DPoP-bound tokens are required."),
-    key("clock_skew_seconds", &AuthSettings::clock_skew_seconds, Number{0, 600}, "Tolerance for expiry."),
-    key("keys_seconds", &AuthSettings::keys_seconds, Number{1, 86400}, "How long keys are cached."),
-    key("access", &AuthSettings::access, TableList<AccessRule>{}, "Who may use what."));
 
 // The format of [serve] (Part is ServeSettings) and [auth] (AuthSettings), which fill one shared struct.
 template <typename Part>

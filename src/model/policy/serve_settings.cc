@@ -1,13 +1,8 @@
 #include "model/policy/serve_settings.h"
 
-#include "lib/net/address.h"
 #include "lib/net/url.h"
 
 namespace bulkhead::policy {
-
-Strings supported_algorithms() {
-  return {"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"};
-}
 
 std::optional<std::string> plain_origin(std::string_view url) {
   const auto parsed = net::parse_url(url);
@@ -15,14 +10,6 @@ std::optional<std::string> plain_origin(std::string_view url) {
     return std::nullopt;
   }
   return parsed->origin();
-}
-
-bool is_safe_key_source(std::string_view url) {
-  const auto parsed = net::parse_url(url);
-  if (!parsed || !parsed->userinfo.empty()) return false;
-  const auto address = net::parse_address(parsed->host);
-  return parsed->secure() || parsed->host == "localhost" ||
-         (address && net::classify(*address) == net::AddressClass::loopback);
 }
 
 }  // namespace bulkhead::policy

@@ -1,50 +1,14 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "lib/base/text.h"
+#include "model/policy/auth_settings.h"
 
 namespace bulkhead::policy {
-
-// [[auth.access]]. Rules only add: a caller has all that its matching rules give.
-struct AccessRule {
-  // Whom it matches. Each list that is given must hold.
-  Strings scopes;    // All of them.
-  Strings groups;    // Any of them.
-  Strings subjects;  // Any of them.
-
-  // What it gives.
-  Strings servers;               // Patterns.
-  std::optional<Strings> tools;  // Patterns. Unset gives the whole server.
-  bool resources = false;        // Whether it gives these too, where `tools` is set.
-  bool prompts = false;
-};
-
-enum class Dpop { allow, require };
-constexpr auto spellings(Dpop) { return std::to_array<std::string_view>({"allow", "require"}); }
-
-// Defaults of the structs below. They are functions because g++ 12 crashes when Boost.PFR counts the members
-// of a struct in which a list is initialised with braces.
-Strings supported_algorithms();
-inline Strings every_server() { return {"*"}; }
-
-// [auth]
-struct AuthSettings {
-  std::string issuer;    // Empty without [auth].
-  std::string jwks_url;  // From the issuer's metadata when empty.
-  Strings audiences;     // Accepted besides each server's own URL.
-  Strings algorithms = supported_algorithms();
-  std::string groups_claim = "groups";
-  Dpop dpop = Dpop::allow;
-  uint64_t clock_skew_seconds = 30;
-  uint64_t keys_seconds = 300;
-  std::vector<AccessRule> access;
-};
 
 // serve.limits
 struct ServeLimits {
@@ -58,13 +22,18 @@ struct ServeLimits {
   uint64_t open_requests = 256;          // For each sandbox.
   uint64_t sandboxes = 256;
   uint64_t sandboxes_per_user = 32;
+  uint64_t sessions_per_user = 1000;
   uint64_t idle_seconds = 900;
   uint64_t session_seconds = 86400;
   uint64_t state_seconds = 600;
   uint64_t task_seconds = 86400;
   uint64_t drain_seconds = 30;
+  uint64_t lease_seconds = 10;
   uint64_t hops = 8;
 };
+
+// A function for the same reason as supported_algorithms().
+inline Strings every_server() { return {"*"}; }
 
 // [serve], and [auth] with it.
 struct ServeSettings {
@@ -76,14 +45,12 @@ struct ServeSettings {
   Strings servers = every_server();  // Patterns.
   Strings hosts;
   Strings origins;
+  bool unique_request_ids = false;
   ServeLimits limits;
   AuthSettings auth;
 };
 
 // An http or https URL's scheme, host and port as a browser writes them; nothing if it has more.
 std::optional<std::string> plain_origin(std::string_view url);
-
-// Whether keys may be fetched from it: https, or http on loopback.
-bool is_safe_key_source(std::string_view url);
 
 }  // namespace bulkhead::policy
