@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "confined/front/access.h"
+#include "confined/replica/user_records.h"
 #include "lib/http/http_server.h"
 
 namespace bulkhead::serve {
@@ -19,6 +20,7 @@ struct Admission {
   std::string server;
   std::shared_ptr<const Identity> identity;
   Permit permit;
+  std::shared_ptr<UserRecords> records;  // Set once the request has reached the user's replica.
 };
 
 // The response to a client: one JSON body if only an answer is sent, and server-sent events otherwise.
