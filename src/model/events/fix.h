@@ -100,11 +100,12 @@ struct Wrap {
 };
 
 // What only the user can do, with no command of ours.
-enum class ByHand { restart_server, move_secret_file, keep_redacted_lines };
+enum class ByHand { restart_server, move_secret_file, keep_redacted_lines, ask_administrator };
 constexpr auto spellings(ByHand /*any*/) {
   return std::to_array<std::string_view>({"restart the server in your client",
                                           "keep the secret's file outside every grant",
-                                          "change only the other lines, or edit the file yourself"});
+                                          "change only the other lines, or edit the file yourself",
+                                          "ask your administrator, who alone can change that file"});
 }
 
 }  // namespace bulkhead::fix

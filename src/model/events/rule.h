@@ -50,6 +50,8 @@ enum class RuleId {
   oauth,
   oauth_scopes,
   remotes,
+
+  managed,  // The administrator's policy.
 };
 
 constexpr auto spellings(RuleId /*any*/) {
@@ -87,9 +89,10 @@ constexpr auto spellings(RuleId /*any*/) {
                                           "headers",
                                           "oauth",
                                           "oauth.scopes",
-                                          "remotes"});
+                                          "remotes",
+                                          "managed"});
 }
-static_assert(spelling(RuleId::remotes) == "remotes");
+static_assert(spelling(RuleId::managed) == "managed");
 
 // What decided an event.
 class Rule {

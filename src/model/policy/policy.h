@@ -123,6 +123,41 @@ struct Remote {
 
 using Backend = std::variant<Local, Container, Remote>;
 
+struct Flow {
+  std::string from;
+  std::string to;
+  Mode mode = Mode::ask;
+  std::string rule;  // "sequence" speaks for the sequence rule alone; empty, for the content rule too.
+  bool operator==(const Flow&) const = default;
+};
+
+// The rules of one [[require]] of the managed policy.
+struct ImposedRules {
+  std::vector<ToolRule> tools;
+  std::vector<ModeRule> resources;
+  std::vector<ModeRule> prompts;
+  Mode sampling = Mode::allow;
+  Mode elicitation = Mode::allow;
+  std::optional<Strings> hosts;  // The only ones that it may be granted.
+  Strings forbid;                // Weakenings, by the names that `audit` gives them.
+  Strings hide;
+  Strings protect;
+  uint64_t min_release_age_days = 0;
+  bool operator==(const ImposedRules&) const = default;
+};
+
+// What the managed policy means for one entry. managed::bind() fills it in; no file or lock holds it.
+struct Imposed {
+  bool is_bound = false;            // The managed policy has been consulted, or found not to exist.
+  std::vector<ImposedRules> rules;  // Each holds by itself, so the strictest decides.
+  std::vector<Flow> flows;          // Those that end at this server.
+  Strings flow_sources;             // The `from` of those that start at it.
+  std::optional<Strings> allowed_packages;
+  Strings denied_packages;
+  std::optional<Strings> registries;
+  bool operator==(const Imposed&) const = default;
+};
+
 // The entry of [agents.claude] is called "agent:claude", which no server can be.
 inline constexpr std::string_view kAgentPrefix = "agent:";
 
@@ -174,6 +209,8 @@ struct Entry {
   FlaggedDefinitions flagged_definitions = FlaggedDefinitions::cut;
   std::optional<Strings> labels;
 
+  Imposed imposed;
+
   bool is_agent() const { return name.starts_with(kAgentPrefix); }
   bool requires_placeholder(const Secret& secret) const {
     return secret.require_placeholder.value_or(is_agent());
@@ -200,14 +237,6 @@ struct Entry {
   bool operator==(const Entry&) const = default;
 };
 
-struct Flow {
-  std::string from;
-  std::string to;
-  Mode mode = Mode::ask;
-  std::string rule;  // "sequence" speaks for the sequence rule alone; empty, for the content rule too.
-  bool operator==(const Flow&) const = default;
-};
-
 // Names of folders whose contents a tool can make again.
 Strings build_folders();
 
@@ -218,6 +247,7 @@ struct UndoSettings {
 };
 
 struct ServeSettings;  // model/policy/serve_settings.h
+struct ManagedPolicy;  // model/managed/managed_policy.h
 
 struct Policy {
   std::vector<Entry> servers;
@@ -225,7 +255,8 @@ struct Policy {
   std::vector<Flow> flows;
   JournalSettings journal;
   UndoSettings undo;
-  std::shared_ptr<const ServeSettings> serve;  // [serve] and [auth]; never null once loaded.
+  std::shared_ptr<const ServeSettings> serve;    // [serve] and [auth]; never null once loaded.
+  std::shared_ptr<const ManagedPolicy> managed;  // The administrator's file; null until it is looked for.
 };
 
 }  // namespace bulkhead::policy

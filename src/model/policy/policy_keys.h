@@ -130,6 +130,7 @@ inline constexpr auto kKeys<Entry> = key_table<Entry, Local, Container, Remote>(
      .schema = R"({"oneOf": [{"required": ["command"]}, {"required": ["url"]}]})"},
     // The command line sets these two. They choose where pins are kept, and grant nothing.
     NotAKey{&Entry::ad_hoc}, NotAKey{&Entry::unnamed},
+    NotAKey{&Entry::imposed},  // It comes from the managed policy, and only narrows.
 
     // What runs.
     key("command", InBackend{&Local::command, &Container::command}, List{}, "The program and its arguments.")
@@ -248,6 +249,7 @@ inline constexpr auto kKeys<Policy> = key_table<Policy>(
     key("journal", &Policy::journal, Nested{}, "Retention."),
     key("undo", &Policy::undo, Nested{}, "What bulkhead undo can put back."),
     key("serve", &Policy::serve, ServePart<ServeSettings>{}, "Settings of bulkhead serve."),
-    key("auth", &Policy::serve, ServePart<AuthSettings>{}, "OAuth for bulkhead serve."));
+    key("auth", &Policy::serve, ServePart<AuthSettings>{}, "OAuth for bulkhead serve."),
+    NotAKey{&Policy::managed});  // It is another file.
 
 }  // namespace bulkhead::policy
