@@ -52,6 +52,9 @@ struct Caller {
   std::string working_folder;
   std::string executable;   // bulkhead itself, resolved.
   std::string policy_file;  // Absolute: --policy, or policy.toml in folders.config.
+  // In a process that `serve` runs for one of its users: that user, whose own credentials it may read.
+  std::string served_user;
+  std::string served_at;  // There too: the origin at which users reach `serve`.
 };
 
 }  // namespace bulkhead

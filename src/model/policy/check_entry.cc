@@ -5,6 +5,7 @@
 
 #include "lib/net/network_settings.h"
 #include "lib/net/url.h"
+#include "model/policy/account_checks.h"
 #include "model/policy/agent_tables.h"
 #include "model/policy/aws_keys.h"
 #include "model/policy/coverage.h"
@@ -85,7 +86,7 @@ bool filters_network(const Entry& entry) {
 }
 
 void check_local(const Entry& entry, Table& table) {
-  refuse_any(table, {"transport", "headers", "oauth"}, "is for `url` entries; remove it");
+  refuse_any(table, {"transport", "headers", "oauth", "login"}, "is for `url` entries; remove it");
   const bool needs_command = !entry.is_agent() || table.has("command");
   if (needs_command && (entry.command().empty() || entry.command()[0].empty()))
     table.refuse("command", "must name a program");
@@ -199,6 +200,7 @@ void check_entry(const Entry& entry, Table& table) {
   }
   for (const auto& secret : entry.secrets)
     check_secret(entry, secret, table.table("secrets").table(secret.name));
+  check_per_user_keys(entry, table);
   for (const auto& rule : entry.tools)
     check_narrowing(entry, rule.narrowing, table.table("tools").table(rule.pattern));
 }

@@ -189,12 +189,10 @@ void check_secret_source(Table& table, Secret& secret) {
     table.refuse("command", R"(needs from = "command:")");
   } else if (kind == "file") {
     Text{path_complaint}.check(table, "from", rest);
-  } else if ((kind != "env" && kind != "store") || rest.empty() ||
+  } else if ((kind != "env" && kind != "store" && kind != "user") || rest.empty() ||
              (kind == "env" && !variable_complaint(rest).empty())) {
-    table.refuse(
-        "from",
-        R"(must be "env:NAME", "file:PATH", "store:NAME" or "command:", never the credential itself; )"
-        "`bulkhead secret set NAME` stores one");
+    table.refuse("from", R"(must be "env:NAME", "file:PATH", "store:NAME", "user:NAME" or "command:", )"
+                         "never the credential itself; `bulkhead secret set NAME` stores one");
   }
 }
 

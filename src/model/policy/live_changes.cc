@@ -87,7 +87,7 @@ Entry sandbox_part(Entry entry) {
     entry.hosts = entry.private_hosts = {};
     for (Secret& secret : entry.secrets) {
       secret.hosts = {};
-      secret.header = secret.query = "";
+      secret.header = secret.query = secret.hint = "";
       secret.requests = secret.repositories = std::nullopt;
       secret.require_placeholder = std::nullopt;
     }

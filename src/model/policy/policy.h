@@ -25,12 +25,13 @@ enum class Delivery { swap, plain };
 enum class FlaggedResults { warn, hold };
 enum class FlaggedDefinitions { cut, withhold };
 enum class OnRefusal { refuse, ask };
+enum class LoginOwner { shared, user };
 
 using Ports = std::vector<uint16_t>;
 
 struct Secret {
   std::string name;  // The variable that the server sees, and the NAME of ${secret:NAME}.
-  std::string from;  // "env:X", "file:PATH", "store:X", or "command:" with the argv in `command`.
+  std::string from;  // "env:X", "file:PATH", "store:X", "user:X", or "command:" with the argv in `command`.
   Strings command;
   Strings hosts;
   Delivery deliver = Delivery::swap;
@@ -40,6 +41,9 @@ struct Secret {
   std::optional<Strings> requests;          // "METHOD /path". Unset allows every request.
   std::optional<Strings> repositories;      // "OWNER/NAME" on GitHub. Unset allows every one.
   std::optional<bool> require_placeholder;  // Unset is true for an agent, and false for a server.
+  std::string hint;                         // For "user:": what the page that asks for it says.
+  // Under `serve`, each user supplies a value of their own.
+  bool is_per_user() const { return from.starts_with("user:"); }
   bool operator==(const Secret&) const = default;
 };
 
@@ -118,6 +122,7 @@ struct Remote {
   std::string transport;  // "http", "sse", or empty to find out.
   std::map<std::string, std::string> headers;
   OAuthClient oauth;
+  LoginOwner login = LoginOwner::shared;  // Under `serve`: the operator's for all, or each user's own.
   bool operator==(const Remote&) const = default;
 };
 
@@ -212,6 +217,7 @@ struct Entry {
   Imposed imposed;
 
   bool is_agent() const { return name.starts_with(kAgentPrefix); }
+  bool has_per_user_login() const { return remote() != nullptr && remote()->login == LoginOwner::user; }
   bool requires_placeholder(const Secret& secret) const {
     return secret.require_placeholder.value_or(is_agent());
   }
@@ -246,6 +252,12 @@ struct UndoSettings {
   Strings skip = build_folders();
 };
 
+// [accounts]: the OAuth client with which the account pages of `serve` sign a browser in at auth.issuer.
+struct AccountSettings {
+  OAuthClient oauth;
+  std::vector<Secret> secrets;  // Those that `oauth` names.
+};
+
 struct ServeSettings;  // model/policy/serve_settings.h
 struct ManagedPolicy;  // model/managed/managed_policy.h
 
@@ -255,6 +267,7 @@ struct Policy {
   std::vector<Flow> flows;
   JournalSettings journal;
   UndoSettings undo;
+  AccountSettings accounts;
   std::shared_ptr<const ServeSettings> serve;    // [serve] and [auth]; never null once loaded.
   std::shared_ptr<const ManagedPolicy> managed;  // The administrator's file; null until it is looked for.
 };

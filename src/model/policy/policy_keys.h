@@ -9,6 +9,7 @@
 #include <utility>
 #include <variant>
 
+#include "model/policy/account_checks.h"
 #include "model/policy/agent_tables.h"
 #include "model/policy/auth_keys.h"
 #include "model/policy/common_formats.h"
@@ -44,8 +45,9 @@ inline constexpr auto kKeys<Secret> = key_table<Secret>(
     {.description = "Where a credential is kept, and where it may go.",
      .name = &Secret::name,
      .after = check_secret_source},
-    key("from", &Secret::from, Text{.keywords = R"re({"pattern": "^(env:.|file:.|store:.|command:)"})re"},
-        "env:NAME, file:PATH, store:NAME or command:")
+    key("from", &Secret::from,
+        Text{.keywords = R"re({"pattern": "^(env:.|file:.|store:.|user:.|command:)"})re"},
+        "env:NAME, file:PATH, store:NAME, user:NAME or command:")
         .with({.required = true, .read_last = true}),
     key("command", &Secret::command, List{}, "The program that prints it, for from = \"command:\".")
         .with({.read_last = true}),
@@ -61,7 +63,9 @@ inline constexpr auto kKeys<Secret> = key_table<Secret>(
     key("repositories", &Secret::repositories, List{{repository_complaint}},
         "For GitHub: the only repositories that it may be used for, as OWNER/NAME.", fewer_repositories),
     key("require_placeholder", &Secret::require_placeholder, Boolean{},
-        "Whether requests to its hosts that lack the placeholder are refused.", placeholder_still_required));
+        "Whether requests to its hosts that lack the placeholder are refused.", placeholder_still_required),
+    key("hint", &Secret::hint, Text{one_line_complaint},
+        "For user:NAME: tells each user of serve which token to supply."));
 
 template <>
 inline constexpr auto kKeys<Limits> = key_table<Limits>(
@@ -141,6 +145,8 @@ inline constexpr auto kKeys<Entry> = key_table<Entry, Local, Container, Remote>(
     key("headers", InBackend{&Remote::headers}, Pairs{{header_complaint, kNameSchema}, {one_line_complaint}},
         "For url: headers to send. Values may use ${secret:NAME}."),
     key("oauth", InBackend{&Remote::oauth}, Nested{}, "For url: how to sign in.", EachKeyNarrows{}),
+    key("login", InBackend{&Remote::login}, Choice{},
+        "For url: user gives each user of serve their own login."),
     key("profile", &Entry::profile, Text{}, "The built-in profile that describes it."),
 
     // What it may reach.
@@ -222,6 +228,13 @@ inline constexpr auto kKeys<UndoSettings> = key_table<UndoSettings>(
     key("skip", &UndoSettings::skip, List{{folder_name_complaint}},
         "Names of folders whose contents are not kept. It replaces the default list of build folders."));
 
+template <>
+inline constexpr auto kKeys<AccountSettings> = key_table<AccountSettings>(
+    {.after = check_accounts},
+    key("oauth", &AccountSettings::oauth, Nested{}, "The client that the pages are at auth.issuer."),
+    key("secrets", &AccountSettings::secrets, NamedTables<Secret>{.before = expect_secret_table},
+        "That client's secret or key."));
+
 // The format of [serve] (Part is ServeSettings) and [auth] (AuthSettings), which fill one shared struct.
 template <typename Part>
 struct ServePart {
@@ -248,6 +261,7 @@ inline constexpr auto kKeys<Policy> = key_table<Policy>(
     key("flows", &Policy::flows, TableList<Flow>{check_flow}, "What may pass from one server to another."),
     key("journal", &Policy::journal, Nested{}, "Retention."),
     key("undo", &Policy::undo, Nested{}, "What bulkhead undo can put back."),
+    key("accounts", &Policy::accounts, Nested{}, "The pages at which users of serve supply credentials."),
     key("serve", &Policy::serve, ServePart<ServeSettings>{}, "Settings of bulkhead serve."),
     key("auth", &Policy::serve, ServePart<AuthSettings>{}, "OAuth for bulkhead serve."),
     NotAKey{&Policy::managed});  // It is another file.

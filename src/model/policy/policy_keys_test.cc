@@ -82,7 +82,7 @@ TEST(PolicyKeys, IdentityKeysAreThoseThatNothingNarrows) {
   kKeys<Entry>.each([&](const auto& row) {
     if (is_identity_key(row.name)) names.emplace_back(row.name);
   });
-  EXPECT_EQ(names, (Strings{"command", "cwd", "url", "transport", "headers", "profile", "env"}));
+  EXPECT_EQ(names, (Strings{"command", "cwd", "url", "transport", "headers", "login", "profile", "env"}));
   EXPECT_FALSE(is_identity_key("unknown"));
 }
 

@@ -17,5 +17,6 @@ constexpr auto spellings(Delivery) { return std::to_array<std::string_view>({"sw
 constexpr auto spellings(FlaggedResults) { return std::to_array<std::string_view>({"warn", "hold"}); }
 constexpr auto spellings(FlaggedDefinitions) { return std::to_array<std::string_view>({"cut", "withhold"}); }
 constexpr auto spellings(OnRefusal) { return std::to_array<std::string_view>({"refuse", "ask"}); }
+constexpr auto spellings(LoginOwner) { return std::to_array<std::string_view>({"shared", "user"}); }
 
 }  // namespace bulkhead::policy
