@@ -17,6 +17,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const serve::KeySet keys = serve::parse_key_set(std::string(lines[2])).value_or(serve::KeySet());
   if (serve::verify_access_token(token, auth, keys, 1000)) std::abort();
   const std::string bound = keys.empty() ? "" : keys[0].thumbprint();
-  if (serve::ProofChecker().check(token, {"POST", "https://a.test/", "", bound}, auth, 1000)) std::abort();
+  if (serve::check_proof(token, {"POST", "https://a.test/", "", bound}, auth, 1000)) std::abort();
   return 0;
 }

@@ -1,7 +1,6 @@
 #include "confined/front/access_tokens.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 #include "lib/base/hash.h"
@@ -10,7 +9,7 @@
 namespace bulkhead::serve {
 namespace {
 
-constexpr size_t kMostProofsRemembered = 1'000'000;
+constexpr int64_t kProofLifetime = 60;
 constexpr size_t kLongestSubject = 512;
 
 // A list of strings, or one string. Scopes come as words in a string.
@@ -90,8 +89,8 @@ Result<Identity> verify_access_token(std::string_view text, const policy::AuthSe
   return identity;
 }
 
-Result<> ProofChecker::check(std::string_view proof, const ProvenRequest& request,
-                             const policy::AuthSettings& auth, int64_t now) {
+Result<UsedProof> check_proof(std::string_view proof, const ProvenRequest& request,
+                              const policy::AuthSettings& auth, int64_t now) {
   const SignedToken token = TRY(SignedToken::parse(proof, auth.algorithms));
   const json::Value header = token.header.root();
   const json::Value claims = token.claims.root();
@@ -105,7 +104,7 @@ Result<> ProofChecker::check(std::string_view proof, const ProvenRequest& reques
   if (!claims["ath"].equals(to_base64url(sha256(request.access_token))))
     return fail("it is for another token");
   const int64_t made = claim_time(claims["iat"]).value_or(0);
-  if (made > now + skew || made + kLifetime + skew <= now) return fail("it is not fresh");
+  if (made > now + skew || made + kProofLifetime + skew <= now) return fail("it is not fresh");
   const std::string id = claims["jti"].text();
   if (id.empty()) return fail("it has no jti");
 
@@ -113,20 +112,7 @@ Result<> ProofChecker::check(std::string_view proof, const ProvenRequest& reques
   if (key.thumbprint() != request.bound_key || !key.signed_this(token)) {
     return fail("the key that the token is bound to did not sign it");
   }
-  uint64_t short_id = 0;
-  std::memcpy(&short_id, sha256(key.thumbprint() + id).data(), sizeof short_id);
-  return use_once(short_id, now, skew);
-}
-
-Result<> ProofChecker::use_once(uint64_t id, int64_t now, int64_t skew) {
-  for (; !forget_at_.empty() && forget_at_.front().first <= now; forget_at_.pop_front()) {
-    used_.erase(forget_at_.front().second);
-  }
-  if (used_.size() >= kMostProofsRemembered)
-    return fail("there are too many recent proofs to rule out a replay");
-  if (!used_.insert(id).second) return fail("it was used before");
-  forget_at_.emplace_back(now + kLifetime + 2 * skew, id);
-  return {};
+  return UsedProof{to_base64url(sha256(key.thumbprint() + id).substr(0, 16)), made + kProofLifetime + skew};
 }
 
 }  // namespace bulkhead::serve

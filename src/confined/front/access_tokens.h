@@ -1,10 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <string>
 #include <string_view>
-#include <unordered_set>
 
 #include "confined/front/access.h"
 #include "confined/front/jose.h"
@@ -23,19 +21,14 @@ struct ProvenRequest {
   std::string_view bound_key;
 };
 
-// RFC 9449. It accepts each proof once.
-class ProofChecker {
- public:
-  static constexpr int64_t kLifetime = 60;
-
-  Result<> check(std::string_view proof, const ProvenRequest& request, const policy::AuthSettings& auth,
-                 int64_t now);
-
- private:
-  Result<> use_once(uint64_t id, int64_t now, int64_t skew);
-
-  std::unordered_set<uint64_t> used_;
-  std::deque<std::pair<int64_t, uint64_t>> forget_at_;
+// What must be remembered of a proof, so that it is accepted once.
+struct UsedProof {
+  std::string key;  // 22 characters of base64url, from the client's key and the proof's jti.
+  int64_t expires;  // From then on, the proof is refused as stale.
 };
+
+// RFC 9449. It records nothing: the caller must refuse a proof whose key it has seen.
+Result<UsedProof> check_proof(std::string_view proof, const ProvenRequest& request,
+                              const policy::AuthSettings& auth, int64_t now);
 
 }  // namespace bulkhead::serve

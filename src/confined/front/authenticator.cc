@@ -1,13 +1,27 @@
 #include "confined/front/authenticator.h"
 
 #include <algorithm>
+#include <unordered_map>
+#include <utility>
 
+#include "confined/front/issuer.h"
+#include "confined/front/rate.h"
+#include "confined/front/resources.h"
+#include "confined/front/trusted_proxies.h"
 #include "lib/base/hash.h"
+#include "lib/net/url.h"
 
 namespace bulkhead::serve {
 namespace {
 
 constexpr size_t kMostVerifiedTokens = 16384;
+
+struct Denial {
+  int status = 401;
+  std::string error;  // RFC 6750's code; empty when no token came.
+  std::string why;
+  bool needs_keys = false;  // Worth another try once the keys are refreshed.
+};
 
 std::unexpected<Denial> bad_token(std::string_view why) {
   return std::unexpected(
@@ -25,113 +39,213 @@ std::string quotable(std::string text) {
   return text;
 }
 
+// What is needed of a request, which may be gone by the time that the issuer has answered.
+struct Presented {
+  std::string client;                 // Its address.
+  std::optional<std::string> server;  // Unset if any will do.
+  std::string method;
+  std::string path;
+  bool dpop = false;  // The scheme.
+  std::string token;
+  std::optional<std::string> proof;  // Unset unless there is exactly one.
+};
+
 }  // namespace
 
-Authenticator::Authenticator(const policy::AuthSettings& auth, std::string origin, IssuerKeys* keys,
-                             std::string token_digest)
-    : auth_(auth),
-      origin_(std::move(origin)),
-      keys_(keys),
-      token_digest_(std::move(token_digest)),
-      local_user_(std::make_shared<Identity>(Identity{.user = "local"})) {}
+class Authenticator::Checks {
+ public:
+  Checks(const FrontConfiguration& front, Issuer* issuer, Metrics& metrics)
+      : front_(front), issuer_(issuer), metrics_(metrics) {}
 
-std::string Authenticator::resource_url(std::string_view server) const {
-  return server.empty() ? origin_ : fmt::format("{}/mcp/{}", origin_, server);
-}
+  void check(const http::Head& head, const std::string& peer, std::optional<std::string> server, Done done) {
+    if (issuer_ == nullptr && front_.token_digest.empty()) return done(Authenticated{local_user_});
+    Presented presented{proxies.client_of(head.headers, peer), std::move(server), head.method,
+                        std::string(head.path())};
+    const std::string_view credentials = head.headers.get("Authorization");
+    const std::string scheme = ascii_lower(credentials.substr(0, credentials.find(' ')));
+    presented.dpop = scheme == "dpop" && issuer_ != nullptr;
+    presented.token = trim(credentials.substr(scheme.size()));
+    if (head.headers.count("DPoP") == 1) presented.proof = head.headers.get("DPoP");
 
-Authenticator::Outcome Authenticator::check(const http::Head& head, std::string_view server) {
-  if (keys_ == nullptr && token_digest_.empty()) return local_user_;
-  if (head.headers.count("Authorization") > 1) {
-    return std::unexpected(Denial{400, "invalid_request", "there is more than one Authorization header"});
+    if (head.headers.count("Authorization") > 1) {
+      return done(refuse(presented, {400, "invalid_request", "there is more than one Authorization header"}));
+    }
+    if (scheme != "bearer" && !presented.dpop) {
+      return done(refuse(presented, {.why = "this server needs a token in the Authorization header"}));
+    }
+    if (issuer_ != nullptr) return check_oauth(std::move(presented), std::move(done));
+    if (equal_in_constant_time(sha256(presented.token), front_.token_digest))
+      return done(Authenticated{local_user_});
+    done(refuse(presented, bad_token("it is not the one in the server's token file").error()));
   }
-  const std::string_view credentials = head.headers.get("Authorization");
-  const std::string scheme = ascii_lower(credentials.substr(0, credentials.find(' ')));
-  const std::string_view token = trim(credentials.substr(scheme.size()));
-  if (scheme != "bearer" && (scheme != "dpop" || keys_ == nullptr)) {
-    return std::unexpected(Denial{.why = "this server needs a token in the Authorization header"});
+
+  http::Response challenge(const Denial& denial, const std::string& server) {
+    ++metrics_.refusals["auth"];
+    return challenge(denial, server, resources_.scopes(nullptr, server, {}));
   }
-  if (keys_ != nullptr) return check_oauth(head, scheme, token, server);
-  if (equal_in_constant_time(sha256(token), token_digest_)) return local_user_;
-  return bad_token("it is not the one in the server's token file");
-}
 
-Authenticator::Outcome Authenticator::check_oauth(const http::Head& head, std::string_view scheme,
-                                                  std::string_view token, std::string_view server) {
-  const int64_t now = unix_milliseconds() / 1000;
-  Outcome outcome = verify(token, now);
-  if (!outcome) return outcome;
-  const Identity& identity = **outcome;
-
-  const std::string resource = resource_url(server);
-  const auto is_us = [&](const std::string& audience) {
-    return audience == resource || audience == origin_ || audience == origin_ + "/" ||
-           holds(auth_.audiences, audience);
-  };
-  if (!std::ranges::any_of(identity.audiences, is_us)) return bad_token("its audience is not " + resource);
-
-  if (identity.bound_key.empty()) {
-    if (scheme == "bearer" && auth_.dpop == policy::Dpop::allow) return outcome;
-    return bad_token("it is not bound to a DPoP key");
+  Forbidden forbid(const Identity& identity, const std::string& endpoint, const std::string& server,
+                   const Need& need) const {
+    Strings scopes = resources_.scopes(&identity, server, need);
+    const std::string reason = fmt::format("the token does not allow {}; {}", need.describe(),
+                                           scopes.empty() ? "the operator can add an [[auth.access]] rule"
+                                                          : "it needs the scope " + join(scopes, " "));
+    // The client's next token has exactly the scopes named here, so they include those that it already holds.
+    // MCP keeps offline_access out of challenges: it is for the client to add.
+    for (const std::string& held : scopes.empty() ? Strings() : identity.scopes) {
+      if (held != "offline_access" && !holds(scopes, held)) scopes.push_back(held);
+    }
+    return {reason, challenge({403, "insufficient_scope", reason}, endpoint, scopes)};
   }
-  if (scheme != "dpop") return bad_token("it is bound to a key, so it needs the DPoP scheme and a proof");
-  if (head.headers.count("DPoP") != 1) return bad_proof("there must be exactly one DPoP header");
-  const std::string url = origin_ + std::string(head.path());
-  const auto proven =
-      proofs_.check(head.headers.get("DPoP"), {head.method, url, token, identity.bound_key}, auth_, now);
-  if (!proven) return bad_proof(proven.error().message);
-  return outcome;
-}
 
-Authenticator::Outcome Authenticator::verify(std::string_view token, int64_t now) {
-  if (verified_generation_ != keys_->generation() || verified_.size() >= kMostVerifiedTokens)
-    verified_.clear();
-  verified_generation_ = keys_->generation();
-  const std::string digest = sha256(token);
-  if (const auto known = verified_.find(digest); known != verified_.end() && now < known->second->expires) {
-    return known->second;
+ private:
+  using Verified = std::expected<std::shared_ptr<const Identity>, Denial>;
+
+  void check_oauth(Presented presented, Done done) {
+    const Verified identity = verify(presented.token);
+    if (identity || !identity.error().needs_keys || penalty(presented) > 0)
+      return done(finish(presented, identity));
+    failures_.spend(presented.client, Clock::now());
+    issuer_->keys->refresh([this, presented = std::move(presented), done = std::move(done)] {
+      done(finish(presented, verify(presented.token), true));
+    });
   }
-  auto identity = verify_access_token(token, auth_, keys_->keys(), now);
-  if (identity) return verified_[digest] = std::make_shared<const Identity>(*std::move(identity));
-  Denial denial = bad_token(identity.error().message).error();
-  denial.needs_keys = identity.error().code == ENOKEY;
-  if (denial.needs_keys && keys_->keys().empty())
-    denial = {503, "", "the issuer's keys are not available", true};
-  return std::unexpected(std::move(denial));
-}
 
-http::Response Authenticator::challenge(const Denial& denial, std::string_view server,
-                                        const Strings& scopes) const {
-  const std::string error =
-      denial.error.empty() ? denial.status == 503 ? "temporarily_unavailable" : "unauthorized" : denial.error;
-  http::Response response =
-      http::make_response(denial.status, "application/json",
-                          to_json(JsonObject{{"error", error}, {"error_description", denial.why}}));
-  if (denial.status == 503) return response;
-
-  std::string parameters = "realm=\"bulkhead\"";
-  const auto add = [&](std::string_view name, std::string value) {
-    if (!value.empty()) parameters += fmt::format(", {}=\"{}\"", name, quotable(std::move(value)));
-  };
-  add("error", denial.error);
-  if (!denial.error.empty()) add("error_description", denial.why);
-  if (keys_ != nullptr) {
-    add("resource_metadata", fmt::format("{}/.well-known/oauth-protected-resource/mcp/{}", origin_, server));
-    add("scope", join(scopes, " "));
+  Outcome finish(const Presented& presented, const Verified& identity, bool paid = false) {
+    if (!identity) return refuse(presented, identity.error(), paid);
+    auto accepted = accept(presented, *identity);
+    if (accepted) return *std::move(accepted);
+    return refuse(presented, accepted.error(), paid);
   }
-  const bool dpop = auth_.dpop == policy::Dpop::require || denial.error == "invalid_dpop_proof";
-  if (dpop) add("algs", join(auth_.algorithms, " "));
-  response.headers.add("WWW-Authenticate", fmt::format("{} {}", dpop ? "DPoP" : "Bearer", parameters));
-  return response;
+
+  int64_t penalty(const Presented& presented) const {
+    return failures_.seconds_to_wait(presented.client, Clock::now());
+  }
+
+  // Only failures are slowed, so that nobody can lock out the users who share their address.
+  Outcome refuse(const Presented& presented, const Denial& denial, bool paid = false) {
+    if (const int64_t seconds = paid ? 0 : penalty(presented)) {
+      constexpr const char* kRule = "serve.limits.failures_per_minute";
+      ++metrics_.refusals[kRule];
+      http::Response response = http::text_response(429, fmt::format("too many requests ({})", kRule));
+      response.headers.add("Retry-After", std::to_string(seconds));
+      return std::unexpected(std::move(response));
+    }
+    if (!paid) failures_.spend(presented.client, Clock::now());
+    return std::unexpected(challenge(denial, presented.server.value_or("")));
+  }
+
+  std::expected<Authenticated, Denial> accept(const Presented& presented,
+                                              const std::shared_ptr<const Identity>& identity) const {
+    const std::string server = presented.server.value_or("");
+    const auto is_us = [&](const std::string& audience) {
+      return resources_.accepts(audience, server) || (!presented.server && resources_.is_ours(audience));
+    };
+    if (!std::ranges::any_of(identity->audiences, is_us))
+      return bad_token("its audience is not " + resources_.url(server));
+
+    if (identity->bound_key.empty()) {
+      if (!presented.dpop && auth_.dpop == policy::Dpop::allow) return Authenticated{identity};
+      return bad_token("it is not bound to a DPoP key");
+    }
+    if (!presented.dpop) return bad_token("it is bound to a key, so it needs the DPoP scheme and a proof");
+    if (!presented.proof) return bad_proof("there must be exactly one DPoP header");
+    const std::string url = front_.origin + presented.path;
+    auto proof = check_proof(*presented.proof, {presented.method, url, presented.token, identity->bound_key},
+                             auth_, unix_milliseconds() / 1000);
+    if (!proof) return bad_proof(proof.error().message);
+    return Authenticated{identity, *std::move(proof)};
+  }
+
+  Verified verify(std::string_view token) {
+    const IssuerKeys& keys = *issuer_->keys;
+    const int64_t now = unix_milliseconds() / 1000;
+    if (verified_generation_ != keys.generation() || verified_.size() >= kMostVerifiedTokens)
+      verified_.clear();
+    verified_generation_ = keys.generation();
+    const std::string digest = sha256(token);
+    if (const auto known = verified_.find(digest); known != verified_.end() && now < known->second->expires) {
+      return known->second;
+    }
+    auto identity = verify_access_token(token, auth_, keys.keys(), now);
+    if (identity) return verified_[digest] = std::make_shared<const Identity>(*std::move(identity));
+    Denial denial = bad_token(identity.error().message).error();
+    denial.needs_keys = identity.error().code == ENOKEY;
+    if (denial.needs_keys && keys.keys().empty())
+      denial = {503, "", "the issuer's keys are not available", true};
+    return std::unexpected(std::move(denial));
+  }
+
+  http::Response challenge(const Denial& denial, std::string_view server, const Strings& scopes) const {
+    const std::string error = denial.error.empty()
+                                  ? denial.status == 503 ? "temporarily_unavailable" : "unauthorized"
+                                  : denial.error;
+    http::Response response =
+        http::make_response(denial.status, "application/json",
+                            to_json(JsonObject{{"error", error}, {"error_description", denial.why}}));
+    if (denial.status == 503) return response;
+
+    std::string parameters = "realm=\"bulkhead\"";
+    const auto add = [&](std::string_view name, std::string value) {
+      if (!value.empty()) parameters += fmt::format(", {}=\"{}\"", name, quotable(std::move(value)));
+    };
+    add("error", denial.error);
+    if (!denial.error.empty()) add("error_description", denial.why);
+    if (issuer_ != nullptr) {
+      add("resource_metadata", resources_.metadata_url(server));
+      add("scope", join(scopes, " "));
+    }
+    const bool dpop = auth_.dpop == policy::Dpop::require || denial.error == "invalid_dpop_proof";
+    if (dpop) add("algs", join(auth_.algorithms, " "));
+    response.headers.add("WWW-Authenticate", fmt::format("{} {}", dpop ? "DPoP" : "Bearer", parameters));
+    return response;
+  }
+
+  const FrontConfiguration& front_;
+  const policy::AuthSettings& auth_ = front_.settings.auth;
+  Issuer* issuer_;
+  Metrics& metrics_;
+  Resources resources_{front_};
+  RateLimiter failures_{front_.settings.limits.failures_per_minute};
+  std::shared_ptr<const Identity> local_user_ = std::make_shared<Identity>(Identity{.user = "local"});
+  std::unordered_map<std::string, std::shared_ptr<const Identity>> verified_;  // By the token's digest.
+  uint64_t verified_generation_ = 0;
+
+ public:
+  const TrustedProxies proxies{auth_.trusted_proxies};
+};
+
+Result<std::shared_ptr<Issuer>> connect_issuer(EventLoop& loop, FrontConfiguration& configuration) {
+  const policy::AuthSettings& auth = configuration.settings.auth;
+  if (auth.issuer.empty()) return nullptr;
+  auto keys =
+      TRY(IssuerKeys::start(loop, auth, std::move(configuration.network), std::move(configuration.resolver)));
+  return std::make_shared<Issuer>(Issuer{std::move(keys)});
 }
 
-std::string Authenticator::resource_metadata(std::string_view server, const Strings& scopes) const {
-  JsonObject metadata = {{"resource", resource_url(server)},
-                         {"authorization_servers", to_json_array({auth_.issuer})},
-                         {"bearer_methods_supported", to_json_array({"header"})},
-                         {"dpop_signing_alg_values_supported", to_json_array(auth_.algorithms)},
-                         {"dpop_bound_access_tokens_required", auth_.dpop == policy::Dpop::require}};
-  if (!scopes.empty()) metadata["scopes_supported"] = to_json_array(scopes);
-  return to_json(metadata);
+Authenticator::Authenticator(const FrontConfiguration& configuration, Issuer* issuer, Metrics& metrics)
+    : checks_(std::make_unique<Checks>(configuration, issuer, metrics)) {}
+
+Authenticator::~Authenticator() = default;
+
+void Authenticator::check(const http::Head& head, const std::string& peer, const std::string& server,
+                          Done done) {
+  checks_->check(head, peer, server, std::move(done));
 }
+
+void Authenticator::check_any(const http::Head& head, const std::string& peer, Done done) {
+  checks_->check(head, peer, std::nullopt, std::move(done));
+}
+
+http::Response Authenticator::replayed(const std::string& server) {
+  return checks_->challenge(bad_proof("it was used before").error(), server);
+}
+
+Authenticator::Forbidden Authenticator::forbid(const Identity& identity, const std::string& endpoint,
+                                               const std::string& server, const Need& need) const {
+  return checks_->forbid(identity, endpoint, server, need);
+}
+
+bool Authenticator::is_proxy(const std::string& peer) const { return checks_->proxies.cover(peer); }
 
 }  // namespace bulkhead::serve

@@ -1,55 +1,68 @@
 #pragma once
 
 #include <expected>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
+#include "confined/front/access.h"
 #include "confined/front/access_tokens.h"
-#include "confined/front/issuer_keys.h"
+#include "confined/front/front_process.h"
+#include "confined/front/metrics.h"
 #include "lib/http/http_server.h"
 
 namespace bulkhead::serve {
 
-struct Denial {
-  int status = 401;
-  std::string error;  // RFC 6750's code; empty when no token came.
-  std::string why;
-  bool needs_keys = false;  // Worth another try once the keys are refreshed.
+struct Issuer;
+
+// Starts to fetch the issuer's keys. Null without [auth]. It takes the configuration's network settings.
+Result<std::shared_ptr<Issuer>> connect_issuer(EventLoop& loop, FrontConfiguration& configuration);
+
+struct Authenticated {
+  std::shared_ptr<const Identity> identity;
+  std::optional<UsedProof> proof;  // Whoever serves the request must accept each key once: see replayed().
 };
 
-// Turns a request's credentials into an Identity, and writes the challenge when they are refused.
+// Turns a request's credentials into an Identity, and writes the response when they are refused. OAuth
+// applies if there is an issuer; else the token file's token is required; else nothing is.
+//
+// In every call, `server` is the NAME of /mcp/NAME, and empty for the combined endpoint /mcp.
 class Authenticator {
  public:
-  using Outcome = std::expected<std::shared_ptr<const Identity>, Denial>;
+  using Outcome = std::expected<Authenticated, http::Response>;
+  using Done = std::function<void(Outcome)>;
 
-  // `origin` is where clients find us. OAuth applies if there are `keys`; else the token with this SHA-256
-  // digest is required; else nothing is.
-  Authenticator(const policy::AuthSettings& auth, std::string origin, IssuerKeys* keys,
-                std::string token_digest);
+  struct Forbidden {
+    std::string reason;  // For the journal.
+    http::Response response;
+  };
 
-  Outcome check(const http::Head& head, std::string_view server);
+  Authenticator(const FrontConfiguration& configuration, Issuer* issuer, Metrics& metrics);
+  ~Authenticator();
 
-  http::Response challenge(const Denial& denial, std::string_view server, const Strings& scopes) const;
+  // Calls `done` once: before it returns, unless the issuer has to be asked. It keeps no reference to its
+  // arguments. Success uses nothing up, so a request may be checked again.
+  void check(const http::Head& head, const std::string& peer, const std::string& server, Done done);
 
-  // RFC 9728, for one server or, given no name, for all.
-  std::string resource_metadata(std::string_view server, const Strings& scopes) const;
+  // The same for a route that is no MCP endpoint. A token for any of our resources will do.
+  void check_any(const http::Head& head, const std::string& peer, Done done);
+
+  // The response to a request whose proof was used before.
+  http::Response replayed(const std::string& server);
+
+  // The 403 for a caller who came to `endpoint` and lacks `need` of `server`. The two differ only at /mcp,
+  // where an empty `server` means that the caller may use none.
+  Forbidden forbid(const Identity& identity, const std::string& endpoint, const std::string& server,
+                   const Need& need) const;
+
+  // Whether auth.trusted_proxies covers the address.
+  bool is_proxy(const std::string& peer) const;
 
  private:
-  std::string resource_url(std::string_view server) const;
-  Outcome check_oauth(const http::Head& head, std::string_view scheme, std::string_view token,
-                      std::string_view server);
-  Outcome verify(std::string_view token, int64_t now);
-
-  const policy::AuthSettings& auth_;
-  std::string origin_;
-  IssuerKeys* keys_;
-  std::string token_digest_;
-  std::shared_ptr<const Identity> local_user_;
-  ProofChecker proofs_;
-  std::unordered_map<std::string, std::shared_ptr<const Identity>> verified_;  // By the token's digest.
-  uint64_t verified_generation_ = 0;
+  class Checks;
+  std::unique_ptr<Checks> checks_;
 };
 
 }  // namespace bulkhead::serve

@@ -1,5 +1,6 @@
 #include "confined/front/front.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "lib/net/url.h"
@@ -7,8 +8,7 @@
 namespace bulkhead::serve {
 namespace {
 
-constexpr std::string_view kEndpointPrefix = "/mcp/";
-constexpr std::string_view kMetadataPath = "/.well-known/oauth-protected-resource";
+constexpr size_t kMostProofsRemembered = 1'000'000;
 
 // Origins have been checked, so the browser may send whatever it asks to.
 http::Response preflight(const http::Head& head) {
@@ -19,8 +19,12 @@ http::Response preflight(const http::Head& head) {
   return response;
 }
 
-Admission& admission_of(const http::Request& request) {
-  return *static_cast<Admission*>(request.context.get());
+// The NAME of /mcp/NAME, which is empty for /mcp itself. Nothing for any other path.
+std::optional<std::string> server_in(std::string_view path) {
+  if (path.ends_with('/')) path.remove_suffix(1);
+  if (path == "/mcp") return "";
+  if (!path.starts_with("/mcp/") || path == "/mcp/") return std::nullopt;
+  return std::string(path.substr(5));
 }
 
 }  // namespace
@@ -29,10 +33,9 @@ Front::Front(EventLoop& loop, FrontConfiguration configuration, FrontServices se
     : loop_(loop),
       configuration_(std::move(configuration)),
       services_(std::move(services)),
-      authenticator_(settings_.auth, configuration_.origin, services_.keys.get(),
-                     configuration_.token_digest),
+      authenticator_(configuration_, services_.issuer.get(), metrics_),
+      oauth_pages_(configuration_, services_.issuer.get(), authenticator_),
       requests_(settings_.limits.requests_per_minute),
-      failures_(settings_.limits.failures_per_minute),
       pool_(loop, settings_.limits, metrics_, services_.launcher),
       endpoint_(pool_, {.record = std::bind_front(&Front::record, this),
                         .forbid = std::bind_front(&Front::forbid, this)}),
@@ -75,6 +78,7 @@ http::ServerOptions Front::server_options() {
   options.limits.body = limits.body;
   options.connections = limits.connections;
   options.connections_per_peer = limits.connections_per_address;
+  options.is_proxy = std::bind_front(&Authenticator::is_proxy, &authenticator_);
   options.request_time = std::chrono::seconds(limits.request_seconds);
   options.tls = configuration_.tls;
   options.screen = std::bind_front(&Front::screen, this);
@@ -85,39 +89,39 @@ http::ServerOptions Front::server_options() {
 void Front::screen(http::Request& request, const http::Reply& reply, const Proceed& proceed) {
   const http::Head& head = request.head;
   if (head.method == "OPTIONS") return reply.send(preflight(head));
-  if (!head.path().starts_with(kEndpointPrefix)) return reply.send(public_page(head));
-  std::string_view server = head.path().substr(kEndpointPrefix.size());
-  if (server.ends_with('/')) server.remove_suffix(1);
-  request.context = std::make_shared<Admission>(Admission{.server = std::string(server)});
-  admit(request, reply, proceed, true);
+  if (oauth_pages_.covers(head.path())) return oauth_pages_.screen(request, reply, proceed);
+  const auto server = server_in(head.path());
+  if (!server) {
+    const bool health = head.path() == "/healthz" && (head.method == "GET" || head.method == "HEAD");
+    return reply.send(health ? http::text_response(200, "ok")
+                             : http::text_response(404, "not found; each server is at /mcp/NAME"));
+  }
+  const auto admission = std::make_shared<Admission>(Admission{.server = *server});
+  request.context = admission;
+  authenticator_.check(head, request.peer, *server,
+                       [this, admission, reply, proceed](Authenticator::Outcome caller) {
+                         if (!caller) return reply.send(std::move(caller).error());
+                         if (reply.open()) admit(*admission, *caller, reply, proceed);
+                       });
 }
 
-void Front::admit(const http::Request& request, const http::Reply& reply, const Proceed& proceed,
-                  bool may_wait) {
-  Admission& admission = admission_of(request);
+void Front::admit(Admission& admission, const Authenticated& caller, const http::Reply& reply,
+                  const Proceed& proceed) {
+  if (caller.proof && !use_once(*caller.proof)) return reply.send(authenticator_.replayed(admission.server));
   const auto now = Clock::now();
-  const int64_t penalty = failures_.seconds_to_wait(request.peer, now);
-  const auto identity = authenticator_.check(request.head, admission.server);
-  if (!identity) {
-    // Only failures are slowed, so that nobody can lock out the users who share their address.
-    if (penalty > 0) return reply.send(too_many_requests("serve.limits.failures_per_minute", penalty));
-    if (may_wait) failures_.spend(request.peer, now);
-    if (may_wait && identity.error().needs_keys) {
-      return services_.keys->refresh([this, request, reply, proceed] {
-        if (reply.open()) admit(request, reply, proceed, false);
-      });
-    }
-    ++metrics_.refusals["auth"];
-    const Strings scopes = scopes_for(settings_.auth, nullptr, admission.server, {});
-    return reply.send(
-        authenticator_.challenge(identity.error(), net::percent_encode(admission.server), scopes));
-  }
-  admission.identity = *identity;
+  admission.identity = caller.identity;
   const std::string& user = admission.identity->user;
   if (const int64_t wait = requests_.seconds_to_wait(user, now)) {
     return reply.send(too_many_requests("serve.limits.requests_per_minute", wait));
   }
   requests_.spend(user, now);
+  if (admission.server.empty()) {
+    const auto may_use = [&](const std::string& server) {
+      return permit_for(settings_.auth, *admission.identity, server).server;
+    };
+    if (std::ranges::none_of(configuration_.servers, may_use)) return reply.send(forbid(admission, {}));
+    return proceed();
+  }
   if (!holds(configuration_.servers, admission.server))
     return reply.send(http::text_response(404, "there is no such server"));
   admission.permit = permit_for(settings_.auth, *admission.identity, admission.server);
@@ -125,40 +129,28 @@ void Front::admit(const http::Request& request, const http::Reply& reply, const 
   proceed();
 }
 
+// The one place where a DPoP proof is recorded. With too many to remember, a replay cannot be ruled out.
+bool Front::use_once(const UsedProof& proof) {
+  const int64_t now = unix_milliseconds() / 1000;
+  for (; !proofs_by_age_.empty() && proofs_by_age_.front().expires <= now; proofs_by_age_.pop_front()) {
+    used_proofs_.erase(proofs_by_age_.front().key);
+  }
+  if (used_proofs_.size() >= kMostProofsRemembered || !used_proofs_.insert(proof.key).second) return false;
+  proofs_by_age_.push_back(proof);
+  return true;
+}
+
 void Front::handle(http::Request request, const http::Reply& reply) {
+  if (oauth_pages_.covers(request.head.path())) return oauth_pages_.handle(request, reply);
   const auto admission = std::static_pointer_cast<const Admission>(request.context);
   endpoint_.handle(std::move(request), reply, admission);
 }
 
-http::Response Front::public_page(const http::Head& head) const {
-  const std::string_view path = head.path();
-  if (head.method == "GET" || head.method == "HEAD") {
-    if (path == "/healthz") return http::text_response(200, "ok");
-    if (services_.keys && path == kMetadataPath) {
-      return http::make_response(200, "application/json", authenticator_.resource_metadata("", {}));
-    }
-    for (const std::string& server : configuration_.servers) {
-      if (!services_.keys || path != fmt::format("{}{}{}", kMetadataPath, kEndpointPrefix, server)) continue;
-      const Strings scopes = scopes_for(settings_.auth, nullptr, server, {});
-      return http::make_response(200, "application/json", authenticator_.resource_metadata(server, scopes));
-    }
-  }
-  return http::text_response(404, "not found; each server is at /mcp/NAME");
-}
-
 http::Response Front::forbid(const Admission& admission, const Need& need) {
-  const Identity& identity = *admission.identity;
-  Strings scopes = scopes_for(settings_.auth, &identity, admission.server, need);
-  const std::string reason = fmt::format("the token does not allow {}; {}", need.describe(),
-                                         scopes.empty() ? "the operator can add an [[auth.access]] rule"
-                                                        : "it needs the scope " + join(scopes, " "));
+  auto [reason, response] =
+      authenticator_.forbid(*admission.identity, admission.server, admission.server, need);
   record(admission, {.reason = reason, .rule = "auth.access"});
-  // The client's next token has exactly the scopes named here, so they include those that it already holds.
-  // MCP keeps offline_access out of challenges: it is for the client to add.
-  for (const std::string& held : scopes.empty() ? Strings() : identity.scopes) {
-    if (held != "offline_access" && !holds(scopes, held)) scopes.push_back(held);
-  }
-  return authenticator_.challenge({403, "insufficient_scope", reason}, admission.server, scopes);
+  return response;
 }
 
 http::Response Front::too_many_requests(const std::string& rule, int64_t seconds) {

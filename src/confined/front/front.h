@@ -1,25 +1,28 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_set>
 
 #include "confined/front/authenticator.h"
 #include "confined/front/endpoint.h"
 #include "confined/front/front_process.h"
+#include "confined/front/oauth_pages.h"
 #include "confined/front/rate.h"
 
 namespace bulkhead::serve {
 
 // How the front reaches the issuer, the supervisor and the journal.
 struct FrontServices {
-  std::unique_ptr<IssuerKeys> keys;  // Null without OAuth.
+  std::shared_ptr<Issuer> issuer;  // Null without OAuth.
   Launcher launcher;
   std::function<void(const Event&, const std::string& user)> record;
 };
 
-// Routes HTTP requests, and admits those for /mcp/NAME before their bodies are read.
+// Routes HTTP requests, and admits those for /mcp and /mcp/NAME before their bodies are read.
 class Front {
  public:
   Front(EventLoop& loop, FrontConfiguration configuration, FrontServices services);
@@ -32,10 +35,10 @@ class Front {
 
   http::ServerOptions server_options();
   void screen(http::Request& request, const http::Reply& reply, const Proceed& proceed);
-  // With `may_wait`, a token that no known key signed is checked once more, after the keys are refreshed.
-  void admit(const http::Request& request, const http::Reply& reply, const Proceed& proceed, bool may_wait);
+  void admit(Admission& admission, const Authenticated& caller, const http::Reply& reply,
+             const Proceed& proceed);
+  bool use_once(const UsedProof& proof);
   void handle(http::Request request, const http::Reply& reply);
-  http::Response public_page(const http::Head& head) const;
   http::Response forbid(const Admission& admission, const Need& need);
   http::Response too_many_requests(const std::string& rule, int64_t seconds);
   void record(const Admission& admission, const Refusal& refused);
@@ -46,8 +49,10 @@ class Front {
   const policy::ServeSettings& settings_ = configuration_.settings;
   Metrics metrics_;
   Authenticator authenticator_;
+  OAuthPages oauth_pages_;
   RateLimiter requests_;
-  RateLimiter failures_;
+  std::unordered_set<std::string> used_proofs_;
+  std::deque<UsedProof> proofs_by_age_;
   Pool pool_;
   Endpoint endpoint_;
   http::Server server_;

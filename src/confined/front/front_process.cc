@@ -46,9 +46,7 @@ Result<> run_front(FrontConfiguration configuration, const ipc::Channel& supervi
   const auto loop = TRY(EventLoop::create());
   journal::Writer writer = journal::confined_writer(std::move(journal));
   FrontServices services;
-  if (const policy::AuthSettings& auth = configuration.settings.auth; !auth.issuer.empty())
-    services.keys = TRY(
-        IssuerKeys::start(*loop, auth, std::move(configuration.network), std::move(configuration.resolver)));
+  services.issuer = TRY(connect_issuer(*loop, configuration));
   services.launcher = std::bind_front(ask_for_gate, std::cref(supervisor));
   services.record = [&](const Event& event, const std::string& user) {
     const journal::Origin origin{.user = user};

@@ -27,7 +27,8 @@ struct FrontConfiguration {
   std::optional<net::TlsServer> tls;
   std::string token_file;    // Only to be named to the operator. Empty with OAuth or --no-auth.
   std::string token_digest;  // SHA-256 of the token in that file.
-  net::Settings network;     // For fetching the issuer's keys.
+  std::string introspection_secret;
+  net::Settings network;  // For reaching the issuer.
   net::Resolver resolver;
 };
 

@@ -55,7 +55,8 @@ void Server::accept_waiting() {
 void Server::admit(Fd socket, std::string peer) {
   const auto counted = per_peer_.find(peer);
   if (connections_.size() >= options_.connections ||
-      (counted != per_peer_.end() && counted->second >= options_.connections_per_peer)) {
+      (counted != per_peer_.end() && counted->second >= options_.connections_per_peer &&
+       !(options_.is_proxy && options_.is_proxy(peer)))) {
     constexpr std::string_view kFull =
         "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\nContent-Length: "
         "21\r\n\r\n"

@@ -84,6 +84,8 @@ struct ServerOptions {
   ParserLimits limits = {.head = 32 << 10, .fields = 100, .body = 4 << 20};
   size_t connections = 1024;
   size_t connections_per_peer = 1024;
+  std::function<bool(const std::string& peer)>
+      is_proxy;  // Many clients share a proxy, so it has no such limit.
   Clock::duration request_time = std::chrono::seconds(30);  // To send a request, or to take any of an answer.
   Clock::duration idle_time = std::chrono::seconds(120);    // Between requests.
 
