@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/json)
+bulkhead_module(USES lib/base lib/ipc lib/json)
