@@ -45,6 +45,8 @@ RoleTraits traits_of(Role role) {
       return {"bulkhead-names", Rights::name_service};
     case Role::screen:
       return {"bulkhead-screen", Rights::descriptors};
+    case Role::exporter:
+      return {"bulkhead-export", Rights::dial};
 
     case Role::parser:
       break;

@@ -30,6 +30,7 @@ enum class Role {
   broker,        // Opens and changes files for a sandbox. Its `prepare` must join that sandbox.
   name_service,  // Looks up names for one of those that dial: see lib/net/name_service.h.
   screen,        // Filters what a command writes to the terminal.
+  exporter,      // Sends the journal's records to a collector.
 
   parser,  // Parses bytes that it was handed.
 };

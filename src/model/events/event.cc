@@ -6,6 +6,7 @@ namespace bulkhead {
 namespace {
 
 constexpr size_t kLongestSentField = 2000;
+constexpr size_t kLongestMethod = 32;
 // Escapes make a field that was sent longer.
 constexpr size_t kLongestShownField = 2 * kLongestSentField;
 
@@ -16,6 +17,8 @@ std::string safe_to_show(std::string_view text) { return visible(text, kLongestS
 Event clipped(Event event) {
   event.subject = visible(event.subject, kLongestSentField);
   event.reason = visible(event.reason, kLongestSentField);
+  event.request = {visible(event.request.method, kLongestMethod),
+                   visible(event.request.path, kLongestSentField)};
   return event;
 }
 

@@ -3,7 +3,7 @@ import { byId, counted, emptyState, facts, fill, html, pill, shortTime } from ".
 import { allowButton } from "./grants.js";
 import { report, reportError } from "./messages.js";
 
-const KINDS = ["launch", "call", "message", "approval", "egress", "pin", "finding", "flow", "file", "exit"];
+const KINDS = ["launch", "call", "message", "approval", "egress", "pin", "finding", "flow", "file", "exit", "answer"];
 const VERDICTS = ["allow", "refuse", "ask", "withhold", "warn", "rewrite"];
 const FILTERS = ["text", "server", "kind", "verdict"];
 const ROW_HEIGHT = 32;
