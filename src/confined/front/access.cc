@@ -12,9 +12,30 @@ using policy::AccessRule;
 std::string default_scope(std::string_view server) { return fmt::format("mcp:{}", server); }
 
 bool names_user(const AccessRule& rule, const Identity& identity) {
-  const auto is_member = [&](const std::string& group) { return holds(identity.groups, group); };
-  return (rule.groups.empty() || std::ranges::any_of(rule.groups, is_member)) &&
+  const auto shares = [](const Strings& wanted, const Strings& held) {
+    return wanted.empty() || std::ranges::find_first_of(wanted, held) != wanted.end();
+  };
+  return shares(rule.groups, identity.groups) && shares(rule.roles, identity.roles) &&
          (rule.subjects.empty() || holds(rule.subjects, identity.subject));
+}
+
+bool matches(const policy::AuthSettings& auth, const AccessRule& rule, const Identity& identity) {
+  const auto has_scope = [&](const std::string& scope) {
+    return holds(identity.scopes, bare_scope(auth, scope));
+  };
+  return names_user(rule, identity) && std::ranges::all_of(rule.scopes, has_scope);
+}
+
+Permit combined_permit(const policy::AuthSettings& auth, const Identity& identity) {
+  const auto is_default = [](const std::string& scope) { return scope.starts_with(default_scope("")); };
+  const auto applies = [&](const AccessRule& rule) { return matches(auth, rule, identity); };
+  const bool any = auth.access.empty()
+                       ? auth.issuer.empty() || std::ranges::any_of(identity.scopes, is_default)
+                       : std::ranges::any_of(auth.access, applies);
+  const auto of_server = [&auth, identity](std::string_view server) {
+    return server.empty() ? Permit() : permit_for(auth, identity, server);
+  };
+  return {.server = any, .of_server = of_server};
 }
 
 void widen(Permit& permit, const AccessRule& rule, std::string_view server) {
@@ -37,11 +58,24 @@ bool holds(const Strings& values, std::string_view value) {
   return std::ranges::find(values, value) != values.end();
 }
 
+std::string bare_scope(const policy::AuthSettings& auth, std::string_view scope) {
+  return std::string(scope.substr(scope.starts_with(auth.scope_prefix) ? auth.scope_prefix.size() : 0));
+}
+
+std::string requested_scope(const policy::AuthSettings& auth, std::string_view scope) {
+  // OpenID Connect's own scopes belong to no API.
+  const bool common = holds({"openid", "profile", "email", "offline_access"}, scope);
+  return common ? std::string(scope) : auth.scope_prefix + bare_scope(auth, scope);
+}
+
 std::string Need::describe() const {
-  if (kind == Kind::tool) return fmt::format("the tool {}", visible(tool, 128));
-  if (kind == Kind::resources) return "resources";
-  if (kind == Kind::prompts) return "prompts";
-  return kind == Kind::server ? "this server" : "this method";
+  const std::string name = visible(server, 128);
+  const std::string of = server.empty() ? "" : " of " + name;
+  if (kind == Kind::tool) return fmt::format("the tool {}{}", visible(tool, 128), of);
+  if (kind == Kind::resources) return "resources" + of;
+  if (kind == Kind::prompts) return "prompts" + of;
+  if (kind == Kind::everything) return "this method" + of;
+  return server.empty() ? "this server" : "the server " + name;
 }
 
 Need need_of(const mcp::Message& message) {
@@ -60,6 +94,7 @@ Need need_of(const mcp::Message& message) {
 }
 
 bool Permit::allows(const Need& need) const {
+  if (of_server && !need.server.empty()) return of_server(need.server).allows(need);
   if (everything) return true;
   switch (need.kind) {
     case Need::Kind::server:
@@ -77,15 +112,14 @@ bool Permit::allows(const Need& need) const {
 }
 
 Permit permit_for(const policy::AuthSettings& auth, const Identity& identity, std::string_view server) {
+  if (server.empty()) return combined_permit(auth, identity);
   if (auth.access.empty()) {
     const bool granted = auth.issuer.empty() || holds(identity.scopes, default_scope(server));
     return {.server = granted, .everything = granted};
   }
   Permit permit;
-  const auto has_scope = [&](const std::string& scope) { return holds(identity.scopes, scope); };
   for (const AccessRule& rule : auth.access) {
-    if (names_user(rule, identity) && std::ranges::all_of(rule.scopes, has_scope))
-      widen(permit, rule, server);
+    if (matches(auth, rule, identity)) widen(permit, rule, server);
   }
   return permit;
 }
@@ -96,9 +130,9 @@ Strings scopes_for(const policy::AuthSettings& auth, const Identity* identity, s
   for (const AccessRule& rule : auth.access) {
     Permit permit;
     widen(permit, rule, server);
-    if (!rule.scopes.empty() && permit.allows(need) && (identity == nullptr || names_user(rule, *identity))) {
-      return rule.scopes;
-    }
+    if (!permit.allows(need) || (identity != nullptr && !names_user(rule, *identity))) continue;
+    if (!rule.scopes.empty()) return rule.scopes;
+    if (identity == nullptr && !auth.default_scopes.empty()) return auth.default_scopes;
   }
   return {};
 }

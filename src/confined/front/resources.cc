@@ -28,9 +28,11 @@ bool Resources::is_ours(std::string_view url) const {
 
 Strings Resources::scopes(const Identity* identity, std::string_view server, const Need& need) const {
   Strings scopes;
+  if (server.empty()) server = need.server;
   for (const std::string& each : server.empty() ? front_.servers : Strings{std::string(server)}) {
     for (const std::string& scope : scopes_for(front_.settings.auth, identity, each, need)) {
-      if (!holds(scopes, scope)) scopes.push_back(scope);
+      std::string requested = requested_scope(front_.settings.auth, scope);
+      if (!holds(scopes, requested)) scopes.push_back(std::move(requested));
     }
   }
   return scopes;
