@@ -22,6 +22,7 @@ bulkhead_library(cjose libcjose.a libcjose-dev lib::jansson lib::crypto)
 bulkhead_library(seccomp libseccomp.a libseccomp-dev)
 bulkhead_library(re2 libre2.a libre2-dev)
 bulkhead_library(utf8proc libutf8proc.a libutf8proc-dev)
+bulkhead_library(zlib libz.a zlib1g-dev)
 bulkhead_library(vectorscan_compiler libhs.a libvectorscan-dev)
 bulkhead_library(vectorscan libhs_runtime.a libvectorscan-dev)
 

@@ -49,7 +49,7 @@ Result<int> login_run(const Arguments& arguments, const Caller& caller) {
     return 0;
   }
   const auth::LoginOptions options{auth::parse_scopes(join(arguments.all("scope"), " ")),
-                                   !arguments.has("no-browser")};
+                                   !arguments.has("no-browser"), arguments.has("device")};
   if (auto done = auth::log_in(http, file, options, caller.environment); !done) {
     // The url may hold a secret, and so may the addresses that discovery derives from it.
     for (const auto& [name, value] : values) auth::conceal(done.error().message, {value});
@@ -71,9 +71,11 @@ Command login_command() {
           .most_operands = 1,
           .options = {{"scope", "SCOPE", "Ask for this scope too", true},
                       {"no-browser", "", "Only print the address to open"},
+                      {"device", "", "Sign in with a short code, in a browser on any machine"},
                       {"logout", "", "Revoke and forget the stored tokens"}},
           .examples = {"bulkhead login tracker", "bulkhead login tracker --no-browser",
-                       "bulkhead login tracker --scope issues:write", "bulkhead login tracker --logout"},
+                       "bulkhead login tracker --device", "bulkhead login tracker --scope issues:write",
+                       "bulkhead login tracker --logout"},
           .run = login_run};
 }
 

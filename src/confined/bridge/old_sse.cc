@@ -64,7 +64,7 @@ class OldSse final : public Transport, public std::enable_shared_from_this<OldSs
     const int status = response->head().status;
     const std::string body = read_error_body(*response);
     if (status >= 300)
-      return status_failure(context_.origin, status, body,
+      return status_failure(context_.origin, response->head(), body,
                             status == 404 ? SendError::Cause::session_lost : SendError::Cause::other);
     if (!call.message.is_request()) return {};
 

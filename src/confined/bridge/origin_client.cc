@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <set>
+#include <thread>
 #include <tuple>
 
 #include "confined/fetcher/challenge_parser.h"
+#include "lib/http/http_date.h"
 #include "lib/ipc/packets.h"
 #include "lib/net/host_grant.h"
 #include "model/oauth/conceal.h"
@@ -16,6 +18,10 @@ namespace {
 
 constexpr int kMostRedirects = 3;
 constexpr size_t kMostRecentTokens = 4;
+
+// A client gives up on a request after a minute, so a longer wait is only reported.
+constexpr std::chrono::seconds kLongestRetryWait{20};
+constexpr int kMostRetries = 3;
 
 }  // namespace
 
@@ -48,6 +54,11 @@ SendResult<std::string> OriginClient::token(const TokenQuestion& question) {
                                          visible(access.error().message)),
                    .fix = fix::Login{server_.name}},
                   SendError::Cause::login_needed);
+  }
+  if (!access->obstacle.empty()) {
+    return refuse(
+        {.rule = RuleId::oauth, .reason = fmt::format("Cannot sign in: {}.", visible(access->obstacle))},
+        SendError::Cause::credentials_refused);
   }
   // A token that only lacks a scope is still good for other requests.
   if (access->token.empty() && fresh) return "";
@@ -105,6 +116,32 @@ SendResult<net::Url> OriginClient::redirect_target(const net::Url& from, const h
       SendError::Cause::foreign_origin);
 }
 
+Result<http::Incoming> OriginClient::send_with_cookies(http::Outgoing request, bool* sent) {
+  std::unique_lock lock(mutex_);
+  const std::string cookies =
+      cookies_.header_for(request.url, request.headers.get("Cookie"), unix_milliseconds() / 1000);
+  lock.unlock();
+  if (!cookies.empty()) request.headers.set("Cookie", cookies);
+  http::Incoming response = TRY(client_.send(request, sent));
+  lock.lock();
+  cookies_.store(request.url, response.head().headers, unix_milliseconds() / 1000);
+  return response;
+}
+
+// Only a 429 says that the request did not run. A 503 may come from a proxy whose server failed halfway.
+Result<http::Incoming> OriginClient::send_patiently(const http::Outgoing& request, bool* sent) {
+  const net::Deadline patience = std::min(request.deadline, net::deadline_in(kLongestRetryWait));
+  for (int retries = 0;; ++retries) {
+    http::Incoming response = TRY(send_with_cookies(request, sent));
+    const auto wait =
+        response.head().status == 429 ? http::retry_after(response.head().headers) : std::nullopt;
+    if (!wait || retries == kMostRetries || net::deadline_in(*wait) >= patience) return response;
+    if (request.cancellation == nullptr) std::this_thread::sleep_for(*wait);
+    if (request.cancellation != nullptr && !request.cancellation->sleep(*wait)) return response;
+    if (sent != nullptr) *sent = false;
+  }
+}
+
 SendResult<http::Incoming> OriginClient::send(http::Outgoing request, bool* sent) {
   request.reach = net::Reach::private_too;
   for (const http::Header& field : server_.headers.fields) {
@@ -115,7 +152,7 @@ SendResult<http::Incoming> OriginClient::send(http::Outgoing request, bool* sent
   std::set<int> answered;  // One new token for each status, so that no server can keep us renewing.
   for (int redirects = 0; redirects <= kMostRedirects;) {
     if (!bearer->empty()) request.headers.set("Authorization", "Bearer " + *bearer);
-    http::Incoming response = TRY(client_.send(request, sent));
+    http::Incoming response = TRY(send_patiently(request, sent));
     const http::Head& head = response.head();
     const auth::Challenge challenge = auth::challenge_in(head.headers);
     const bool redirected = head.status == 307 || head.status == 308;

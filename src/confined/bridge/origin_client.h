@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "confined/bridge/send_error.h"
+#include "lib/http/cookie_jar.h"
 #include "lib/http/http_client.h"
 #include "lib/http/sse.h"
 #include "lib/ipc/channel.h"
@@ -15,7 +16,7 @@
 
 namespace bulkhead::remote {
 
-// HTTP to the entry's own origin, with its headers and its token. Any thread may use it.
+// HTTP to the entry's own origin, with its headers, token and cookies. Any thread may use it.
 class OriginClient {
  public:
   OriginClient(BridgeTarget server, net::Settings settings, net::Resolver resolver, ipc::Channel keeper,
@@ -27,14 +28,16 @@ class OriginClient {
 
   const BridgeTarget& server() const { return server_; }
 
-  // Sends again only what the server turned away unread: for a newer token, or to follow a 307 or 308.
-  // `sent` tells whether a request that failed may have run.
+  // Sends again only what the server turned away unread: for a newer token, after the short wait that a 429
+  // asks for, or to follow a 307 or 308. `sent` tells whether a request that failed may have run.
   SendResult<http::Incoming> send(http::Outgoing request, bool* sent = nullptr);
 
   // Removes our credentials from text that came from the server.
   void conceal(std::string& text) const;
 
  private:
+  Result<http::Incoming> send_with_cookies(http::Outgoing request, bool* sent);
+  Result<http::Incoming> send_patiently(const http::Outgoing& request, bool* sent);
   SendResult<std::string> token(const TokenQuestion& question);
   Result<Access> ask_keeper(const TokenQuestion& question) const;
   SendResult<net::Url> redirect_target(const net::Url& from, const http::Head& head);
@@ -50,8 +53,9 @@ class OriginClient {
   std::optional<Access> access_;
 
   int events_;
-  mutable std::mutex mutex_;  // Guards the next two.
+  mutable std::mutex mutex_;  // Guards the next three.
 
+  http::CookieJar cookies_;
   Strings recent_tokens_;
   Event last_event_;
 };

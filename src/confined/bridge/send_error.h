@@ -14,7 +14,7 @@ struct SendError {
   enum class Cause {
     other,
     login_needed,         // `bulkhead login` would help.
-    credentials_refused,  // The server refused the headers in the policy entry.
+    credentials_refused,  // The policy entry lacks what the server wants, or the server refused it.
     foreign_origin,       // The server pointed to another origin, which the bridge never contacts.
     session_lost,         // A new session would help.
     not_streamable,       // The server takes no POST at its URL, so it may speak HTTP+SSE.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "confined/bridge/transport.h"
+#include "lib/http/http_date.h"
 #include "model/mcp/eras.h"
 
 namespace bulkhead::remote {
@@ -13,6 +14,8 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kFirstPause{250};
 constexpr milliseconds kLongestPause{60'000};
+constexpr milliseconds kLongestRetry{3'600'000};
+constexpr std::chrono::seconds kPingTime{10};
 constexpr milliseconds kShortWait{1000};
 constexpr int kMostFailedResumptions = 5;
 
@@ -21,17 +24,27 @@ struct Cursor {
   void note(const http::SseEvent& event) {
     if (event.id && http::is_field_value(*event.id)) last_id = *event.id;
     if (event.retry_milliseconds)
-      retry = milliseconds(std::min<int64_t>(*event.retry_milliseconds, 3'600'000));
+      retry = milliseconds(std::min<int64_t>(*event.retry_milliseconds, kLongestRetry.count()));
     failed_attempts = 0;
   }
 
   milliseconds next_pause() {
     const int doublings = std::min(failed_attempts++, 10);
-    return std::max(retry, std::min(kFirstPause * (1 << doublings), kLongestPause));
+    return std::max(
+        {retry, std::exchange(asked_pause, {}), std::min(kFirstPause * (1 << doublings), kLongestPause)});
+  }
+
+  // Whether the server could not open the stream for now.
+  bool is_busy(const http::Head& head) {
+    if (head.status < 500 && head.status != 429) return false;
+    asked_pause = std::min<milliseconds>(http::retry_after(head.headers).value_or(std::chrono::seconds(0)),
+                                         kLongestRetry);
+    return true;
   }
 
   std::string last_id;
   milliseconds retry{0};
+  milliseconds asked_pause{0};  // By Retry-After, for the next attempt alone.
   int failed_attempts = 0;
 };
 
@@ -120,29 +133,42 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     return request;
   }
 
+  // Servers word a 400 for a lost session as they like; older Python SDKs send plain text. If a ping is
+  // refused too, the fault lies with the session and not with the request.
+  bool refuses_a_ping(Call& call) {
+    http::Outgoing request = session_request();
+    request.cancellation = &call.cancellation;
+    const Call ping(*mcp::Message::parse(mcp::make_request(R"("bulkhead-ping")", mcp::Method::ping, "")),
+                    std::min(call.deadline, net::deadline_in(kPingTime)));
+    const auto response = post_message(context_.origin, std::move(request), ping);
+    return response && (response->head().status == 400 || response->head().status == 404);
+  }
+
   SendResult<> take_rejection(Call& call, http::Incoming& response, bool in_session) {
     const int status = response.head().status;
     const std::string body = read_error_body(response);
     const auto document = json::Document::parse(body);
     const json::Value error = document ? document->root()["error"] : json::Value();
-    if (in_session && says_session_is_lost(status, error))
-      return status_failure(context_.origin, status, body, SendError::Cause::session_lost);
+    const bool is_rpc = error["code"].integer() && error["message"].is_string();
+    const bool names_call = is_rpc && document->root()["id"].raw() == call.message.id().raw();
+    const bool is_unexplained = status == 400 && !names_call && call.message.is_request();
+    if (in_session && (says_session_is_lost(status, error) || (is_unexplained && refuses_a_ping(call))))
+      return status_failure(context_.origin, response.head(), body, SendError::Cause::session_lost);
     if (status == 400 && may_be_repeated(error, call.message) && !std::exchange(call.repeated, true))
       return send(call);
 
-    const bool is_rpc = error["code"].integer() && error["message"].is_string();
-    const bool names_call = is_rpc && document->root()["id"].raw() == call.message.id().raw();
     const bool wrong_transport = !in_session && (status == 400 || status == 404 || status == 405);
     const bool may_be_old =
         wrong_transport && call.message.is(mcp::Method::initialize) && !is_modern_error(error);
-    if (is_rpc && call.message.is_request() && (names_call || (status < 429 && !may_be_old))) {
+    const bool names_wait = http::retry_after(response.head().headers).has_value();
+    if (is_rpc && call.message.is_request() && !names_wait && (names_call || (status < 429 && !may_be_old))) {
       // Often sent with a null id, which would leave the client waiting.
       context_.calls.deliver(
           fmt::format(R"({{"jsonrpc":"2.0","id":{},"error":{}}})", call.message.id().raw(), error.raw()),
           &call);
       return {};
     }
-    return status_failure(context_.origin, status, body,
+    return status_failure(context_.origin, response.head(), body,
                           wrong_transport ? SendError::Cause::not_streamable : SendError::Cause::other);
   }
 
@@ -189,11 +215,11 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     const auto may_resume = [&] {
       return !call.finished && !cursor.last_id.empty() && stated_revision(call.message).empty() &&
              cursor.failed_attempts < kMostFailedResumptions && (read || read.error().code != EFBIG) &&
-             net::deadline_in(cursor.retry) < call.deadline;
+             net::deadline_in(std::max(cursor.retry, cursor.asked_pause)) < call.deadline;
     };
     while (may_resume() && call.cancellation.sleep(cursor.next_pause())) {
       auto resumed = open_stream(cursor, call.cancellation, call.deadline);
-      if (resumed && resumed->head().status >= 500) continue;
+      if (resumed && cursor.is_busy(resumed->head())) continue;
       if (resumed && !is_event_stream(resumed->head())) {
         return fail("its stream broke, and resuming it got HTTP status {}", resumed->head().status);
       }
@@ -213,8 +239,7 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
         if (response.error().is_unauthorized() && !offered) return;
         continue;
       }
-      const int status = response->head().status;
-      if (status >= 500 || status == 409 || status == 429) continue;
+      if (cursor.is_busy(response->head()) || response->head().status == 409) continue;
       if (!is_event_stream(response->head())) {
         // A server that cannot resume the stream may still open a new one.
         if (std::exchange(cursor.last_id, {}).empty()) return;

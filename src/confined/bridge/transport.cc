@@ -3,6 +3,8 @@
 #include <system_error>
 #include <thread>
 
+#include "lib/http/http_date.h"
+
 namespace bulkhead::remote {
 
 SendResult<http::Incoming> post_message(OriginClient& origin, http::Outgoing request, const Call& call) {
@@ -29,12 +31,15 @@ std::string read_error_body(http::Incoming& response) {
   return response.read_all(64 << 10, net::deadline_in(std::chrono::seconds(10))).value_or("");
 }
 
-SendFailure status_failure(const OriginClient& origin, int status, std::string_view body,
+SendFailure status_failure(const OriginClient& origin, const http::Head& head, std::string_view body,
                            SendError::Cause cause) {
   std::string detail(trim(body).starts_with('<') ? "" : trim(body));
   origin.conceal(detail);  // Before it is cut short, which could leave part of a token.
-  return fail_because(cause, fmt::format("{} answered with HTTP status {}{}", origin.server().name, status,
-                                         detail.empty() ? "." : fmt::format(": {}", visible(detail, 300))));
+  const auto wait = http::retry_after(head.headers);
+  return fail_because(
+      cause, fmt::format("{} answered with HTTP status {}{}{}", origin.server().name, head.status,
+                         wait ? fmt::format(", and asks for a wait of {} seconds", wait->count()) : "",
+                         detail.empty() ? "." : fmt::format(": {}", visible(detail, 300))));
 }
 
 Result<> start_thread(std::function<void()> body) {

@@ -41,7 +41,7 @@ Failure lost_answer(const OriginClient& origin, const Error& cause);
 
 // The start of an error response's body, which is the server's text.
 std::string read_error_body(http::Incoming& response);
-SendFailure status_failure(const OriginClient& origin, int status, std::string_view body,
+SendFailure status_failure(const OriginClient& origin, const http::Head& head, std::string_view body,
                            SendError::Cause cause);
 
 // Runs `body` on a thread that nobody joins.

@@ -85,13 +85,14 @@ TEST(Reply, ReadsIssuerMetadata) {
   EXPECT_EQ(metadata.authorization_endpoint, "a");
   EXPECT_EQ(metadata.registration_endpoint, std::nullopt);
   EXPECT_EQ(metadata.revocation_endpoint, "");
-  EXPECT_TRUE(metadata.client_methods.secret_post && metadata.has_pkce && metadata.offers_offline_access);
+  EXPECT_TRUE(metadata.client_methods.secret_post && metadata.pkce == Pkce::s256 &&
+              metadata.offers_offline_access);
   EXPECT_FALSE(metadata.client_methods.secret_basic || metadata.client_methods.none || metadata.sends_issuer);
 
   const auto bare = document_of<IssuerMetadata>("{}", DocumentKind::issuer_metadata);
   EXPECT_TRUE(bare.client_methods.none && bare.client_methods.secret_basic &&
               bare.client_methods.secret_post);
-  EXPECT_FALSE(bare.has_pkce);
+  EXPECT_EQ(bare.pkce, Pkce::not_stated);
 }
 
 TEST(Reply, ReadsALifetimeAsANumberOrAString) {

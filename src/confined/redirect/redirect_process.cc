@@ -27,8 +27,9 @@ AuthorizationResponse parse_redirect_query(std::string_view query) {
           .repeats_parameter = fields.size() != parameters.size()};
 }
 
-Result<RedirectVerdict> ask_for_verdict(const ipc::Channel& login, const http::Head& request) {
-  if (request.path() != kRedirectPath) return RedirectVerdict::not_this_login;
+Result<RedirectVerdict> ask_for_verdict(const ipc::Channel& login, std::string_view path,
+                                        const http::Head& request) {
+  if (request.path() != path) return RedirectVerdict::not_this_login;
   TRY(login.send<AuthorizationResponse>(parse_redirect_query(request.query())));
   return login.receive<RedirectVerdict>();
 }
@@ -43,13 +44,14 @@ http::Response page_for(RedirectVerdict verdict) {
 
 }  // namespace
 
-int run_redirect_listener(Fd listener, const ipc::Channel& login) {
+int run_redirect_listener(Fd listener, std::string_view path, const ipc::Channel& login) {
   const auto loop = EventLoop::create();
   if (!loop) return 1;
   bool finished = false;
   const auto on_request = [&](const http::Request& request, const http::Reply& reply) {
     if (finished) return reply.send(page_for(RedirectVerdict::not_this_login));
-    const RedirectVerdict verdict = ask_for_verdict(login, request.head).value_or(RedirectVerdict::failed);
+    const RedirectVerdict verdict =
+        ask_for_verdict(login, path, request.head).value_or(RedirectVerdict::failed);
     reply.send(page_for(verdict));
     finished = verdict != RedirectVerdict::not_this_login;
     if (finished) (*loop)->stop();

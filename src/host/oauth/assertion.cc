@@ -1,8 +1,10 @@
 #include "host/oauth/assertion.h"
 
 #include <openssl/ec.h>
+#include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
+#include <openssl/x509.h>
 
 #include <memory>
 
@@ -62,27 +64,50 @@ Result<std::string> sign_text(EVP_PKEY* key, const SigningAlgorithm& algorithm, 
   return as_coordinates(std::move(signature), algorithm.coordinate_size);
 }
 
+Owned<BIO> reader_of(std::string_view text) {
+  return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_vfree};
+}
+
+int no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) { return -1; }
+
+// Null if there is none. A file may hold a whole chain, in any order.
+Owned<X509> certificate_of(const EVP_PKEY* key, std::string_view pem) {
+  const Owned<BIO> input = reader_of(pem);
+  for (;;) {
+    Owned<X509> certificate(PEM_read_bio_X509(input.get(), nullptr, no_passphrase, nullptr), X509_free);
+    if (certificate && X509_check_private_key(certificate.get(), key) != 1) continue;
+    ERR_clear_error();
+    return certificate;
+  }
+}
+
+Result<std::string> thumbprint_of(const X509* certificate, const EVP_MD* digest) {
+  std::string bytes(EVP_MD_get_size(digest), '\0');
+  if (X509_digest(certificate, digest, bytes_of(bytes), nullptr) != 1)
+    return net::tls_failure("digest the certificate of oauth.private_key");
+  return to_base64url(bytes);
+}
+
 }  // namespace
 
-Result<std::string> client_assertion(std::string_view private_key_pem, std::string_view client_id,
-                                     std::string_view issuer) {
-  const Owned<BIO> input(BIO_new_mem_buf(private_key_pem.data(), static_cast<int>(private_key_pem.size())),
-                         BIO_vfree);
-  const auto no_passphrase = [](char*, int, int, void*) { return -1; };
-  const Owned<EVP_PKEY> key(PEM_read_bio_PrivateKey(input.get(), nullptr, no_passphrase, nullptr),
+Result<std::string> client_assertion(std::string_view pem, const AssertionClaims& claims) {
+  const Owned<EVP_PKEY> key(PEM_read_bio_PrivateKey(reader_of(pem).get(), nullptr, no_passphrase, nullptr),
                             EVP_PKEY_free);
   if (!key) return fail_usage("oauth.private_key is not a private key in PEM form, without a passphrase");
   const SigningAlgorithm algorithm = TRY(algorithm_for(key.get()));
 
   const int64_t now = unix_milliseconds() / 1000;
-  const JsonObject header{{"alg", algorithm.name}, {"typ", "JWT"}};
-  const JsonObject claims{{"iss", client_id},
-                          {"sub", client_id},
-                          {"aud", issuer},
-                          {"iat", now},
-                          {"exp", now + kAssertionSeconds},
-                          {"jti", to_base64url(random_bytes(16))}};
-  const std::string text = to_base64url(to_json(header)) + "." + to_base64url(to_json(claims));
+  JsonObject header{{"alg", algorithm.name}, {"typ", "JWT"}};
+  JsonObject payload{{"iss", claims.client_id},        {"sub", claims.client_id},
+                     {"aud", claims.audience},         {"iat", now},
+                     {"exp", now + kAssertionSeconds}, {"jti", to_base64url(random_bytes(16))}};
+  if (!claims.key_id.empty()) header["kid"] = claims.key_id;
+  if (const Owned<X509> certificate = certificate_of(key.get(), pem)) {
+    header["x5t"] = TRY(thumbprint_of(certificate.get(), EVP_sha1()));
+    header["x5t#S256"] = TRY(thumbprint_of(certificate.get(), EVP_sha256()));
+    payload["nbf"] = now;
+  }
+  const std::string text = to_base64url(to_json(header)) + "." + to_base64url(to_json(payload));
   const std::string signature = TRY(sign_text(key.get(), algorithm, text));
   return text + "." + to_base64url(signature);
 }

@@ -101,22 +101,23 @@ TEST(Discovery, LooksInTheSpecifiedOrder) {
                           "https://a.example/t/.well-known/openid-configuration"));
 }
 
-Result<std::optional<std::string>> read_redirect(std::string_view query, std::string_view state,
-                                                 const Provider& provider) {
-  return check_response(parse_pasted_address(query), state, provider);
-}
-
 TEST(Redirect, NeedsTheStateThenTheIssuer) {
-  Provider provider{.issuer = "i"};
-  EXPECT_EQ(must(read_redirect("code=c&state=s", "s", provider)), "c");
-  EXPECT_EQ(must(read_redirect("code=c&state=t", "s", provider)), std::nullopt);
-  EXPECT_EQ(must(read_redirect("error=denied", "s", provider)), std::nullopt);
-  EXPECT_THAT(error_of(read_redirect("state=s&error=denied", "s", provider)), HasSubstr("denied"));
-  EXPECT_THAT(error_of(read_redirect("state=s&error=denied&iss=j", "s", provider)), Not(HasSubstr("denied")));
-  EXPECT_THAT(error_of(read_redirect("state=s&code=c&iss=i&iss=j", "s", provider)), HasSubstr("repeats"));
-  provider.sends_issuer = true;
-  EXPECT_THAT(error_of(read_redirect("code=c&state=s", "s", provider)), HasSubstr("names no issuer"));
-  EXPECT_EQ(must(read_redirect("code=c&state=s&iss=i", "s", provider)), "c");
+  PendingLogin pending{.login = {.issuer = "i"}, .state = "s"};
+  // As it is after having been stored.
+  const auto read = [&](std::string_view query) {
+    return check_response(parse_pasted_address(query), pending_from_json(pending_to_json(pending)));
+  };
+  EXPECT_EQ(must(read("code=c&state=s")), "c");
+  EXPECT_EQ(must(read("code=c&state=t")), std::nullopt);
+  EXPECT_EQ(must(read("error=denied")), std::nullopt);
+  EXPECT_THAT(error_of(read("state=s&error=denied")), HasSubstr("denied"));
+  EXPECT_THAT(error_of(read("state=s&error=denied&iss=j")), Not(HasSubstr("denied")));
+  EXPECT_THAT(error_of(read("state=s&code=c&iss=i&iss=j")), HasSubstr("repeats"));
+  pending.sends_issuer = true;
+  EXPECT_THAT(error_of(read("code=c&state=s")), HasSubstr("names no issuer"));
+  EXPECT_EQ(must(read("code=c&state=s&iss=i")), "c");
+  pending = {};
+  EXPECT_EQ(must(read("code=c")), std::nullopt);
 }
 
 TEST(Tokens, AreBoundToTheUrlAndTheClient) {
@@ -132,7 +133,7 @@ TEST(Tokens, AreBoundToTheUrlAndTheClient) {
 }
 
 TEST(Assertion, NamesABadKey) {
-  EXPECT_THAT(error_of(client_assertion("not a key", "client", "issuer")), HasSubstr("PEM"));
+  EXPECT_THAT(error_of(client_assertion("not a key", {"client", "issuer"})), HasSubstr("PEM"));
 }
 
 }  // namespace

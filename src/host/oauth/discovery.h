@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cerrno>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "host/oauth/oauth_http.h"
 #include "model/oauth/oauth_records.h"
@@ -18,18 +20,27 @@ struct Provider {
   std::optional<net::Url> authorization_endpoint;
   std::optional<net::Url> registration_endpoint;
   std::optional<net::Url> revocation_endpoint;
+  std::optional<net::Url> device_endpoint;
   ClientMethods client_methods;
-  bool has_pkce = false;
+  Pkce pkce = Pkce::not_stated;
   bool sends_issuer = false;  // RFC 9207
   bool takes_metadata_documents = false;
   bool offers_offline_access = false;
+  bool is_guessed = false;  // Nothing was published, so these are the default endpoints of 2025-03-26.
 };
+
+// The code of an error that trying again will not cure: the entry or the provider has to change.
+inline constexpr int kCannotSignIn = ENOTSUP;
+
+template <typename... Args>
+Failure cannot_sign_in(fmt::format_string<Args...> format, Args&&... args) {
+  return Failure(Error{fmt::format(format, std::forward<Args>(args)...), kCannotSignIn});
+}
 
 // RFC 9728, then RFC 8414 or OpenID discovery. `challenge` is empty if the server has asked for no token.
 Result<Provider> discover(const OAuthHttp& http, const std::optional<Challenge>& challenge);
 
-// Refuses a document that names another issuer, or any endpoint that checked_url refuses.
-Result<Provider> check_issuer_metadata(const RemoteServer& server, const std::string& issuer,
-                                       const IssuerMetadata& metadata);
+// The same for an issuer that is already known. The MCP server is not asked, so `resource` is left empty.
+Result<Provider> discover_issuer(const OAuthHttp& http, const std::string& issuer);
 
 }  // namespace bulkhead::auth

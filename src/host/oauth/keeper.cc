@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "host/oauth/login.h"
 #include "host/oauth/token_requests.h"
 
 namespace bulkhead::auth {
@@ -71,6 +72,9 @@ Result<Access> obtain_access(const OAuthHttp& http, const store::File& file, con
   if (is_untried(login, question) && is_before(login.expires_at))
     return Access{login.access_token, login.expires_at};
   TRY(std::move(renewed));
+  // Once a login has worked, another is the thing to try.
+  if (question.challenge && login.issuer.empty())
+    return Access{.obstacle = obstacle_to_login(http, *question.challenge)};
   return Access{};
 }
 

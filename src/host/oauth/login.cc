@@ -2,85 +2,62 @@
 
 #include <unistd.h>
 
-#include <algorithm>
+#include <thread>
 #include <utility>
 
-#include "confined/redirect/redirect_process.h"
+#include "host/oauth/device_flow.h"
 #include "host/oauth/redirect.h"
+#include "host/oauth/registration.h"
 #include "host/oauth/token_requests.h"
-#include "lib/base/hash.h"
-#include "lib/http/listener.h"
 
 namespace bulkhead::auth {
 namespace {
 
-struct Attempt {
-  std::string redirect_uri;
-  std::string state = to_base64url(random_bytes(32));
-  std::string verifier = to_base64url(random_bytes(32));
-};
-
-std::string authorization_url(net::Url url, const Login& login, const Attempt& attempt) {
-  net::Parameters parameters = {{"response_type", "code"},
-                                {"client_id", login.client.id},
-                                {"redirect_uri", attempt.redirect_uri},
-                                {"state", attempt.state},
-                                {"code_challenge", to_base64url(sha256(attempt.verifier))},
-                                {"code_challenge_method", "S256"},
-                                {"resource", login.resource}};
-  if (!login.scopes.empty()) parameters.emplace_back("scope", join(login.scopes, " "));
-  // OpenID Connect ignores offline_access unless the user is asked for consent.
-  if (std::ranges::count(login.scopes, "offline_access") > 0) parameters.emplace_back("prompt", "consent");
-
-  // The endpoint's own query may not choose where the code goes, or what it is for.
-  net::Parameters ours = parameters;
-  ours.insert(ours.end(), {{"scope", ""}, {"request", ""}, {"request_uri", ""}});  // The last two: RFC 9101.
-  for (auto& given : net::decode_parameters(url.query)) {
-    if (std::ranges::count(ours, given.first, &net::Parameters::value_type::first) == 0) {
-      parameters.push_back(std::move(given));
-    }
-  }
-  url.query = net::encode_parameters(parameters);
-  return browser_text(url);
-}
-
-void print_instructions(const RemoteServer& server, const Login& login, const std::string& url, bool opened) {
+void announce(const RemoteServer& server, const Login& login) {
   say("signing in to {} at {}{}", server.name, login.issuer,
       login.scopes.empty() ? "" : ", with the scopes " + join(login.scopes, " "));
+}
+
+Result<Login> log_in_by_redirect(const OAuthHttp& http, const Login& previous, const LoginOptions& options,
+                                 const Environment& environment) {
+  RedirectPort port = TRY(open_redirect_port(http.server()));
+  const Authorization authorization = TRY(begin_authorization(http, previous, port.uri, options.more_scopes));
+  const auto& [url, pending] = authorization;
+  const bool opened = options.use_browser && open_browser(url, environment);
+  announce(http.server(), pending.login);
   say("{}\n\n{}\n",
       opened ? "your browser is opening this address:" : "open this address in a browser:", url);
   say("if the browser is on another machine, its last page will not load: paste that page's address here");
+  const AuthorizationResponse response =
+      TRY(await_response(http.spawner(), std::move(port.listener), STDIN_FILENO, pending));
+  return finish_authorization(http, pending, response);
 }
 
-Result<Login> log_in_as_user(const OAuthHttp& http, const std::optional<Challenge>& challenge,
-                             const Login& previous, const LoginOptions& options,
-                             const Environment& environment) {
+Result<Login> log_in_by_device_code(const OAuthHttp& http, const Login& previous,
+                                    const LoginOptions& options) {
+  const DeviceAuthorization device = TRY(begin_device_authorization(http, previous, options.more_scopes));
+  announce(http.server(), device.login);
+  say("open this address in a browser on any machine:\n\n{}\n\nand enter this code:\n\n{}\n", device.page,
+      device.user_code);
+  if (!device.page_with_code.empty())
+    say("or open {}, and check that it shows that code", device.page_with_code);
+  return await_device_tokens(http, device,
+                             [](std::chrono::seconds time) { std::this_thread::sleep_for(time); });
+}
+
+Result<Login> obtain_login(const OAuthHttp& http, const Login& previous, const LoginOptions& options,
+                           const Environment& environment) {
   const RemoteServer& server = http.server();
-  const Provider provider = TRY(discover(http, challenge));
-  if (!provider.authorization_endpoint) {
-    return fail("{} signs in no users. If you have a client there, set oauth.grant = \"client_credentials\"",
-                provider.issuer);
+  if (!server.uses_client_credentials()) {
+    return options.use_device || server.uses_device_code()
+               ? log_in_by_device_code(http, previous, options)
+               : log_in_by_redirect(http, previous, options, environment);
   }
-  if (!provider.has_pkce)
-    return fail("refused {}: it does not offer PKCE with S256, which MCP requires", provider.issuer);
-
-  Strings scopes = merge_scopes(choose_scopes(server, provider, challenge, previous), options.more_scopes);
-  // If offline_access were the only scope, it would displace the server's default scopes.
-  if (provider.offers_offline_access && !scopes.empty()) scopes = merge_scopes(scopes, {"offline_access"});
-
-  http::Listener listener = TRY(http::listen_on(fmt::format("127.0.0.1:{}", server.oauth.redirect_port)));
-  const Attempt attempt{.redirect_uri = fmt::format("http://{}{}", listener.authority(), kRedirectPath)};
-  Login login = TRY(begin_login(http, provider, previous, std::move(scopes), attempt.redirect_uri));
-
-  const std::string url = authorization_url(*provider.authorization_endpoint, login, attempt);
-  print_instructions(server, login, url, options.use_browser && open_browser(url, environment));
-  const std::string code =
-      TRY(await_code(http.spawner(), std::move(listener.socket), STDIN_FILENO, attempt.state, provider));
-  net::Parameters grant = {{"grant_type", "authorization_code"},
-                           {"code", code},
-                           {"redirect_uri", attempt.redirect_uri},
-                           {"code_verifier", attempt.verifier}};
-  TRY(request_tokens(http, login, std::move(grant)));
+  if (options.use_device)
+    return fail_usage("{} signs in with its client's own credentials, so leave out --device", server.name);
+  const std::optional<Challenge> challenge = TRY(challenge_for_login(http, previous));
+  Login login = TRY(log_in_as_client(http, challenge, previous, options.more_scopes));
+  remember_metadata_url(login, challenge);
   return login;
 }
 
@@ -88,28 +65,23 @@ Result<Login> log_in_as_user(const OAuthHttp& http, const std::optional<Challeng
 
 Result<> log_in(const OAuthHttp& http, const store::File& file, const LoginOptions& options,
                 const Environment& environment) {
-  const RemoteServer& server = http.server();
-  if (server.headers.find("Authorization")) {
-    return fail_usage("{} sends an Authorization header of its own. Remove it from the policy to use a login",
-                      server.name);
-  }
-  if (!server.url.secure() && !net::is_loopback_host(server.url.host)) {
-    return fail_usage("refused to log in to {}: a token is only ever sent over HTTPS, or on loopback",
-                      server.name);
-  }
   const JsonObject before = TRY(store::read(file));
-  const Login previous = login_from_json(before);
-  std::optional<Challenge> challenge = TRY(http.request_challenge());
-  if (!challenge) challenge = previous.wanted;
-
-  Login login =
-      TRY(server.uses_client_credentials() ? log_in_as_client(http, challenge, previous, options.more_scopes)
-                                           : log_in_as_user(http, challenge, previous, options, environment));
-  if (challenge) login.wanted = Challenge{.resource_metadata = challenge->resource_metadata};
+  const Login login = TRY(obtain_login(http, login_from_json(before), options, environment));
   return store::update(file, [&](JsonObject& stored) -> Result<> {
     write_login(login, stored);
     return {};
   });
+}
+
+std::string obstacle_to_login(const OAuthHttp& http, const Challenge& challenge) {
+  const auto check = [&]() -> Result<> {
+    const Provider provider = TRY(discover(http, challenge));
+    TRY(check_client_is_possible(http, provider));
+    return http.server().uses_device_code() ? check_device_flow_is_offered(provider)
+                                            : check_code_flow_is_offered(http.server(), provider);
+  };
+  const Result<> checked = check();
+  return !checked && checked.error().code == kCannotSignIn ? checked.error().message : "";
 }
 
 Result<bool> log_out(const OAuthHttp& http, const store::File& file) {

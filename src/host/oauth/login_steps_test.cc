@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "host/oauth/device_flow.h"
 #include "host/oauth/discovery.h"
 #include "host/oauth/redirect.h"
 #include "host/oauth/token_requests.h"
@@ -30,6 +31,7 @@ class LoginSteps : public ::testing::Test {
     if (resource == far_.url("/mcp")) {
       far_.expect("GET /.well-known/oauth-authorization-server")
           .respond(200, fmt::format(R"({{"issuer":"{}","token_endpoint":"{}"}})", issuer, token_endpoint));
+      if (issuer != far_.url()) far_.expect("GET /.well-known/openid-configuration").respond(404, "");
     }
     return found.get();
   }
@@ -70,6 +72,36 @@ TEST_F(LoginSteps, AnErrorThatQuotesTheGrantIsConcealed) {
       "i gave no token: e (\"bad [redacted]\")");
 }
 
+TEST_F(LoginSteps, AnAttemptThatIsOldOrNotTheOneAnsweredRedeemsNothing) {
+  PendingLogin pending{.login = {.token_endpoint = far_.url("/token")}, .state = "s", .expires_at = 1};
+  const auto finish = [&](const char* state) {
+    return finish_authorization(http_, pending, {.state = state, .code = "c"});
+  };
+  EXPECT_THAT(testing::error_of(finish("s")), ::testing::HasSubstr("took too long"));
+  pending.expires_at = INT64_MAX;
+  EXPECT_THAT(testing::error_of(finish("t")), ::testing::HasSubstr("another attempt"));
+  auto login = std::async(std::launch::async, finish, "s");
+  far_.expect("POST /token").respond(200, R"({"access_token":"a"})");
+  EXPECT_EQ(testing::must(login.get()).access_token, "a");
+}
+
+TEST_F(LoginSteps, ADeviceSlowsDownWhenToldToOrInAnOutageUntilItsCodeExpires) {
+  using std::chrono::seconds;
+  const DeviceAuthorization device{
+      .login = {.token_endpoint = far_.url("/token")}, .lifetime = seconds(40), .interval = seconds(2)};
+  std::vector<int64_t> waits;
+  auto login = std::async(std::launch::async, [&] {
+    return await_device_tokens(http_, device, [&](seconds time) { waits.push_back(time.count()); });
+  });
+  far_.expect("POST /token").respond(400, R"({"error":"authorization_pending"})");
+  far_.expect("POST /token").respond(400, R"({"error":"slow_down"})");
+  far_.expect("POST /token").respond(428, R"({"error":"authorization_pending"})");
+  far_.expect("POST /token").respond(503, "");
+  far_.expect("POST /token").respond(200, R"({"error":"authorization_pending"})");
+  EXPECT_THAT(testing::error_of(login.get()), ::testing::HasSubstr("the code expired"));
+  EXPECT_THAT(waits, ::testing::ElementsAre(2, 2, 7, 7, 14));
+}
+
 TEST_F(LoginSteps, AFetcherEndsOnAMalformedRequest) {
   const ipc::Channel fetcher = testing::must(spawner_.start_fetcher({}));
   testing::must(fetcher.send<std::string>("no request"));
@@ -88,12 +120,13 @@ TEST_F(LoginSteps, TheListenerWaitsForTheRightState) {
   };
   const Pipe terminal = testing::must(make_pipe());
   auto code = std::async(std::launch::async, [&] {
-    return await_code(spawner_, std::move(listener.socket), terminal.read.get(), "s", {.issuer = "i"});
+    return await_response(spawner_, std::move(listener.socket), terminal.read.get(),
+                          {.redirect_uri = "http://127.0.0.1/callback", .state = "s"});
   });
   EXPECT_EQ(visit("/callback?state=other&code=wrong"), "HTTP/1.1 404");
   EXPECT_EQ(visit("/elsewhere?state=s&code=wrong"), "HTTP/1.1 404");
   EXPECT_EQ(visit("/callback?state=s&code=right"), "HTTP/1.1 200");
-  EXPECT_EQ(testing::must(code.get()), "right");
+  EXPECT_EQ(testing::must(code.get()).code, "right");
 }
 
 }  // namespace

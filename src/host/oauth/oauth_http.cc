@@ -16,10 +16,14 @@ constexpr std::chrono::seconds kFetcherTime{60};
 
 std::string describe(const FetchReply& reply) {
   const auto& [code, description] = reply.error;
-  if (code.empty())
-    return fmt::format("HTTP status {}{}", reply.status, reply.status < 300 ? " without a JSON object" : "");
+  const std::string wait =
+      reply.retry_seconds > 0 ? fmt::format("; it asks for a wait of {} seconds", reply.retry_seconds) : "";
+  if (code.empty()) {
+    return fmt::format("HTTP status {}{}{}", reply.status,
+                       reply.status < 300 && !reply.is_json_object ? " without a JSON object" : "", wait);
+  }
   return visible(code, 100) +
-         (description.empty() ? "" : fmt::format(" (\"{}\")", visible(description, 200)));
+         (description.empty() ? "" : fmt::format(" (\"{}\")", visible(description, 200))) + wait;
 }
 
 Result<FetchAnswer> OAuthHttp::ask_fetcher(const FetchRequest& request) const {

@@ -1,6 +1,8 @@
 #include "host/oauth/redirect.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,8 +15,8 @@
 #include "confined/redirect/redirect_process.h"
 #include "lib/base/distrusted_paths.h"
 #include "lib/base/event_loop.h"
-#include "lib/base/hash.h"
 #include "lib/base/process.h"
+#include "lib/http/listener.h"
 #include "lib/sandbox/spawn_confined.h"
 #include "model/oauth/fetch_messages.h"
 
@@ -26,11 +28,9 @@ constexpr std::chrono::seconds kLastPageTime{2};
 
 class RedirectWait {
  public:
-  RedirectWait(EventLoop& loop, ipc::Channel listener, int input, std::string_view state,
-               const Provider& provider)
+  RedirectWait(EventLoop& loop, ipc::Channel listener, int input, const PendingLogin& pending)
       : loop_(loop),
-        state_(state),
-        provider_(provider),
+        pending_(pending),
         input_(input),
         listener_(std::move(listener)),
         listener_watch_(loop, listener_.fd(), Watch::kRead, [this](uint32_t) { on_listener(); }),
@@ -39,21 +39,21 @@ class RedirectWait {
     listener_.set_deadline(std::chrono::steady_clock::now() + kLoginTime);
   }
 
-  Result<std::string> outcome() const {
+  Result<AuthorizationResponse> outcome() const {
     if (outcome_) return *outcome_;
     return fail("nobody finished the login within {} minutes", kLoginTime.count());
   }
 
  private:
-  void finish(Result<std::string> outcome) {
+  void finish(Result<AuthorizationResponse> outcome) {
     if (!outcome_) outcome_ = std::move(outcome);
     loop_.stop();
   }
 
   RedirectVerdict judge(const AuthorizationResponse& response) {
-    const auto code = check_response(response, state_, provider_);
+    const auto code = check_response(response, pending_);
     if (outcome_ || (code && !*code)) return RedirectVerdict::not_this_login;
-    finish(code ? Result<std::string>(**code) : Failure(code.error()));
+    finish(code ? Result<AuthorizationResponse>(response) : Failure(code.error()));
     return code ? RedirectVerdict::accepted : RedirectVerdict::failed;
   }
 
@@ -91,11 +91,10 @@ class RedirectWait {
   }
 
   EventLoop& loop_;
-  std::string_view state_;
-  const Provider& provider_;
+  const PendingLogin& pending_;
   int input_;
   std::string pasted_;
-  std::optional<Result<std::string>> outcome_;
+  std::optional<Result<AuthorizationResponse>> outcome_;
   ipc::Channel listener_;
   Watch listener_watch_;
   Watch paste_watch_;
@@ -128,38 +127,37 @@ int become_browser(const std::string& program, Strings words, char** variables) 
   return ::execve(program.c_str(), arguments.data(), variables);
 }
 
-}  // namespace
-
-Result<std::optional<std::string>> check_response(const AuthorizationResponse& response,
-                                                  std::string_view state, const Provider& provider) {
-  if (!equal_in_constant_time(response.state, state)) return std::nullopt;
-  if (response.repeats_parameter) return fail("refused the answer to the login: it repeats a parameter");
-
-  // The issuer is checked first, so that not even an error from another issuer is shown.
-  if (!response.issuer && provider.sends_issuer) {
-    return fail("refused the answer to the login: it names no issuer, though {} promises to (RFC 9207)",
-                provider.issuer);
-  }
-  if (response.issuer && *response.issuer != provider.issuer) {
-    return fail("refused the answer to the login: it comes from \"{}\", not from {} (RFC 9207)",
-                visible(*response.issuer, 200), provider.issuer);
-  }
-  if (response.error || response.code.empty()) {
-    return fail("{} did not allow the login: {} {}", provider.issuer,
-                visible(response.error.value_or(""), 100), visible(response.error_description, 200));
-  }
-  return response.code;
+// A browser may try ::1 first for "localhost", and another program listening there would get the code. This
+// socket takes that address and accepts nothing, so the browser goes on to 127.0.0.1.
+Result<Fd> reserve_ipv6_loopback(uint16_t port) {
+  Fd socket(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in6 address{
+      .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = in6addr_loopback};
+  if (socket && ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
+    return socket;
+  if (errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL) return Fd();  // This machine has no IPv6.
+  return fail_errno("listen on [::1]:{}", port);
 }
 
-Result<std::string> await_code(const Spawner& spawner, Fd listener, int input, std::string_view state,
-                               const Provider& provider) {
+}  // namespace
+
+Result<RedirectPort> open_redirect_port(const RemoteServer& server) {
+  http::Listener listener = TRY(http::listen_on(fmt::format("127.0.0.1:{}", server.oauth.redirect_port)));
+  RedirectPort port{.uri = server.loopback_redirect(listener.port), .listener = std::move(listener.socket)};
+  if (server.oauth.redirect_host == "localhost") port.reserved = TRY(reserve_ipv6_loopback(listener.port));
+  return port;
+}
+
+Result<AuthorizationResponse> await_response(const Spawner& spawner, Fd listener, int input,
+                                             const PendingLogin& pending) {
+  const net::Url redirect = TRY(net::parse_url(pending.redirect_uri));
   std::signal(SIGPIPE, SIG_IGN);
   // In the background, reading the terminal then fails instead of stopping this process.
   std::signal(SIGTTIN, SIG_IGN);
   const std::unique_ptr<EventLoop> loop = TRY(EventLoop::create());
-  ipc::Channel channel = TRY(spawner.start_redirect_listener(std::move(listener)));
+  ipc::Channel channel = TRY(spawner.start_redirect_listener(std::move(listener), redirect.path));
   TRY(channel.limit_stalls());
-  RedirectWait wait(*loop, std::move(channel), input, state, provider);
+  RedirectWait wait(*loop, std::move(channel), input, pending);
   loop->run();
   spawner.stop();
   return wait.outcome();

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 
-#include "host/oauth/discovery.h"
+#include "host/oauth/code_flow.h"
 #include "host/oauth/spawner.h"
 #include "lib/base/environment.h"
 #include "lib/base/fd.h"
@@ -13,15 +11,18 @@
 // Sends the user's browser to the authorization server, and judges the answer that it brings back.
 namespace bulkhead::auth {
 
-// The authorization code. Empty if the response does not answer this login; an error if it does, but comes
-// from the wrong issuer or says no.
-Result<std::optional<std::string>> check_response(const AuthorizationResponse& response,
-                                                  std::string_view state, const Provider& provider);
+struct RedirectPort {
+  std::string uri;
+  Fd listener;
+  Fd reserved;  // The same port of ::1, where `uri` names localhost.
+};
 
-// Waits for the browser at `listener`, or for the user to paste its address into `input`. Confined processes
-// parse both.
-Result<std::string> await_code(const Spawner& spawner, Fd listener, int input, std::string_view state,
-                               const Provider& provider);
+Result<RedirectPort> open_redirect_port(const RemoteServer& server);
+
+// Waits for a response that passes check_response(): from the browser at `listener`, or pasted by the user
+// into `input`. Confined processes parse both.
+Result<AuthorizationResponse> await_response(const Spawner& spawner, Fd listener, int input,
+                                             const PendingLogin& pending);
 
 // Starts $BROWSER, or xdg-open where there is a desktop. False if there is neither.
 bool open_browser(const std::string& url, const Environment& users);

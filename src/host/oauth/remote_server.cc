@@ -29,6 +29,11 @@ Result<http::Headers> entry_headers(const policy::Entry& entry, const secrets::V
 
 }  // namespace
 
+std::string RemoteServer::loopback_redirect(uint16_t port) const {
+  return fmt::format("http://{}:{}{}", oauth.redirect_host.empty() ? "127.0.0.1" : oauth.redirect_host,
+                     port == 0 ? "PORT" : std::to_string(port), redirect_path());
+}
+
 std::string private_host_fix(const RemoteServer& server, const net::Url& url) {
   return fmt::format("bulkhead allow {} --private-host {}", shell_quote(server.name),
                      shell_quote(net::format_host_port(url.host, url.port)));

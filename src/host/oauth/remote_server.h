@@ -24,6 +24,11 @@ struct RemoteServer {
   std::string private_key;
 
   bool uses_client_credentials() const { return oauth.grant == "client_credentials"; }
+  bool uses_device_code() const { return oauth.grant == "device_code"; }
+  std::string redirect_path() const {
+    return oauth.redirect_path.empty() ? "/callback" : oauth.redirect_path;
+  }
+  std::string loopback_redirect(uint16_t port) const;  // With "PORT" for zero.
 };
 
 Result<RemoteServer> make_remote_server(const policy::Entry& entry, const secrets::Values& values);

@@ -18,8 +18,9 @@ Result<Process> spawn_requested(SpawnRequest request) {
   const auto readable = [&]() -> Result<Strings> { return request.readable; };
   net::Resolver resolver;
   const auto run = [&] {
-    return request.listener ? run_redirect_listener(std::move(request.listener), channel)
-                            : run_fetcher(channel, resolver);
+    return request.listener
+               ? run_redirect_listener(std::move(request.listener), request.redirect_path, channel)
+               : run_fetcher(channel, resolver);
   };
   return sandbox::spawn_confined(
       request.listener ? sandbox::Role::console : sandbox::Role::fetcher,
@@ -46,19 +47,21 @@ Result<Spawner> Spawner::start() {
   return Spawner(std::move(process), std::move(ends.first));
 }
 
-Result<ipc::Channel> Spawner::spawn(Fd listener, const Strings& readable) const {
+Result<ipc::Channel> Spawner::spawn(SpawnRequest request) const {
   auto ends = TRY(ipc::Channel::make_pair());
-  const SpawnRequest request{ends.second.take_socket(), std::move(listener), readable};
+  request.channel = ends.second.take_socket();
   TRY(channel_.send<SpawnRequest>(request));
   const Result<> started = TRY(channel_.receive<Result<>>());
   if (!started) return Failure(started.error());
   return std::move(ends.first);
 }
 
-Result<ipc::Channel> Spawner::start_fetcher(const Strings& ca_paths) const { return spawn(Fd(), ca_paths); }
+Result<ipc::Channel> Spawner::start_fetcher(const Strings& ca_paths) const {
+  return spawn({.readable = ca_paths});
+}
 
-Result<ipc::Channel> Spawner::start_redirect_listener(Fd listener) const {
-  return spawn(std::move(listener), {});
+Result<ipc::Channel> Spawner::start_redirect_listener(Fd listener, const std::string& path) const {
+  return spawn({.listener = std::move(listener), .redirect_path = path});
 }
 
 void Spawner::stop() const {

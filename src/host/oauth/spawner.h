@@ -1,11 +1,13 @@
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include "lib/base/fd.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/ipc/channel.h"
+#include "model/oauth/fetch_messages.h"
 
 namespace bulkhead::auth {
 
@@ -24,7 +26,7 @@ class Spawner {
 
   // Each returns the channel to the new process, after killing any earlier one.
   Result<ipc::Channel> start_fetcher(const Strings& ca_paths) const;
-  Result<ipc::Channel> start_redirect_listener(Fd listener) const;
+  Result<ipc::Channel> start_redirect_listener(Fd listener, const std::string& path) const;
 
   // Kills the running process, and returns once it is gone.
   void stop() const;
@@ -33,7 +35,7 @@ class Spawner {
   Spawner(Process process, ipc::Channel channel)
       : process_(std::move(process)), channel_(std::move(channel)) {}
 
-  Result<ipc::Channel> spawn(Fd listener, const Strings& readable) const;
+  Result<ipc::Channel> spawn(SpawnRequest request) const;
 
   Process process_;
   ipc::Channel channel_;

@@ -1,10 +1,12 @@
 #include "host/oauth/token_requests.h"
 
 #include <algorithm>
+#include <array>
+#include <tuple>
 
 #include "host/oauth/assertion.h"
+#include "host/oauth/registration.h"
 #include "lib/base/hash.h"
-#include "lib/json/json.h"
 #include "model/oauth/conceal.h"
 
 namespace bulkhead::auth {
@@ -13,60 +15,62 @@ namespace {
 constexpr int64_t kLongestLifeSeconds = int64_t{10} * 366 * 24 * 3600;
 constexpr int64_t kRenewalLeadMilliseconds = 60'000;
 
-std::string method_with_secret(const Provider& provider) {
-  if (provider.client_methods.secret_basic) return "client_secret_basic";
-  return provider.client_methods.secret_post ? "client_secret_post" : "none";
+// Errors that say nothing against the grant: this launch may just have the wrong client secret. After those
+// of RFC 6749 come GitHub's and Slack's.
+constexpr auto kClientErrors = std::to_array<std::string_view>(
+    {"invalid_client", "unauthorized_client", "incorrect_client_credentials", "bad_client_secret"});
+constexpr auto kPassingErrors = std::to_array<std::string_view>(
+    {"temporarily_unavailable", "server_error", "ratelimited", "internal_error", "service_unavailable"});
+
+void set_lifetime(Login& login, int64_t seconds, int64_t asked_at) {
+  const int64_t life = std::clamp<int64_t>(seconds, 0, kLongestLifeSeconds) * 1000;
+  login.expires_at = life == 0 ? 0 : asked_at + life;
+  login.renew_at = login.expires_at - std::min(kRenewalLeadMilliseconds, life / 4);
 }
 
-Result<ClientIdentity> register_client(const OAuthHttp& http, const Provider& provider, const Strings& scopes,
-                                       const std::string& redirect_uri) {
-  if (!provider.registration_endpoint) {
-    return fail(
-        "{} does not register clients by itself. Register bulkhead there with the redirect URI "
-        "http://127.0.0.1:PORT/callback, then set oauth.client_id and oauth.redirect_port for {}{}",
-        provider.issuer, http.server().name,
-        provider.takes_metadata_documents
-            ? "; or set oauth.client_id to the URL of a client metadata document"
-            : "");
-  }
-  const std::string asked = provider.client_methods.none ? "none" : method_with_secret(provider);
-  JsonObject request{{"client_name", "bulkhead"},
-                     {"application_type", "native"},
-                     {"redirect_uris", to_json_array({redirect_uri})},
-                     {"grant_types", to_json_array({"authorization_code", "refresh_token"})},
-                     {"response_types", to_json_array({"code"})},
-                     {"token_endpoint_auth_method", asked}};
-  if (!scopes.empty()) request["scope"] = join(scopes, " ");
-  const http::Headers headers{{{"Content-Type", "application/json"}}};
-  FetchReply answer =
-      TRY(http.post(*provider.registration_endpoint, headers, to_json(request), DocumentKind::registration));
-  // Some servers grant only the scopes that were registered; others will not register a resource's scopes.
-  if (answer.status == 400 && request.erase("scope") > 0) {
-    answer = TRY(
-        http.post(*provider.registration_endpoint, headers, to_json(request), DocumentKind::registration));
-  }
-
-  ClientIdentity client = answer.document_as<ClientIdentity>().value_or(ClientIdentity{});
-  if (client.id.empty()) {
-    return fail("{} did not register bulkhead: {}", provider.issuer, describe(answer));
-  }
-  if (client.secret.empty()) client.method = "none";
-  if (client.method.empty()) client.method = method_with_secret(provider);
-  return client;
+TokenError token_refusal(const Login& login, const FetchReply& answer) {
+  TokenError error(Error{fmt::format("{} gave no token: {}", login.issuer, describe(answer))});
+  error.oauth_error = answer.error.code;
+  error.retry_seconds = answer.retry_seconds;
+  error.is_outage = answer.status >= 500 || answer.status == 429 ||
+                    std::ranges::count(kPassingErrors, error.oauth_error) > 0;
+  const bool blames_client = std::ranges::count(kClientErrors, error.oauth_error) > 0;
+  // A few servers report OAuth errors with status 200, and Auth0 a revoked grant with 403.
+  const bool refused = answer.status == 400 || answer.status == 401 || answer.succeeded() ||
+                       error.oauth_error == "invalid_grant";
+  error.grant_rejected = refused && !blames_client && !error.is_outage;
+  if (blames_client && login.client.secret.empty() && login.client.method == "client_secret_basic")
+    error.message += R"(. If the secret is right, try oauth.auth_method = "client_secret_post")";
+  return error;
 }
 
-Result<ClientIdentity> policy_client(const RemoteServer& server, const Provider& provider,
-                                     const Login& previous) {
-  // The server chooses the issuer, so it could otherwise have the client's secret sent to one of its own.
-  if (server.oauth.issuer.empty() && !previous.issuer.empty() && previous.issuer != provider.issuer) {
-    return fail(
-        "{} now names the authorization server {}, and its client belongs to {}. If the client is "
-        "registered with the new one, set oauth.issuer to it",
-        server.name, provider.issuer, previous.issuer);
+// Slack calls a bearer token "user", after whom it acts for.
+bool is_bearer_type(std::string_view type) {
+  return type.empty() || equal_ignoring_case(type, "Bearer") || type == "user";
+}
+
+void add_resource(const RemoteServer& server, const Login& login, net::Parameters& parameters) {
+  if (!server.oauth.omit_resource) parameters.emplace_back("resource", login.resource);
+}
+
+}  // namespace
+
+Result<std::optional<Challenge>> challenge_for_login(const OAuthHttp& http, const Login& previous) {
+  const RemoteServer& server = http.server();
+  if (server.headers.find("Authorization")) {
+    return fail_usage("{} sends an Authorization header of its own. Remove it from the policy to use a login",
+                      server.name);
   }
-  if (!server.private_key.empty()) return ClientIdentity{server.oauth.client_id, "", "private_key_jwt"};
-  return ClientIdentity{server.oauth.client_id, "",
-                        server.client_secret.empty() ? "none" : method_with_secret(provider)};
+  if (!server.url.secure() && !net::is_loopback_host(server.url.host)) {
+    return fail_usage("refused to log in to {}: a token is only ever sent over HTTPS, or on loopback",
+                      server.name);
+  }
+  const std::optional<Challenge> challenge = TRY(http.request_challenge());
+  return challenge ? challenge : previous.wanted;
+}
+
+void remember_metadata_url(Login& login, const std::optional<Challenge>& challenge) {
+  if (challenge) login.wanted = Challenge{.resource_metadata = challenge->resource_metadata};
 }
 
 Result<FetchReply> post_as_client(const OAuthHttp& http, const Login& login, const std::string& endpoint,
@@ -82,7 +86,11 @@ Result<FetchReply> post_as_client(const OAuthHttp& http, const Login& login, con
   }
   if (client.method == "client_secret_post") form.emplace_back("client_secret", secret);
   if (client.method == "private_key_jwt") {
-    const std::string assertion = TRY(client_assertion(http.server().private_key, client.id, login.issuer));
+    // Either audience names only the party that receives the assertion, so that it is good nowhere else.
+    const policy::OAuthClient& oauth = http.server().oauth;
+    const std::string& audience = oauth.assertion_audience == "endpoint" ? endpoint : login.issuer;
+    const std::string assertion =
+        TRY(client_assertion(http.server().private_key, {client.id, audience, oauth.key_id}));
     form.emplace_back("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer");
     form.emplace_back("client_assertion", assertion);
   }
@@ -92,7 +100,8 @@ Result<FetchReply> post_as_client(const OAuthHttp& http, const Login& login, con
   // Some servers quote what they refuse, and their words go on to the journal and the model.
   Strings credentials = {basic, secret, net::percent_encode(secret)};
   for (const auto& [name, value] : form) {
-    if (name.ends_with("token") || name.starts_with("code") || name == "client_assertion")
+    if (name.ends_with("token") || name.starts_with("code") || name == "device_code" ||
+        name == "client_assertion")
       credentials.insert(credentials.end(), {value, net::percent_encode(value)});
   }
   conceal(answer.error.code, credentials);
@@ -100,29 +109,14 @@ Result<FetchReply> post_as_client(const OAuthHttp& http, const Login& login, con
   return answer;
 }
 
-void set_lifetime(Login& login, int64_t seconds, int64_t asked_at) {
-  const int64_t life = std::clamp<int64_t>(seconds, 0, kLongestLifeSeconds) * 1000;
-  login.expires_at = life == 0 ? 0 : asked_at + life;
-  login.renew_at = login.expires_at - std::min(kRenewalLeadMilliseconds, life / 4);
-}
-
-}  // namespace
-
-Result<Login> begin_login(const OAuthHttp& http, const Provider& provider, const Login& previous,
-                          Strings scopes, const std::string& redirect_uri) {
-  const RemoteServer& server = http.server();
-  // Each login registers anew. If the server had dropped a stored registration, the error would show only in
-  // the browser, and bulkhead would go on waiting.
-  ClientIdentity client =
-      TRY(server.oauth.client_id.empty() ? register_client(http, provider, scopes, redirect_uri)
-                                         : policy_client(server, provider, previous));
-  return Login{
-      .issuer = provider.issuer,
-      .resource = server.oauth.resource.empty() ? provider.resource : server.oauth.resource,
-      .token_endpoint = provider.token_endpoint.text(),
-      .revocation_endpoint = provider.revocation_endpoint ? provider.revocation_endpoint->text() : "",
-      .client = std::move(client),
-      .scopes = std::move(scopes)};
+net::Parameters requested_access(const RemoteServer& server, const Login& login) {
+  net::Parameters parameters;
+  add_resource(server, login, parameters);
+  if (!login.scopes.empty()) parameters.emplace_back("scope", join(login.scopes, " "));
+  for (const auto& [name, value] : server.oauth.parameters) {
+    if (!value.empty()) parameters.emplace_back(name, value);
+  }
+  return parameters;
 }
 
 Strings choose_scopes(const RemoteServer& server, const Provider& provider,
@@ -134,22 +128,28 @@ Strings choose_scopes(const RemoteServer& server, const Provider& provider,
   return scopes.empty() ? provider.resource_scopes : scopes;
 }
 
+Strings scopes_for_user(const RemoteServer& server, const Provider& provider,
+                        const std::optional<Challenge>& challenge, const Login& previous,
+                        const Strings& more) {
+  const Strings scopes = merge_scopes(choose_scopes(server, provider, challenge, previous), more);
+  // If offline_access were the only scope, it would displace the server's default scopes.
+  return provider.offers_offline_access && !scopes.empty() ? merge_scopes(scopes, {"offline_access"})
+                                                           : scopes;
+}
+
 std::expected<void, TokenError> request_tokens(const OAuthHttp& http, Login& login, net::Parameters grant) {
-  grant.emplace_back("resource", login.resource);
+  add_resource(http.server(), login, grant);
   const int64_t asked_at = unix_milliseconds();
-  const FetchReply answer =
-      TRY(post_as_client(http, login, login.token_endpoint, std::move(grant), DocumentKind::tokens));
-  const Tokens tokens = answer.document_as<Tokens>().value_or(Tokens{});
-  if (tokens.access_token.empty()) {
-    // A few servers report OAuth errors with status 200.
-    const bool refused = answer.status == 400 || answer.status == 401 || answer.succeeded();
-    // These two errors say nothing against the grant: this launch may just have the wrong client secret.
-    const std::string& error = answer.error.code;
-    const bool rejected = refused && error != "invalid_client" && error != "temporarily_unavailable";
-    return std::unexpected(
-        TokenError({fmt::format("{} gave no token: {}", login.issuer, describe(answer))}, rejected));
+  const auto answer =
+      post_as_client(http, login, login.token_endpoint, std::move(grant), DocumentKind::tokens);
+  if (!answer) {
+    TokenError error(answer.error());
+    error.is_outage = error.fault != Fault::usage;
+    return std::unexpected(std::move(error));
   }
-  if (!tokens.type.empty() && !equal_ignoring_case(tokens.type, "Bearer")) {
+  const Tokens tokens = answer->document_as<Tokens>().value_or(Tokens{});
+  if (tokens.access_token.empty()) return std::unexpected(token_refusal(login, *answer));
+  if (!is_bearer_type(tokens.type)) {
     return fail("{} gave a token of type \"{}\", and bulkhead uses only Bearer tokens", login.issuer,
                 visible(tokens.type, 40));
   }
@@ -174,17 +174,26 @@ Result<Login> log_in_as_client(const OAuthHttp& http, const std::optional<Challe
   const Provider provider = TRY(discover(http, challenge));
   const Strings scopes = merge_scopes(choose_scopes(server, provider, challenge, previous), more_scopes);
   Login login = TRY(begin_login(http, provider, previous, scopes, ""));
-  net::Parameters grant = {{"grant_type", "client_credentials"}};
-  if (!scopes.empty()) grant.emplace_back("scope", join(scopes, " "));
+  net::Parameters grant = requested_access(server, login);
+  // request_tokens() adds the resource.
+  std::erase_if(grant, [](const auto& parameter) { return parameter.first == "resource"; });
+  grant.emplace_back("grant_type", "client_credentials");
   TRY(request_tokens(http, login, std::move(grant)));
   return login;
 }
 
 Result<> revoke_tokens(const OAuthHttp& http, const Login& login) {
   if (login.revocation_endpoint.empty()) return fail("{} offers no revocation", login.issuer);
-  const std::string& token = login.refresh_token.empty() ? login.access_token : login.refresh_token;
-  const FetchReply answer =
-      TRY(post_as_client(http, login, login.revocation_endpoint, {{"token", token}}, DocumentKind::none));
+  const auto revoke = [&](const std::string& token, const char* kind) {
+    return post_as_client(http, login, login.revocation_endpoint,
+                          {{"token", token}, {"token_type_hint", kind}}, DocumentKind::none);
+  };
+  const bool has_both = !login.refresh_token.empty();
+  const FetchReply answer = TRY(has_both ? revoke(login.refresh_token, "refresh_token")
+                                         : revoke(login.access_token, "access_token"));
+  // A server need not end the access token with the refresh token, nor revoke one at all (RFC 7009, section
+  // 2).
+  if (has_both) std::ignore = revoke(login.access_token, "access_token");
   if (answer.status / 100 != 2) return fail("{} answered with {}", login.issuer, describe(answer));
   return {};
 }

@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/net)
+bulkhead_module(USES lib/base lib/net lib::zlib)

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "lib/http/content_decoder.h"
 #include "lib/http/http_parser.h"
 
 namespace bulkhead::http {
@@ -23,6 +24,8 @@ Result<std::string> request_bytes(const Outgoing& request) {
   Head head{.method = request.method, .target = request.url.target()};
   head.headers.add("Host", request.url.authority());
   head.headers.add("User-Agent", "bulkhead");
+  // Without this header any coding is acceptable, and a server that compresses events holds them back.
+  head.headers.add("Accept-Encoding", "identity");
   for (const Header& field : request.headers.fields) head.headers.set(field.name, field.value);
   head.headers.remove("Transfer-Encoding");
   head.headers.remove("Content-Length");
@@ -93,6 +96,7 @@ struct Incoming::State {
   Parser parser{Parser::Reads::responses};
   std::array<char, 32 << 10> buffer;  // Filled by read().
   std::string_view unread;
+  std::optional<std::unique_ptr<ContentDecoder>> decoder;  // Chosen by the first read().
   bool reusable = true;
   bool ended = false;
 };
@@ -125,6 +129,20 @@ Result<> Incoming::exchange(std::string_view bytes, const Outgoing& request) {
 }
 
 Result<std::string_view> Incoming::read(net::Deadline deadline) {
+  if (!state_->decoder) state_->decoder = TRY(ContentDecoder::create(head_.headers));
+  ContentDecoder* decoder = state_->decoder->get();
+  if (decoder == nullptr) return read_coded(deadline);
+  for (;;) {
+    const std::string_view decoded = TRY(decoder->next());
+    if (!decoded.empty()) return decoded;
+    const std::string_view piece = TRY(read_coded(deadline));
+    if (piece.empty() && !decoder->is_complete()) return fail("the response's compressed body is cut short");
+    if (piece.empty()) return piece;
+    decoder->feed(piece);
+  }
+}
+
+Result<std::string_view> Incoming::read_coded(net::Deadline deadline) {
   State& state = *state_;
   while (!state.ended) {
     const Parser::Step step = TRY(state.next(deadline));

@@ -51,7 +51,7 @@ class Incoming {
 
   const Head& head() const { return head_; }
 
-  // The next part of the body, valid until the next call. Empty at the end.
+  // The next part of the body, with any gzip undone. It is valid until the next call, and empty at the end.
   Result<std::string_view> read(net::Deadline deadline);
   Result<std::string> read_all(size_t limit, net::Deadline deadline);  // EFBIG past the limit.
 
@@ -61,6 +61,7 @@ class Incoming {
 
   Incoming(Client& client, net::Stream stream, const Outgoing& request);
   Result<> exchange(std::string_view bytes, const Outgoing& request);
+  Result<std::string_view> read_coded(net::Deadline deadline);
 
   std::unique_ptr<State> state_;
   Head head_;

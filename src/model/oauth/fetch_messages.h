@@ -27,13 +27,14 @@ struct SpawnRequest {
   Fd channel;   // The new process's end. If it is not open, nothing is started.
   Fd listener;  // Open for a redirect listener; otherwise the process is a fetcher.
   Strings readable;
+  std::string redirect_path;  // For a redirect listener.
 };
 
 // Which record the fetcher is to read from the body of a successful reply.
-enum class DocumentKind { none, resource_metadata, issuer_metadata, registration, tokens };
+enum class DocumentKind { none, resource_metadata, issuer_metadata, registration, tokens, device_code };
 constexpr auto spellings(DocumentKind /*any*/) {
   return std::to_array<std::string_view>(
-      {"none", "resource_metadata", "issuer_metadata", "registration", "tokens"});
+      {"none", "resource_metadata", "issuer_metadata", "registration", "tokens", "device_code"});
 }
 
 // To the fetcher, once. It holds all that the fetcher will ever know.
@@ -50,10 +51,11 @@ struct FetchRequest {
 struct FetchReply {
   int status = 0;
   bool is_json_object = false;
-  std::string location;  // Of a redirect.
+  std::string location;       // Of a redirect.
+  int64_t retry_seconds = 0;  // From Retry-After.
   Challenge challenge;
   OAuthError error;
-  std::variant<std::monostate, ResourceMetadata, IssuerMetadata, ClientIdentity, Tokens> document;
+  std::variant<std::monostate, ResourceMetadata, IssuerMetadata, ClientIdentity, Tokens, DeviceCode> document;
 
   bool succeeded() const { return status >= 200 && status < 300 && is_json_object; }
 

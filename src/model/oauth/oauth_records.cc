@@ -59,12 +59,17 @@ bool ResourceMetadata::within_bounds() const {
 
 bool IssuerMetadata::within_bounds() const {
   return are_storable({issuer, token_endpoint, authorization_endpoint.value_or(""),
-                       registration_endpoint.value_or(""), revocation_endpoint.value_or("")});
+                       registration_endpoint.value_or(""), revocation_endpoint.value_or(""),
+                       device_endpoint.value_or("")});
 }
 
 bool ClientIdentity::within_bounds() const { return are_storable({id, secret, method}); }
 
 bool Tokens::within_bounds() const { return are_storable({access_token, refresh_token, type}); }
+
+bool DeviceCode::within_bounds() const {
+  return are_storable({device_code, user_code, verification_uri, verification_uri_complete});
+}
 
 bool OAuthError::within_bounds() const { return code.size() + description.size() <= kLargestDocument; }
 

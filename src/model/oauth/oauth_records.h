@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -50,6 +51,11 @@ struct ClientMethods {
   bool secret_post = true;
 };
 
+enum class Pkce { not_stated, without_s256, s256 };
+constexpr auto spellings(Pkce /*any*/) {
+  return std::to_array<std::string_view>({"not_stated", "without_s256", "s256"});
+}
+
 // RFC 8414, or OpenID discovery.
 struct IssuerMetadata {
   std::string issuer;
@@ -57,8 +63,9 @@ struct IssuerMetadata {
   std::optional<std::string> authorization_endpoint;
   std::optional<std::string> registration_endpoint;
   std::optional<std::string> revocation_endpoint;
+  std::optional<std::string> device_endpoint;
   ClientMethods client_methods;
-  bool has_pkce = false;      // With S256.
+  Pkce pkce = Pkce::not_stated;
   bool sends_issuer = false;  // RFC 9207
   bool takes_metadata_documents = false;
   bool offers_offline_access = false;
@@ -81,6 +88,18 @@ struct Tokens {
   std::string refresh_token;
   std::string type;
   int64_t lifetime_seconds = 0;  // As stated, so it may be negative or absurd.
+
+  bool within_bounds() const;
+};
+
+// RFC 8628, section 3.2. The numbers are as stated, and zero if they were not.
+struct DeviceCode {
+  std::string device_code;
+  std::string user_code;
+  std::string verification_uri;
+  std::string verification_uri_complete;
+  int64_t lifetime_seconds = 0;
+  int64_t interval_seconds = 0;
 
   bool within_bounds() const;
 };

@@ -38,6 +38,7 @@ struct TokenQuestion {
 struct Access {
   std::string token;     // Empty if only `bulkhead login` can get one.
   int64_t renew_at = 0;  // When to ask again, in Unix milliseconds. Zero is never.
+  std::string obstacle;  // Why not even `bulkhead login` can get one, if that is known.
 };
 
 }  // namespace bulkhead::remote
