@@ -36,7 +36,8 @@ class ApprovalRound {
       for (const auto& trouble : troubles) say_line(trouble);
     }
     if (arguments_.has("upgrade")) TRY(entry ? propose_upgrade(*entry) : Failure(entry.error()));
-    if (entry && !arguments_.has("upgrade") && !arguments_.has("json") && !arguments_.has("refuse"))
+    if (entry && runs_servers_here() && !arguments_.has("upgrade") && !arguments_.has("json") &&
+        !arguments_.has("refuse"))
       TRY(install(*entry));
 
     auto items = TRY(unseen_items());
@@ -63,6 +64,9 @@ class ApprovalRound {
   monitor::Invocation invocation_for(const policy::Entry& entry) const {
     return {policy_, entry, caller_, arguments_.value("workspace")};
   }
+
+  // With shared state they run on the replicas, which may be other machines.
+  bool runs_servers_here() const { return caller_.folders.shared.empty(); }
 
   bool is_ad_hoc_name() const {
     return policy::is_entry_name(operand_) &&
@@ -198,7 +202,8 @@ class ApprovalRound {
                is_launch && !server.starts_with(policy::kAgentPrefix)
                    ? fmt::format(" If {} could not start, reconnect it in your client.", server)
                    : "");
-    if (is_launch && !changes.front().ad_hoc && changes.front().id != operand_) list_definitions(server);
+    if (is_launch && runs_servers_here() && !changes.front().ad_hoc && changes.front().id != operand_)
+      list_definitions(server);
     return {};
   }
 

@@ -9,6 +9,10 @@
 #include "lib/base/result.h"
 #include "lib/base/text.h"
 
+namespace bulkhead::state {
+struct Settings;
+}
+
 namespace bulkhead::cli {
 
 struct Option {
@@ -21,7 +25,8 @@ struct Option {
 struct Arguments {
   std::map<std::string, Strings, std::less<>> options;
   Strings operands;
-  Strings command;  // What follows "--".
+  Strings command;                         // What follows "--".
+  const state::Settings* state = nullptr;  // With --state, or its variable.
 
   bool has(std::string_view option) const { return options.contains(option); }
   Strings all(std::string_view option) const;

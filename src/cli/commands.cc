@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/shared_state.h"
 
 namespace bulkhead::cli {
 
@@ -26,10 +27,26 @@ Command console_command();
 Command generate_command();
 
 std::vector<Command> all_commands() {
-  return {wrap_command(),    unwrap_command(), status_command(),  run_command(),     exec_command(),
-          agent_command(),   hook_command(),   allow_command(),   approve_command(), learn_command(),
-          secret_command(),  login_command(),  serve_command(),   audit_command(),   verify_command(),
-          doctor_command(),  log_command(),    changes_command(), undo_command(),    console_command(),
+  return {wrap_command(),
+          unwrap_command(),
+          with_shared_state(status_command()),
+          run_command(),
+          exec_command(),
+          agent_command(),
+          hook_command(),
+          with_shared_state(allow_command()),
+          with_shared_state(approve_command()),
+          learn_command(),
+          with_shared_state(secret_command()),
+          with_shared_state(login_command()),
+          with_shared_state(serve_command()),
+          audit_command(),
+          verify_command(),
+          doctor_command(),
+          log_command(),
+          changes_command(),
+          undo_command(),
+          console_command(),
           generate_command()};
 }
 

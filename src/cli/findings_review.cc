@@ -40,8 +40,8 @@ Result<> review_findings_of_server(std::vector<trust::Waiting> items, const Argu
 }  // namespace
 
 std::string format_waiting(const trust::Waiting& item, const Palette& palette) {
-  const std::string heading =
-      fmt::format("{}{}: {}", item.server, item.ad_hoc ? " (ad hoc)" : "", item.title);
+  const std::string heading = fmt::format("{}{}{}: {}", item.server, item.ad_hoc ? " (ad hoc)" : "",
+                                          item.user.empty() ? "" : ", for " + item.user, item.title);
   std::string text = fmt::format("{}  {}\n", palette.paint(Tone::strong, heading),
                                  palette.paint(Tone::faint, "ID " + item.id));
   for (const auto& reason : item.reasons)

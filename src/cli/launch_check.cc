@@ -15,7 +15,9 @@ Result<Strings> check_launches(const policy::Policy& policy, const Caller& calle
     if (!name.empty() && entry.name != name) continue;
     const trust::Pins pins = TRY(lock.pins_of({entry.name}));
     if (pins.launches.empty() && entry.pin != policy::Pinning::strict) continue;
-    if (auto facts = monitor::find_facts({policy, entry, caller, workspace})) {
+    if (trust::has_shared_pins({entry.name}, caller)) {
+      TRY(trust::look_at_launch(entry, caller, {}, pins));
+    } else if (auto facts = monitor::find_facts({policy, entry, caller, workspace})) {
       facts->is_guess = name.empty();
       TRY(trust::look_at_launch(entry, caller, *facts, pins));
     } else {

@@ -1,12 +1,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
+#include <span>
 
 #include "cli/command.h"
 #include "cli/inside_agent.h"
 #include "cli/killed_commands.h"
+#include "cli/shared_state.h"
 #include "confined/inside/door_client.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
@@ -49,7 +50,8 @@ Result<Command> find_command(const std::string& name) {
                     nearest ? fmt::format("did you mean {}?", *nearest) : "see `bulkhead --help`");
 }
 
-Result<int> dispatch(const Strings& words, const Environment& environment) {
+Result<int> dispatch(const Strings& words, const Environment& environment,
+                     const Result<std::optional<state::Settings>>& shared) {
   if (words.empty()) {
     fmt::print(stderr, "{}", overview_text());
     return static_cast<int>(Fault::usage);
@@ -70,10 +72,19 @@ Result<int> dispatch(const Strings& words, const Environment& environment) {
   }
   const bool is_decoy = command.name == "verify" && arguments.operands == Strings{"decoy"};
   if (agent::is_inside() && !is_decoy) return run_inside_agent(command, arguments);
+  if (!shared) return Failure(shared.error());
   const Caller caller = TRY(describe_caller(arguments, environment));
   // A hook runs twice for each call of a tool, and leaves nothing behind.
   if (!arguments.has("dry-run") && command.name != "hook") clean_up_after_killed_commands(caller);
-  return command.run(arguments, caller);
+  return *shared ? run_with_shared_state(command, arguments, caller, **shared)
+                 : command.run(arguments, caller);
+}
+
+Result<int> run_program(std::span<char*> words, const Environment& environment) {
+  const auto after_name = words.subspan(words.empty() ? 0 : 1);
+  const auto shared = take_state_settings(after_name, environment);
+  if (auto linked = run_linked_program({words.begin(), words.end()}, environment)) return *std::move(linked);
+  return dispatch({after_name.begin(), after_name.end()}, environment, shared);
 }
 
 }  // namespace
@@ -83,9 +94,7 @@ int main(int count, char** words, char** variables) {
   bulkhead::cli::fill_standard_streams();
   std::signal(SIGCHLD, SIG_DFL);  // A caller that ignores it would leave us no exit status to read.
   const bulkhead::Environment environment(variables);
-  const auto linked = bulkhead::cli::run_linked_program({words, words + count}, environment);
-  const auto outcome =
-      linked ? *linked : bulkhead::cli::dispatch({words + std::min(count, 1), words + count}, environment);
+  const auto outcome = bulkhead::cli::run_program({words, words + count}, environment);
   if (outcome) return *outcome;
   bulkhead::say_line(outcome.error().message);
   return static_cast<int>(outcome.error().fault);

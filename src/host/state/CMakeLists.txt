@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/ipc lib/postgres lib::crypto)
+bulkhead_module(USES lib/base lib/ipc lib/postgres lib/store lib::crypto)

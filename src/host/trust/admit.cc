@@ -74,7 +74,11 @@ Result<Judgement> judge_launch(const policy::Entry& entry, const Caller& caller,
     Strings found = TRY(objections(pinned, now, caller));
     if (found.empty()) {
       // What the user has taken away needs approval to come back.
-      if (pins_narrowing && !entry.ad_hoc && pinned.entry != now.entry) pinned = carried_over(pinned, now);
+      // A replica whose policy is older must not take back what was approved for the newer ones.
+      const bool keeps_it = has_shared_pins(owner_of(entry), caller)
+                                ? bool_member(pinned.entry, "dev") && !entry.dev
+                                : !entry.ad_hoc;
+      if (pins_narrowing && keeps_it && pinned.entry != now.entry) pinned = carried_over(pinned, now);
       return Judgement{.nearest = pinned};
     }
     if (best.objections.empty() || found.size() <= best.objections.size()) best = {std::move(found), pinned};
@@ -150,6 +154,8 @@ Result<Admission> conclude_launch(const policy::Entry& entry, const Caller& call
   const bool is_refused = !changes.empty();
   const auto is_outdated = [&](const Change& change) {
     if (change.kind != ApprovalKind::launch) return false;
+    // That this replica may start says nothing of another, whose policy or code may be newer.
+    if (!is_refused && has_shared_pins(owner_of(entry), caller)) return false;
     const PinnedLaunch other = launch_from_json(change.content);
     if (other.entry != now.entry) return !facts.may_be_stale && (!entry.ad_hoc || is_refused);
     // The same entry may wait with other code in another project; that change stays. Facts that were guessed
@@ -171,6 +177,25 @@ Result<Admission> conclude_launch(const policy::Entry& entry, const Caller& call
                                     .fix = approval_of(entry.name, caller)}};
 }
 
+// An operator's machine has the policy, but not the replicas' files. So it can only make an edit of the entry
+// wait ahead of its deployment, and leaves the code, and what a replica has reported, alone.
+Result<> look_at_shared_launch(const policy::Entry& entry, const Caller& caller, const Pins& pins) {
+  const PinnedLaunch now{.entry = pinned_entry(entry)};
+  Pins unsaved{.launches = pins.launches};
+  const Judgement judged = TRY(judge_launch(entry, caller, now, unsaved, false));
+  const auto is_this_entry = [&](const Change& change) {
+    return change.kind == ApprovalKind::launch && launch_from_json(change.content).entry == now.entry;
+  };
+  if (judged.objections.empty() ||
+      std::ranges::any_of(TRY(read_changes(owner_of(entry), caller)), is_this_entry))
+    return {};
+  PinnedLaunch edited = now;
+  edited.links = judged.nearest.links;
+  return replace_changes(
+      owner_of(entry), caller, is_this_entry,
+      {{owner_of(entry), ApprovalKind::launch, "", launch_to_json(edited), judged.objections}});
+}
+
 }  // namespace
 
 Result<Admission> admit(const policy::Entry& entry, const Caller& caller, const Facts& facts) {
@@ -188,6 +213,10 @@ Result<Admission> admit(const policy::Entry& entry, const Caller& caller, const 
 
 Result<Admission> look_at_launch(const policy::Entry& entry, const Caller& caller, const Facts& facts,
                                  const Pins& pins) {
+  if (has_shared_pins(owner_of(entry), caller)) {
+    TRY(look_at_shared_launch(entry, caller, pins));
+    return Admission();
+  }
   const auto surveys = TRY(survey_code(entry, caller, facts));
   PinnedLaunch now = launch_as_found(entry, caller, facts, surveys);
   if (facts.is_guess) leave_out_guesses(now, pins);

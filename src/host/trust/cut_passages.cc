@@ -23,8 +23,8 @@ struct CutPassage {
   std::set<std::string> texts;  // What is cut around it can differ.
 
   std::string id(const Caller& caller) const {
-    return short_digest(JsonArray{lock_path_of(owner, caller), owner.name, key,
-                                  to_json_array(Strings(texts.begin(), texts.end()))});
+    return short_digest(JsonArray{has_shared_pins(owner, caller) ? "" : lock_path_of(owner, caller),
+                                  owner.name, key, to_json_array(Strings(texts.begin(), texts.end()))});
   }
   bool has(const Change& change) const {
     return change.kind == ApprovalKind::passage && string_member(change.content, "key") == key;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/trust/shared_pins.h"
 #include "lib/base/paths.h"
 #include "lib/store/stored.h"
 
@@ -9,7 +10,15 @@ namespace bulkhead::trust {
 namespace {
 
 store::File lock_of(const Owner& owner, const Caller& caller) {
-  return {.path = lock_path_of(owner, caller), .version = 1, .mode = 0600};
+  if (owner.ad_hoc) return {.path = fmt::format("{}/trust/ad-hoc/{}.lock", caller.folders.state, owner.name)};
+  const std::string& policy = caller.policy_file;
+  return {.path = policy.substr(0, policy.size() - (policy.ends_with(".toml") ? 5 : 0)) + ".lock"};
+}
+
+// Where the pins are kept: in the lock, or in a shared document for each entry.
+store::File home_of_pins(const Owner& owner, const Caller& caller) {
+  if (owner.ad_hoc) return lock_of(owner, caller);
+  return store::shareable(caller.folders, "pins/" + owner.name, lock_of(owner, caller));
 }
 
 JsonObject lists_to_json(const std::map<std::string, Strings>& lists) {
@@ -23,36 +32,6 @@ std::map<std::string, Strings> lists_from_json(const Json& json, std::string_vie
   for (const auto& item : object_member(json, key))
     lists[item.key()] = strings_member(member(json, key), item.key());
   return lists;
-}
-
-Json pins_to_json(const Pins& pins) {
-  JsonArray launches;
-  for (const auto& launch : pins.launches) launches.push_back(launch_to_json(launch));
-  JsonObject definitions;
-  for (const auto& [kind, named] : pins.definitions) {
-    JsonObject& names = store::object_at(definitions, kind);
-    for (const auto& [name, variants] : named) {
-      JsonArray& list = names[name].emplace_array();
-      for (const auto& variant : variants) list.push_back(variant_to_json(variant));
-    }
-  }
-  JsonObject json{
-      {"launches", launches}, {"listed", lists_to_json(pins.listed)}, {"definitions", definitions}};
-  if (!pins.restored.empty()) json["restored"] = lists_to_json(pins.restored);
-  return json;
-}
-
-Pins pins_from_json(const Json& json) {
-  Pins pins{.listed = lists_from_json(json, "listed"), .restored = lists_from_json(json, "restored")};
-  for (const Json& launch : array_member(json, "launches")) pins.launches.push_back(launch_from_json(launch));
-  for (const auto& kind : object_member(json, "definitions")) {
-    for (const auto& name : object_member(member(json, "definitions"), kind.key())) {
-      for (const Json& variant : array_member(kind.value(), name.key())) {
-        pins.definitions[kind.key()][name.key()].push_back(variant_from_json(variant));
-      }
-    }
-  }
-  return pins;
 }
 
 // A lenient reading would take pins that a bad merge has mangled for pins that were never made.
@@ -84,12 +63,50 @@ void put_pins(JsonObject& lock, const std::string& name, const Pins& pins) {
   for (auto& [key, value] : servers) sorted.emplace(key, std::move(value));
 }
 
+Result<Pins> pins_in_lock(const Owner& owner, const Caller& caller) {
+  const store::File file = lock_of(owner, caller);
+  const JsonObject lock = TRY(store::read(file));
+  return pins_in(lock, owner, file.path);
+}
+
+// A replica's lock is part of what was deployed. That on an operator's machine may be of any age, so it
+// counts only while nothing is pinned. Returns whether it was news.
+Result<bool> take_own_lock(SharedPins& shared, const Owner& owner, const Caller& caller) {
+  if (caller.served_user.empty() && !shared.pins().launches.empty()) return false;
+  return shared.take_lock(TRY(pins_in_lock(owner, caller)));
+}
+
+Result<> update_shared_pins(const Owner& owner, const Caller& caller,
+                            const std::function<Result<>(Pins&)>& change) {
+  return store::update(home_of_pins(owner, caller), [&](JsonObject& document) -> Result<> {
+    SharedPins shared(document, unix_milliseconds());
+    TRY(take_own_lock(shared, owner, caller));
+    Pins pins = shared.pins();
+    TRY(change(pins));
+    shared.replace(std::move(pins));
+    const Json version = document["version"];
+    document = shared.to_document();
+    document["version"] = version;
+    return {};
+  });
+}
+
+Result<Pins> read_shared_pins(const Owner& owner, const Caller& caller) {
+  SharedPins shared(TRY(store::read(home_of_pins(owner, caller))), unix_milliseconds());
+  const bool is_news = TRY(take_own_lock(shared, owner, caller));
+  if (is_news && !caller.served_user.empty())
+    TRY(update_shared_pins(owner, caller, [](Pins&) { return Result<>(); }));
+  return shared.pins();
+}
+
 }  // namespace
 
 std::string lock_path_of(const Owner& owner, const Caller& caller) {
-  if (owner.ad_hoc) return fmt::format("{}/trust/ad-hoc/{}.lock", caller.folders.state, owner.name);
-  const std::string& policy = caller.policy_file;
-  return policy.substr(0, policy.size() - (policy.ends_with(".toml") ? 5 : 0)) + ".lock";
+  return home_of_pins(owner, caller).path;
+}
+
+bool has_shared_pins(const Owner& owner, const Caller& caller) {
+  return !owner.ad_hoc && !caller.folders.shared.empty();
 }
 
 fix::Approve approval_of(const std::string& server, const Caller& caller) {
@@ -98,13 +115,11 @@ fix::Approve approval_of(const std::string& server, const Caller& caller) {
 }
 
 Result<Pins> read_pins(const Owner& owner, const Caller& caller) {
-  const store::File file = lock_of(owner, caller);
-  const JsonObject lock = TRY(store::read(file));
-  return pins_in(lock, owner, file.path);
+  return has_shared_pins(owner, caller) ? read_shared_pins(owner, caller) : pins_in_lock(owner, caller);
 }
 
 Result<Pins> LockContents::pins_of(const Owner& owner) const {
-  if (owner.ad_hoc) return read_pins(owner, caller_);
+  if (owner.ad_hoc || has_shared_pins(owner, caller_)) return read_pins(owner, caller_);
   const store::File file = lock_of(owner, caller_);
   if (!lock_) lock_ = store::read(file);
   return *lock_ ? pins_in(**lock_, owner, file.path) : Failure(lock_->error());
@@ -115,6 +130,7 @@ Result<> update_pins(const Owner& owner, const Caller& caller, const std::functi
   Pins pins = seen;
   TRY(change(pins));
   if (pins == seen) return {};
+  if (has_shared_pins(owner, caller)) return update_shared_pins(owner, caller, change);
   const store::File file = lock_of(owner, caller);
   return store::update(file, [&](JsonObject& lock) -> Result<> {
     pins = TRY(read_pins(owner, caller));
@@ -126,6 +142,36 @@ Result<> update_pins(const Owner& owner, const Caller& caller, const std::functi
 
 bool is_read_only_lock(const Result<>& updated) {
   return !updated && (updated.error().code == EACCES || updated.error().code == EROFS);
+}
+
+Json pins_to_json(const Pins& pins) {
+  JsonArray launches;
+  for (const auto& launch : pins.launches) launches.push_back(launch_to_json(launch));
+  JsonObject definitions;
+  for (const auto& [kind, named] : pins.definitions) {
+    JsonObject& names = store::object_at(definitions, kind);
+    for (const auto& [name, variants] : named) {
+      JsonArray& list = names[name].emplace_array();
+      for (const auto& variant : variants) list.push_back(variant_to_json(variant));
+    }
+  }
+  JsonObject json{
+      {"launches", launches}, {"listed", lists_to_json(pins.listed)}, {"definitions", definitions}};
+  if (!pins.restored.empty()) json["restored"] = lists_to_json(pins.restored);
+  return json;
+}
+
+Pins pins_from_json(const Json& json) {
+  Pins pins{.listed = lists_from_json(json, "listed"), .restored = lists_from_json(json, "restored")};
+  for (const Json& launch : array_member(json, "launches")) pins.launches.push_back(launch_from_json(launch));
+  for (const auto& kind : object_member(json, "definitions")) {
+    for (const auto& name : object_member(member(json, "definitions"), kind.key())) {
+      for (const Json& variant : array_member(kind.value(), name.key())) {
+        pins.definitions[kind.key()][name.key()].push_back(variant_from_json(variant));
+      }
+    }
+  }
+  return pins;
 }
 
 Json launch_to_json(const PinnedLaunch& launch) {

@@ -55,6 +55,9 @@ struct Owner {
 };
 
 inline Owner owner_of(const policy::Entry& entry) { return {entry.name, entry.ad_hoc}; }
+bool has_shared_pins(const Owner& owner, const Caller& caller);
+
+// The file that changes with the pins: the lock, or with shared state their stamp (lib/store/stored.h).
 std::string lock_path_of(const Owner& owner, const Caller& caller);
 
 // "bulkhead approve SERVER", with --policy if the caller needed it.
@@ -80,6 +83,8 @@ Result<> update_pins(const Owner& owner, const Caller& caller, const std::functi
 // Whether update_pins failed only because the lock may not be written, as in a read-only checkout.
 bool is_read_only_lock(const Result<>& updated);
 
+Json pins_to_json(const Pins& pins);
+Pins pins_from_json(const Json& json);
 Json launch_to_json(const PinnedLaunch& launch);
 PinnedLaunch launch_from_json(const Json& json);
 Json variant_to_json(const Variant& variant);

@@ -18,7 +18,8 @@ std::string changes_folder(bool ad_hoc, const Caller& caller) {
 }
 
 store::File changes_file(const Owner& owner, const Caller& caller) {
-  return {.path = fmt::format("{}/{}.json", changes_folder(owner.ad_hoc, caller), owner.name)};
+  store::File local{.path = fmt::format("{}/{}.json", changes_folder(owner.ad_hoc, caller), owner.name)};
+  return owner.ad_hoc ? local : store::shareable(caller.folders, "changes/" + owner.name, local);
 }
 
 std::vector<Change> changes_from_json(const Owner& owner, const Json& file) {
@@ -43,7 +44,8 @@ Json change_to_json(const Change& change) {
 
 std::string id_of(const Change& change, const Caller& caller) {
   const Json& definition = member(change.content, "definition");
-  return short_digest(JsonArray{changes_file(change.owner, caller).path, spelling(change.kind), change.name,
+  const store::File file = changes_file(change.owner, caller);
+  return short_digest(JsonArray{file.is_shared() ? file.name : file.path, spelling(change.kind), change.name,
                                 definition.is_null() ? change.content : definition,
                                 member(change.content, "accepted_findings")});
 }
@@ -56,12 +58,11 @@ Result<std::vector<Change>> read_changes(const Owner& owner, const Caller& calle
 Result<std::vector<Change>> read_all_changes(const Caller& caller) {
   std::vector<Change> all;
   for (const bool ad_hoc : {false, true}) {
-    const std::string folder = changes_folder(ad_hoc, caller);
-    if (!path_exists(folder)) continue;
-    const Strings names = TRY(list_folder(folder));
+    const auto folder = store::shareable(caller.folders, "changes", {.path = changes_folder(ad_hoc, caller)});
+    if (ad_hoc && folder.is_shared()) continue;  // No replica runs one.
+    const Strings names = TRY(store::list(folder));
     for (const auto& name : names) {
-      if (!name.ends_with(".json")) continue;
-      auto changes = TRY(read_changes({name.substr(0, name.size() - 5), ad_hoc}, caller));
+      auto changes = TRY(read_changes({name, ad_hoc}, caller));
       std::ranges::move(changes, std::back_inserter(all));
     }
   }
@@ -71,7 +72,8 @@ Result<std::vector<Change>> read_all_changes(const Caller& caller) {
 Result<> replace_changes(const Owner& owner, const Caller& caller,
                          const std::function<bool(const Change&)>& outdated, std::vector<Change> changes) {
   const store::File file = changes_file(owner, caller);
-  if (changes.empty() && !path_exists(file.path)) return {};
+  // The usual launch changes nothing, and must not queue for a lock that all users share.
+  if (changes.empty() && std::ranges::none_of(TRY(read_changes(owner, caller)), outdated)) return {};
   return store::update(file, [&](JsonObject& stored) -> Result<> {
     JsonArray kept;
     std::map<std::string, const Change*> earlier;

@@ -259,6 +259,7 @@ JsonObject waiting_to_json(const Waiting& waiting) {
   return {{"id", waiting.id},
           {"server", waiting.server},
           {"ad_hoc", waiting.ad_hoc},
+          {"user", waiting.user.empty() ? Json() : Json(waiting.user)},
           {"kind", spelling(waiting.kind)},
           {"subject", waiting.subject},
           {"title", waiting.title},

@@ -32,6 +32,7 @@ struct Waiting {
   bool refused = false;       // The user said no. It stays withheld, and can still be accepted.
   int64_t since = 0;          // Unix milliseconds.
   Strings cut_from;           // For a passage: "tool read_file", "prompt greet" or "instructions".
+  std::string user;           // For a question under `serve`: whose call it is.
 };
 
 // For the caller's policy and for ad-hoc entries; by server, launches first. Cut passages block nothing,

@@ -14,6 +14,7 @@ namespace bulkhead::enforced {
 namespace {
 
 Caller with_policy(Caller caller, const std::string& path) {
+  if (path != caller.policy_file) caller.folders.shared.clear();  // Shared state belongs to one policy.
   caller.policy_file = path;
   return caller;
 }

@@ -1,0 +1,1 @@
+bulkhead_program(shared_store USES host_state lib_store)
