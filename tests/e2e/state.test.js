@@ -4,7 +4,7 @@ import fs from "node:fs";
 import test from "node:test";
 
 import { startIssuer } from "../support/issuer.js";
-import { childrenOf } from "../support/processes.js";
+import { childrenOf, foundInMemory } from "../support/processes.js";
 import { bearer, fixtureEntry, LegacyClient, ModernClient, startServe } from "../support/serve.js";
 import { newKey, sharePostgres } from "../support/shared_state.js";
 import { ShiftyWorld, tool } from "../support/shifty.js";
@@ -187,18 +187,6 @@ test("serve ends on a wrong key, a newer schema, or the loss of its document pro
   assert.match(a.stderrText, /shared state was killed by SIGKILL/);
 });
 
-function writableMemoryOf(pid) {
-  const memory = fs.openSync(`/proc/${pid}/mem`);
-  const ranges = [...fs.readFileSync(`/proc/${pid}/maps`, "utf8").matchAll(/^(\w+)-(\w+) rw/gm)];
-  const parts = ranges.map(([, from, to]) => {
-    const part = Buffer.alloc(parseInt(to, 16) - parseInt(from, 16));
-    fs.readSync(memory, part, 0, part.length, parseInt(from, 16));
-    return part;
-  });
-  fs.closeSync(memory);
-  return Buffer.concat(parts);
-}
-
 test("the key and the database's password reach no server, nor the process that all are forked from", async (t) => {
   const world = new World(t);
   const database = await newDatabase(world);
@@ -212,11 +200,11 @@ test("the key and the database's password reach no server, nor the process that 
   const secrets = [database.server.password, env.PGPASSWORD, database.key, env.CONTROL];
   const foundIn = (bytes) => secrets.filter((secret) => bytes.includes(secret));
   assert.deepEqual(foundIn(JSON.stringify(await client.inspect())), [env.CONTROL]);
-  assert.deepEqual(foundIn(writableMemoryOf(serve.pid)), [env.CONTROL]);
+  assert.deepEqual(await foundInMemory(serve.pid, secrets), [env.CONTROL]);
   assert.equal((await client.call("recall", control)).said, "readable");
   assert.deepEqual(foundIn((await client.call("recall", database.keyFile)).text), []);
 
   // Other commands pay the variables no heed.
-  const { stdout } = await world.run(["exec", "--pass-env", "PGPASSWORD", "--", "printenv", "PGPASSWORD"], { env });
+  const { stdout } = await world.run(["exec", "--env", "PGPASSWORD", "--", "printenv", "PGPASSWORD"], { env });
   assert.equal(stdout, "decoy-pg-password\n");
 });

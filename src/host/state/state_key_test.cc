@@ -27,7 +27,7 @@ TEST(Sealer, OpensOnlyWhatItSealedForThatName) {
 
 // Made with Node.js's HKDF and AES-GCM. Every later release must open it.
 TEST(Sealer, OpensVersionOne) {
-  const test::Scratch scratch;
+  const testing::Scratch scratch;
   const std::string file = scratch.write("key", "0123456789abcdefghijklmnopqrstuv\n");
   const std::string sealed =
       from_hex("0100bb0eb0b773dfff94833f888762c720bf1bb3dfbacf8c6263445b27e2a35b54b37e92987a00c3b535d97b4a")

@@ -90,6 +90,8 @@ Result<> make_permanent(const Caller& caller, const std::string& server, const I
 bool is_decided_by_policy(const policy::Policy& policy, const Caller& caller, const std::string& server,
                           const Inquiry& question) {
   using policy::Mode;
+  // The user's policy may allow what the managed one asks about.
+  if (std::ranges::count(question.rules, RuleId::managed) > 0) return false;
   const auto entry = std::ranges::find(policy.servers, server, &policy::Entry::name);
   if (entry == policy.servers.end() || question.kind == QuestionKind::result ||
       question.kind == QuestionKind::grant || question.kind == QuestionKind::write ||
