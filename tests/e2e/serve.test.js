@@ -30,6 +30,8 @@ async function open(t, { policy = fixtureEntry("one"), limits = "", args = [] } 
 }
 
 const childrenOf = (pid) => fs.readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
+const isMonitor = (pid) => fs.existsSync(`/proc/${pid}`) && childrenOf(pid).some(isGate);
+const isGate = (pid) => fs.readFileSync(`/proc/${pid}/comm`, "utf8") === "bulkhead-gate\n";
 
 test("each SDK reaches a server of each era, with input, progress and subscriptions", async (t) => {
   const eras = ["legacy", "modern", "fragile"];
@@ -230,8 +232,8 @@ test("modern clients may share an id, and cancel by hanging up", async (t) => {
   assert.equal((await client.call("echo", "one too many")).status, 429);
 });
 
-test("a session refuses a reused id, takes batches in their revision, and can be ended", async (t) => {
-  const { url } = await open(t);
+test("a strict session refuses a reused id, takes batches in their revision, and can be ended", async (t) => {
+  const { url } = await open(t, { policy: `${fixtureEntry("one")}[serve]\nunique_request_ids = true` });
   const client = await new LegacyClient(url).start();
   assert.equal((await client.call("echo", "first", {}, { id: "x" })).said, "first");
   assert.match((await client.call("echo", "again", {}, { id: "x" })).error.message, /used before/);
@@ -261,7 +263,9 @@ test("a broken stream is resumed, and the call is not cancelled", async (t) => {
   await broken.done;
   await client.request("ping");
   assert.equal((await client.call("release")).said, "1");
-  assert.equal((await (await new LegacyClient(url).start()).listen({ "last-event-id": lastEvent })).status, 400);
+  const other = await new LegacyClient(url).start();
+  assert.match((await (await other.listen({ "last-event-id": lastEvent })).done).error.message, /is lost/);
+  assert.equal((await other.listen({ "last-event-id": "never given" })).status, 400);
   assert.equal((await (await client.listen({ "last-event-id": lastEvent })).done).said, "released");
 });
 
@@ -271,7 +275,7 @@ test("an answer that was written but never arrived can be resumed, until newer o
   const work = () => client.call("test_tool_with_progress", undefined, { _meta: { progressToken: 1 } });
   const resume = async (id) => (await client.listen({ "last-event-id": id })).done;
   const { eventIds } = await work();
-  assert.equal((await resume(eventIds.at(-1))).status, 400, "nothing follows the answer");
+  assert.equal((await resume(eventIds.at(-1))).status, 204, "nothing follows the answer");
   for (let newer = 0; newer < 4; newer++) {
     assert.deepEqual(
       (await resume(eventIds.at(-2))).messages.map(({ result }) => textOf(result)),
@@ -279,23 +283,25 @@ test("an answer that was written but never arrived can be resumed, until newer o
     );
     await work();
   }
-  assert.equal((await resume(eventIds.at(-2))).status, 400);
+  assert.match((await resume(eventIds.at(-2))).error.message, /is lost/);
 });
 
 test("sandboxes are capped, and reaped when idle", async (t) => {
-  const { serve, url, metrics } = await open(t, { limits: "sandboxes_per_user = 2\nidle_seconds = 3" });
+  const limits = "sandboxes_per_user = 2\nidle_seconds = 2\nrequest_seconds = 2";
+  const { serve, url, metrics } = await open(t, { limits });
   const start = () => new LegacyClient(url).start();
-  const listening = await start();
+  const [listening, other] = [await start(), await start()];
   await listening.listen();
-  const unused = await start();
-  const stream = await (await start()).listen();
-  assert.equal((await unused.request("ping")).status, 404, "it gave way");
+  const held = [listening, other].map((session) => session.call("hold"));
+  for (const session of [listening, other]) await eventually(async () => (await session.inspect()).held === 1);
   await assert.rejects(start(), /429.*sandboxes_per_user/);
+  await Promise.all([listening.call("release"), other.call("release"), ...held]);
+  await start();
 
-  stream.hangUp();
-  await eventually(() => childrenOf(serve.pid).length === 2); // The front, and one monitor.
+  await eventually(() => childrenOf(serve.pid).filter(isMonitor).length === 1);
   assert.match(await metrics(), /^bulkhead_sandboxes{server="one"} 1$/m);
   assert.equal((await listening.call("echo", "kept")).said, "kept");
+  assert.match(await metrics(), /^bulkhead_launches_total{server="one"} 3$/m);
 });
 
 test("a server that dies fails its calls, and is started again", async (t) => {
@@ -326,18 +332,11 @@ test("SIGTERM lets open calls finish, and leaves nothing behind", async (t) => {
   await assert.rejects(once(net.connect(serve.port, "127.0.0.1"), "connect"), /ECONNREFUSED/);
 });
 
-test("a session expires, and a drain does not wait for ever", async (t) => {
-  const { serve, url } = await open(t, { limits: "session_seconds = 3\ndrain_seconds = 1" });
+test("a drain does not wait for ever", async (t) => {
+  const { serve, url } = await open(t, { limits: "drain_seconds = 1" });
   const client = new ModernClient(url);
   const held = client.call("hold");
   await eventually(async () => (await client.inspect()).held === 1);
-
-  const session = await new LegacyClient(url).start();
-  await (
-    await session.listen()
-  ).done;
-  assert.equal((await session.request("ping")).status, 404);
-
   serve.kill();
   assert.match((await held).error.message, /shutting down/);
   assert.equal((await serve.ended).code, 0);

@@ -1,22 +1,35 @@
 #pragma once
 
-#include <list>
+#include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
-#include <set>
+#include <optional>
 #include <string>
+#include <string_view>
 
-#include "confined/front/gate_link.h"
 #include "confined/front/handles.h"
-#include "confined/front/metrics.h"
 #include "confined/front/modern_request.h"
-#include "confined/front/reply_stream.h"
-#include "confined/front/used_ids.h"
+#include "confined/front/open_requests.h"
+#include "confined/front/server_link.h"
+#include "confined/front/session_record.h"
+#include "confined/front/session_streams.h"
 
 namespace bulkhead::serve {
 
-// One gate and its sandbox, as the front sees them: a legacy session, or all of one user's modern requests to
-// one server. It gives every request an id of its own, and brings what comes back to the right HTTP response.
+// What all backends share.
+struct BackendServices {
+  LinkServices links;
+  const policy::ServeSettings& settings;
+  std::function<void(const Admission&, const Refusal&)> record;
+};
+
+// A legacy session, or all of one user's modern requests to one endpoint. It gives every request an id of its
+// own, and brings what comes back to the right HTTP response. It outlives its sandboxes.
+//
+// Nothing passes in either direction until the user's records are stored. That way a request state is used
+// once whatever becomes of this process, and a client learns nothing that the stored flow state does not
+// know.
 class Backend : public std::enable_shared_from_this<Backend> {
  public:
   struct Owner {
@@ -25,69 +38,105 @@ class Backend : public std::enable_shared_from_this<Backend> {
     std::string session;  // Empty in the modern era.
   };
 
-  Backend(EventLoop& loop, const policy::ServeLimits& limits, Metrics::OfServer& metrics, Owner owner,
-          std::function<Result<GatePipes>()> launch);
-  Result<> open();
+  Backend(BackendServices& services, Owner owner, std::shared_ptr<UserRecords> records);
+  void resume(SessionRecord record, std::shared_ptr<const Admission> admission);  // A stored session.
 
   std::shared_ptr<ReplyStream> make_stream(http::Reply reply, std::shared_ptr<const Admission> admission,
-                                           size_t answers, http::Headers headers = {}) const;
+                                           Strings request_ids, http::Headers headers = {}) const;
 
   // Unless it is refused, the request is taken and `stream` gets its answer.
-  Checked<> request(mcp::Message& request, const http::Headers& headers,
+  Checked<> request(mcp::Message& request, Need need, const http::Headers& headers,
                     const std::shared_ptr<ReplyStream>& stream);
 
   // Legacy sessions only. forward() takes a client's notification or answer, and listen() takes a GET.
   Checked<> forward(const mcp::Message& message, const Permit& permit);
-  Checked<> listen(const http::Reply& reply, std::shared_ptr<const Admission> admission,
+  Checked<> listen(const http::Reply& reply, const std::shared_ptr<const Admission>& admission,
                    std::string_view last_event);
 
   void tick();  // Once a second.
   void end_listening();
-  void end(std::string_view why);
+  void end(std::string_view why);    // In this process. The records stay.
+  void erase(std::string_view why);  // For good.
 
   const Owner& owner() const { return owner_; }
-  const std::string& version() const { return version_; }  // Empty until a session has agreed on one.
+  const std::string& scope() const { return scope_; }
+  const std::string& version() const { return streams_.version(); }
   bool ended() const { return ended_; }
-  bool has_client() const;
+  bool is_opening() const { return legacy() && !ended_ && record_.version.empty(); }  // It has no record yet.
   Clock::time_point last_used() const { return last_used_; }
+  bool has_open_calls() const { return open_.has_call() || held_for_gates_ > 0 || held_for_client_ > 0; }
+  bool has_client() const { return streams_.is_listening() || !open_.all().empty(); }
 
  private:
-  struct Pending {
-    mcp::Message request;  // As the client sent it.
-    std::shared_ptr<ReplyStream> stream;
-    Clock::time_point since;
+  struct ServerRequest {
+    std::string server;
+    std::string id;  // JSON text, both.
+    std::string progress_token;
+    std::string id_key;
   };
-  using Requests = std::map<int64_t, Pending>;  // By our id, which is also the progress token.
+  struct TaskProgress {
+    std::string server;
+    std::string handle;
+    Need need;
+    std::string token;  // The client's, as JSON text.
+  };
+  using AfterStoring = std::function<void(const Result<>&)>;
 
   bool legacy() const { return !owner_.session.empty(); }
+  void note_use();
+  Checked<> check_request(const mcp::Message& request, const http::Headers& headers) const;
   Checked<> check_room() const;
-  void cancel(Requests::iterator pending);
+  Checked<> use_id(json::Value id);
+  void after_storing(size_t& held, size_t bytes, AfterStoring step);
+  void dispatch(int64_t id, std::string json);
+  void tell(std::string server, mcp::MethodInfo method, std::string json);
+  Checked<> forward_about_server_request(const mcp::Message& message, const Permit& permit);
+  void cancel(int64_t id);
+  void cancel_at_server(int64_t id, const std::string& server);
   void end_listening(bool expired_only);
-  void keep_for_resumption(std::shared_ptr<ReplyStream> stream);
+  ServerLink& link(const std::string& server);
+  SandboxUse held_for(const std::string& server) const;
 
-  void on_message(const mcp::Message& message);
+  void on_message(const std::string& server, const mcp::Message& message);
   void on_answer(const mcp::Message& answer);
-  ReplyStream* route_modern(const mcp::Message& notification, json::Splices& splices);
-  ReplyStream* route_legacy(const mcp::Message& message);
+  void on_failure(int64_t id, const Refusal& why);
+  void on_stopped(const std::string& server);
+  void note_in_session(const OpenRequest& open, const mcp::Message& answer);
+  void deliver_answer(int64_t id, std::string json, int status);
+  void deliver(const std::string& server, const mcp::Message& message, std::shared_ptr<ReplyStream> stream,
+               json::Splices& splices);
+  std::shared_ptr<ReplyStream> route_progress(const std::string& server, const mcp::Message& progress,
+                                              json::Splices& splices);
+  std::shared_ptr<ReplyStream> route_modern(const std::string& server, const mcp::Message& notification,
+                                            json::Splices& splices);
+  void ask_client(const std::string& server, const mcp::Message& request);
+  bool withdraw(const std::string& server, const mcp::Message& cancellation, json::Splices& splices);
+  void refuse_server_request(const std::string& id, std::string_view reason);
 
-  const policy::ServeLimits& limits_;
-  Metrics::OfServer& metrics_;
+  BackendServices& services_;
+  const policy::ServeLimits& limits_ = services_.settings.limits;
   Owner owner_;
-  GateLink link_;
+  std::string scope_;
+  std::shared_ptr<UserRecords> records_;
   Handles handles_;
-  Clock::time_point started_ = Clock::now();
-  Clock::time_point last_used_ = started_;
+  SessionRecord record_;
+  bool was_resumed_ = false;
   bool ended_ = false;
-  int64_t next_id_ = 1;
-  Requests pending_;
-  MirroredArguments mirrored_;
+  Clock::time_point last_used_ = Clock::now();
 
-  std::string version_;
-  UsedIds used_ids_;
-  std::set<std::string> server_requests_;  // The open ones, by id_key.
-  std::shared_ptr<ReplyStream>
-      standalone_stream_;  // The session's GET, for messages that belong to no request.
-  std::list<std::shared_ptr<ReplyStream>> resumable_streams_;  // Finished ones, the newest first.
+  std::map<std::string, ServerLink> links_;
+  SessionStreams streams_;
+  OpenRequests open_;
+  int64_t next_id_ = 1;
+  MirroredArguments mirrored_;
+  // By the random id that the client sees, which no other sandbox's request will have.
+  std::map<std::string, ServerRequest> server_requests_;
+  std::map<int64_t, TaskProgress> task_progress_;  // By our id of the request that began the task.
+
+  // The bytes that wait for the records to be stored.
+  size_t held_for_gates_ = 0;
+  size_t held_for_client_ = 0;
+  bool is_paused_ = false;
 };
 
 }  // namespace bulkhead::serve

@@ -1,6 +1,6 @@
 #include "confined/front/endpoint.h"
 
-#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "lib/http/sse.h"
@@ -29,6 +29,13 @@ Checked<> accept_if(Checked<> outcome, const http::Reply& reply) {
 
 void Endpoint::handle(http::Request request, const http::Reply& reply,
                       const std::shared_ptr<const Admission>& admission) {
+  if (!admission->records) {
+    auto& records = unplaced_records_[admission->identity->user];
+    if (!records) records = std::make_shared<UserRecords>();
+    const auto placed = std::make_shared<Admission>(*admission);
+    placed->records = records;
+    return handle(std::move(request), reply, placed);
+  }
   HttpExchange exchange{request.head.headers, reply, admission};
   const std::string& method = request.head.method;
   Checked<> outcome;
@@ -51,20 +58,14 @@ void Endpoint::handle(http::Request request, const http::Reply& reply,
 // Records the refusal, and returns it as a JSON-RPC error.
 std::string Endpoint::report(const HttpExchange& exchange, std::string_view id,
                              const Refusal& refused) const {
-  std::string message = refused.reason;
-  if (!refused.rule.empty()) {
-    hooks_.record(*exchange.admission, refused);
-    message = fmt::format("bulkhead: {} ({})", refused.reason, refused.rule);
-  }
-  mcp::Members error = {{"code", std::to_string(refused.code)}, {"message", json_quote(message)}};
+  if (!refused.rule.empty()) hooks_.record(*exchange.admission, refused);
+  mcp::Members error = {{"code", std::to_string(refused.code)}, {"message", json_quote(refused.message())}};
   if (!refused.data.empty()) error.emplace_back("data", refused.data);
   return mcp::make_object(
       {{"jsonrpc", "\"2.0\""}, {"id", std::string(id)}, {"error", mcp::make_object(error)}});
 }
 
-bool Endpoint::forbids(const HttpExchange& exchange, const mcp::Message& message) const {
-  if (exchange.admission->permit.everything) return false;
-  const Need need = need_of(message);
+bool Endpoint::forbids(const HttpExchange& exchange, const Need& need) const {
   if (exchange.admission->permit.allows(need)) return false;
   exchange.reply.send(hooks_.forbid(*exchange.admission, need));
   return true;
@@ -83,12 +84,13 @@ Checked<> Endpoint::post(HttpExchange& exchange, std::string body) {
   auto message = mcp::Message::from(*std::move(document));
   if (!message) return bad_request("the message was refused: " + message.error().message);
   if (message->is_request()) exchange.id = message->id().raw();
-  if (forbids(exchange, *message)) return {};
-  return is_modern(*message, exchange.headers) ? post_modern(exchange, *message)
-                                               : post_legacy(exchange, *message);
+  Need need = need_of(*message);
+  if (forbids(exchange, need)) return {};
+  return is_modern(*message, exchange.headers) ? post_modern(exchange, *message, std::move(need))
+                                               : post_legacy(exchange, *message, std::move(need));
 }
 
-Checked<> Endpoint::post_modern(const HttpExchange& exchange, mcp::Message& message) {
+Checked<> Endpoint::post_modern(const HttpExchange& exchange, mcp::Message& message, Need need) {
   if (!message.is_request()) {
     // A cancellation could not say whose request it means; a client cancels by disconnecting.
     const bool harmless =
@@ -97,10 +99,9 @@ Checked<> Endpoint::post_modern(const HttpExchange& exchange, mcp::Message& mess
                      exchange.reply);
   }
   if (auto checked = check_modern_request(message, exchange.headers); !checked) return checked;
-  const auto backend = pool_.shared_backend(*exchange.admission);
-  if (!backend) return std::unexpected(backend.error());
-  return (*backend)->request(message, exchange.headers,
-                             (*backend)->make_stream(exchange.reply, exchange.admission, 1));
+  Backend& backend = pool_.shared_backend(*exchange.admission);
+  return backend.request(message, std::move(need), exchange.headers,
+                         backend.make_stream(exchange.reply, exchange.admission, {exchange.id}));
 }
 
 Checked<Backend*> Endpoint::find_session(const HttpExchange& exchange) const {
@@ -109,7 +110,7 @@ Checked<Backend*> Endpoint::find_session(const HttpExchange& exchange) const {
   const auto version = exchange.headers.find("MCP-Protocol-Version");
   if (version && !mcp::is_legacy_version(*version))
     return bad_request("unsupported protocol version for a session");
-  if (Backend* backend = pool_.find_session(*exchange.admission, exchange.headers.get(kSessionHeader)))
+  if (Backend* backend = pool_.find_session(exchange.admission, exchange.headers.get(kSessionHeader)))
     return backend;
   // Another user's session looks the same as none.
   return refusal(404, mcp::error_code::kRefused, "there is no such session; send initialize again",
@@ -122,20 +123,21 @@ Checked<> Endpoint::initialize(const HttpExchange& exchange, mcp::Message& reque
   Backend& backend = **started;
   http::Headers headers;
   headers.add(kSessionHeader, backend.owner().session);
-  auto outcome = backend.request(request, exchange.headers,
-                                 backend.make_stream(exchange.reply, exchange.admission, 1, headers));
-  if (!outcome) backend.end("the session was refused");
+  auto outcome =
+      backend.request(request, {}, exchange.headers,
+                      backend.make_stream(exchange.reply, exchange.admission, {exchange.id}, headers));
+  if (!outcome) backend.erase("the session was refused");
   return outcome;
 }
 
-Checked<> Endpoint::post_legacy(const HttpExchange& exchange, mcp::Message& message) {
+Checked<> Endpoint::post_legacy(const HttpExchange& exchange, mcp::Message& message, Need need) {
   if (message.is_request() && message.is(mcp::Method::initialize)) return initialize(exchange, message);
   const auto backend = find_session(exchange);
   if (!backend) return std::unexpected(backend.error());
   if (!message.is_request())
     return accept_if((*backend)->forward(message, exchange.admission->permit), exchange.reply);
-  return (*backend)->request(message, exchange.headers,
-                             (*backend)->make_stream(exchange.reply, exchange.admission, 1));
+  return (*backend)->request(message, std::move(need), exchange.headers,
+                             (*backend)->make_stream(exchange.reply, exchange.admission, {exchange.id}));
 }
 
 Checked<> Endpoint::post_batch(const HttpExchange& exchange, json::Value batch) {
@@ -146,22 +148,25 @@ Checked<> Endpoint::post_batch(const HttpExchange& exchange, json::Value batch) 
     return bad_request(
         fmt::format("a batch needs revision {} and 1 to {} messages", mcp::kBatchVersion, kLargestBatch));
   }
-  std::vector<mcp::Message> messages;
+  std::vector<std::pair<mcp::Message, Need>> messages;
+  Strings ids;
   for (const json::Value element : batch) {
     auto message = mcp::Message::parse(std::string(element.raw()));
     if (!message || message->is(mcp::Method::initialize) || is_modern(*message, exchange.headers)) {
       return bad_request("the batch holds something that is not a message of this session");
     }
-    if (forbids(exchange, *message)) return {};
-    messages.push_back(*std::move(message));
+    Need need = need_of(*message);
+    if (forbids(exchange, need)) return {};
+    if (message->is_request()) ids.emplace_back(message->id().raw());
+    messages.emplace_back(*std::move(message), std::move(need));
   }
-  const size_t answers = std::ranges::count_if(messages, &mcp::Message::is_request);
-  const auto stream = backend.make_stream(exchange.reply, exchange.admission, answers);
-  for (mcp::Message& message : messages) {
+  const size_t answers = ids.size();
+  const auto stream = backend.make_stream(exchange.reply, exchange.admission, std::move(ids));
+  for (auto& [message, need] : messages) {
     if (!message.is_request()) {
       if (auto forwarded = backend.forward(message, exchange.admission->permit); !forwarded && answers == 0)
         return forwarded;
-    } else if (const auto sent = backend.request(message, exchange.headers, stream); !sent) {
+    } else if (const auto sent = backend.request(message, need, exchange.headers, stream); !sent) {
       stream->answer(report(exchange, message.id().raw(), sent.error()));
     }
   }
@@ -173,8 +178,10 @@ Checked<> Endpoint::get_or_delete(const HttpExchange& exchange, bool is_get) {
   const auto backend = find_session(exchange);
   if (!backend) return std::unexpected(backend.error());
   if (!is_get) {
-    (*backend)->end("the client ended the session");
-    exchange.reply.send({});
+    (*backend)->erase("the client ended the session");
+    exchange.admission->records->when_stored([reply = exchange.reply](const Result<>& stored) {
+      reply.send(stored ? http::Response() : http::text_response(503, stored.error().message));
+    });
     return {};
   }
   if (!accepts(exchange.headers, http::kEventStreamType))

@@ -16,7 +16,9 @@ class Endpoint {
     std::function<http::Response(const Admission&, const Need&)> forbid;
   };
 
-  Endpoint(Pool& pool, Hooks hooks) : pool_(pool), hooks_(std::move(hooks)) {}
+  Endpoint(Pool& pool, Hooks hooks) : pool_(pool), hooks_(std::move(hooks)) {
+    pool_.on_refusal(hooks_.record);
+  }
 
   void handle(http::Request request, const http::Reply& reply,
               const std::shared_ptr<const Admission>& admission);
@@ -27,22 +29,23 @@ class Endpoint {
     const http::Headers& headers;
     const http::Reply& reply;
     const std::shared_ptr<const Admission>& admission;
-    std::string id = "null";  // JSON text, for a refusal.
+    std::string id = "null";  // JSON text.
   };
 
   Checked<> post(HttpExchange& exchange, std::string body);
-  Checked<> post_modern(const HttpExchange& exchange, mcp::Message& message);
-  Checked<> post_legacy(const HttpExchange& exchange, mcp::Message& message);
+  Checked<> post_modern(const HttpExchange& exchange, mcp::Message& message, Need need);
+  Checked<> post_legacy(const HttpExchange& exchange, mcp::Message& message, Need need);
   Checked<> initialize(const HttpExchange& exchange, mcp::Message& request);
   Checked<> post_batch(const HttpExchange& exchange, json::Value batch);
   Checked<> get_or_delete(const HttpExchange& exchange, bool is_get);
   Checked<Backend*> find_session(const HttpExchange& exchange) const;
-  bool forbids(const HttpExchange& exchange, const mcp::Message& message) const;
+  bool forbids(const HttpExchange& exchange, const Need& need) const;
   std::string report(const HttpExchange& exchange, std::string_view id, const Refusal& refused) const;
 
   Pool& pool_;
   Hooks hooks_;
   json::Parser parser_;
+  std::map<std::string, std::shared_ptr<UserRecords>> unplaced_records_;
 };
 
 }  // namespace bulkhead::serve

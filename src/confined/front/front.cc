@@ -36,7 +36,7 @@ Front::Front(EventLoop& loop, FrontConfiguration configuration, FrontServices se
       authenticator_(configuration_, services_.issuer.get(), metrics_),
       oauth_pages_(configuration_, services_.issuer.get(), authenticator_),
       requests_(settings_.limits.requests_per_minute),
-      pool_(loop, settings_.limits, metrics_, services_.launcher),
+      pool_(loop, settings_, configuration_.servers, metrics_, services_.launcher),
       endpoint_(pool_, {.record = std::bind_front(&Front::record, this),
                         .forbid = std::bind_front(&Front::forbid, this)}),
       server_(loop, std::move(configuration_.listener.socket), server_options(),

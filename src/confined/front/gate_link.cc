@@ -56,6 +56,10 @@ void GateLink::write(std::string json) {
   if (outbox_) outbox_->send(json, "\n");
 }
 
+void GateLink::pause_reading(bool paused) {
+  if (from_gate_) watch_.want(paused ? 0 : Watch::kRead);
+}
+
 void GateLink::advance(std::chrono::seconds elapsed) {
   bridge_.advance(elapsed);
   deliver_translated();
@@ -66,7 +70,7 @@ void GateLink::read() {
   const ssize_t count = ::read(from_gate_.get(), buffer.data(), buffer.size());
   if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
   if (count > 0) lines_->feed({buffer.data(), static_cast<size_t>(count)});
-  if (count > 0 && !bridge_.needs_restart()) return;
+  if (!from_gate_ || (count > 0 && !bridge_.needs_restart())) return;
   close();
   if (bridge_.needs_restart() && open()) return bridge_.retry_as_legacy();
   handlers_.on_closed();

@@ -31,6 +31,7 @@ class GateLink {
   void close();
 
   void send(std::string json);
+  void pause_reading(bool paused);
   void advance(std::chrono::seconds elapsed);
   size_t backlog() const { return outbox_ ? outbox_->backlog() : 0; }
 

@@ -1,7 +1,10 @@
 #include "confined/front/handles.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
+#include "confined/front/session_record.h"
 #include "model/mcp/eras.h"
 #include "model/mcp/methods.h"
 #include "model/mcp/revisions.h"
@@ -10,19 +13,15 @@ namespace bulkhead::serve {
 namespace {
 
 constexpr size_t kMostHandles = 4096;
+constexpr size_t kIssuedBetweenCounts = 64;
 constexpr size_t kHandleBytes = 24;
 constexpr size_t kHandleSize = 32;  // In base64.
+constexpr size_t kPlaceBytes = 12;
+constexpr size_t kPlaceSize = 16;
 constexpr size_t kLongestTaskId = 4096;
 
 std::string state_digest(const mcp::Message& request, std::string_view state) {
-  return Sha256().update(mcp::fingerprint_of(request)).update(state).finish();
-}
-
-template <typename Table>
-void make_room(Table& table, Clock::time_point now) {
-  if (table.size() < kMostHandles) return;
-  if (std::erase_if(table, [&](const auto& one) { return one.second.expires <= now; }) > 0) return;
-  table.erase(std::ranges::min_element(table, {}, [](const auto& one) { return one.second.expires; }));
+  return to_base64url(Sha256().update(mcp::fingerprint_of(request)).update(state).finish());
 }
 
 json::Value body_of(const mcp::Message& message) {
@@ -33,103 +32,172 @@ bool is_final_status(json::Value status) {
   return status.equals("completed") || status.equals("failed") || status.equals("cancelled");
 }
 
+int64_t expiry_of(const json::Document& record) { return record.root()["expires"].integer().value_or(0); }
+
 }  // namespace
 
-std::string Handles::handle_of(json::Value task_id) const {
-  return to_base64url(key_.sign(task_id.text()).substr(0, kHandleBytes));
+Handles::Handles(const policy::ServeLimits& limits, UserRecords& records, std::string scope)
+    : limits_(limits), records_(records), scope_(std::move(scope)), key_(random_bytes(32)) {}
+
+// A task's handle is the place of its record, which follows from the server's id, and then a secret. So when
+// a later sandbox gives the same id to another task, that takes the record, and the old handle leads nowhere.
+std::string Handles::place_of(json::Value task_id) const {
+  return to_base64url(Sha256().update(scope_).update(task_id.text()).finish().substr(0, kPlaceBytes));
 }
 
-const Handles::Task* Handles::find_task(const std::string& handle, const Permit& permit,
-                                        Clock::time_point now) const {
-  const auto found = tasks_.find(handle);
-  return found != tasks_.end() && now < found->second.expires && permit.allows(found->second.need)
-             ? &found->second
-             : nullptr;
+std::string Handles::new_handle(json::Value task_id) const {
+  return place_of(task_id) + to_base64url(key_.sign(task_id.text()).substr(0, kHandleBytes));
 }
 
-Result<> Handles::restore(const mcp::Message& message, const Permit& permit, Clock::time_point now,
-                          json::Splices& splices) {
-  const auto restore_task = [&](json::Value handle) {
-    const Task* task = find_task(handle.text(), permit, now);
-    if (task != nullptr) splices.replace(handle, task->id);
-    return task != nullptr;
+std::optional<Handles::Task> Handles::find_task(std::string_view place, int64_t now) const {
+  const auto record = read_record(records_.find(key_within(scope_, fmt::format("task/{}", place))));
+  if (!record || now >= expiry_of(*record)) return std::nullopt;
+  const json::Value root = record->root();
+  // A task of any other request is followed only with a token for the whole server.
+  Need need{root["tool"] ? Need::Kind::tool : Need::Kind::everything, root["tool"].text()};
+  need.server = root["server"].text();
+  return Task{root["handle"].text(), std::string(root["id"].raw()), std::move(need)};
+}
+
+Result<Handles::Restored> Handles::restore(const mcp::Message& message, const Permit& permit, int64_t now,
+                                           json::Splices& splices) {
+  const auto restore_task = [&](json::Value handle) -> std::optional<Need> {
+    const std::string text = handle.text();
+    const auto task = find_task(text.substr(0, kPlaceSize), now);
+    if (!task || !equal_in_constant_time(task->handle, text) || !permit.allows(task->need))
+      return std::nullopt;
+    splices.replace(handle, task->id);
+    return task->need;
   };
   const json::Value body = body_of(message);
   const json::Value related = body["_meta"][mcp::meta_key::kRelatedTask];
   // In answers and notifications, an unknown id is that of a task which the client runs.
   if (related && !restore_task(related["taskId"]) && message.is_request())
     splices.remove(body["_meta"], related);
-  if (!message.is_request()) return {};
+  Restored restored;
+  if (!message.is_request()) return restored;
 
-  bool known = !message.has(mcp::Trait::about_tasks) || message.is(mcp::Method::tasks_list) ||
-               restore_task(body["taskId"]);
+  bool known = true;
+  if (message.has(mcp::Trait::about_tasks) && !message.is(mcp::Method::tasks_list)) {
+    restored.task = restore_task(body["taskId"]);
+    known = restored.task.has_value();
+  }
   for (const json::Value handle : body["notifications"]["taskIds"]) known = known && restore_task(handle);
   if (!known)
     return fail("there is no such task: it has expired, or was begun by another user, session or scope");
-  return body["requestState"] ? restore_state(message, now, splices) : Result<>();
+  if (body["requestState"]) TRY(restore_state(message, now, splices, restored));
+  return restored;
 }
 
-Result<> Handles::restore_state(const mcp::Message& request, Clock::time_point now, json::Splices& splices) {
+Result<> Handles::restore_state(const mcp::Message& request, int64_t now, json::Splices& splices,
+                                Restored& restored) {
   const json::Value sealed = request.params()["requestState"];
   const std::string text = sealed.text();
-  const auto found = states_.find(text.substr(0, kHandleSize));
-  if (found == states_.end() || now >= found->second.expires ||
-      found->second.digest != state_digest(request, text.substr(kHandleSize))) {
+  const std::string handle = text.substr(0, kHandleSize);
+  const std::string key = key_within(scope_, "state/" + handle);
+  const auto record = read_record(records_.find(key));
+  if (!record || now >= expiry_of(*record) ||
+      !record->root()["digest"].equals(state_digest(request, text.substr(kHandleSize)))) {
     return fail(
         "the requestState was used, has expired, or is another request's; send the call again without it");
   }
-  states_.erase(found);
+  restored.state_key = key;
+  restored.state_value = record->bytes();
+  records_.erase(key);
+  awaited_.erase(handle);
   splices.replace(sealed, json_quote(text.substr(kHandleSize)));
   return {};
 }
 
-void Handles::issue(const mcp::Message& request, const mcp::Message& answer, Clock::time_point now,
-                    json::Splices& splices) {
+void Handles::put_back(const Restored& restored) {
+  if (restored.state_key.empty()) return;
+  if (const auto record = read_record(&restored.state_value))
+    records_.put(restored.state_key, restored.state_value, expiry_of(*record));
+}
+
+void Handles::make_room(int64_t now) {
+  if (issued_++ % kIssuedBetweenCounts != 0) return;
+  std::erase_if(awaited_, [&](const auto& one) { return one.second.expires <= now; });
+  const auto by_expiry = [](const auto& one) { return one.second.expires; };
+  while (awaited_.size() > 2 * kMostHandles)
+    awaited_.erase(std::ranges::min_element(awaited_, {}, by_expiry));
+  for (const char* kind : {"task/", "state/"}) {
+    std::vector<std::pair<int64_t, std::string>> all;
+    records_.for_each(key_within(scope_, kind),
+                      [&](const std::string& key, const std::string&) { all.emplace_back(0, key); });
+    if (all.size() <= kMostHandles) continue;
+    for (auto& [expires, key] : all) {
+      if (const auto record = read_record(records_.find(key))) expires = expiry_of(*record);
+    }
+    std::ranges::sort(all);
+    for (size_t index = 0; index + kMostHandles < all.size(); ++index) records_.erase(all[index].second);
+  }
+}
+
+std::optional<std::string> Handles::issue(const mcp::Message& request, const Need& need,
+                                          const std::string& server, const mcp::Message& answer, int64_t now,
+                                          json::Splices& splices) {
+  const auto keep = [&](const std::string& key, const std::string& handle, uint64_t seconds,
+                        mcp::Members members) {
+    const int64_t expires = now + static_cast<int64_t>(seconds);
+    make_room(now);
+    members.emplace_back("version", "1");
+    members.emplace_back("expires", std::to_string(expires));
+    records_.put(key_within(scope_, key), mcp::make_object(members), expires);
+    awaited_[handle] = {server, expires};
+  };
   const json::Value result = answer.result();
   if (const json::Value state = result["requestState"]; state.is_string()) {
     const std::string handle = to_base64url(random_bytes(kHandleBytes));
-    make_room(states_, now);
-    states_[handle] = {state_digest(request, state.text()),
-                       now + std::chrono::seconds(limits_.state_seconds)};
+    keep("state/" + handle, handle, limits_.state_seconds,
+         {{"digest", json_quote(state_digest(request, state.text()))}});
     splices.replace(state, json_quote(handle + state.text()));
   }
   if (request.has(mcp::Trait::about_tasks)) {
-    const auto task = tasks_.find(request.params()["taskId"].text());
-    const bool over = is_final_status(result["status"]) || request.is(mcp::Method::tasks_result);
-    if (task != tasks_.end() && over) task->second.finished = true;
-    return;
+    if (is_final_status(result["status"]) || request.is(mcp::Method::tasks_result))
+      awaited_.erase(request.params()["taskId"].text());
+    return std::nullopt;
   }
   const json::Value id = mcp::new_task_id(result);
-  if (!id.is_string() || id.raw().size() > kLongestTaskId) return;
-  make_room(tasks_, now);
-  tasks_[handle_of(id)] = {std::string(id.raw()), need_of(request),
-                           now + std::chrono::seconds(limits_.task_seconds)};
+  if (!id.is_string() || id.raw().size() > kLongestTaskId) return std::nullopt;
+  const std::string handle = new_handle(id);
+  mcp::Members members = {
+      {"handle", json_quote(handle)}, {"id", std::string(id.raw())}, {"server", json_quote(need.server)}};
+  if (need.kind == Need::Kind::tool) members.emplace_back("tool", json_quote(need.tool));
+  keep("task/" + place_of(id), handle, limits_.task_seconds, std::move(members));
+  return handle;
 }
 
-bool Handles::substitute(const mcp::Message& message, const Permit& permit, Clock::time_point now,
+bool Handles::substitute(const mcp::Message& message, const Permit& permit, int64_t now,
                          json::Splices& splices) const {
+  // Returns whether the permit covers the task.
   const auto hide = [&](json::Value id) {
-    if (id.is_string()) splices.replace(id, json_quote(handle_of(id)));
+    if (!id.is_string()) return false;
+    const auto task = find_task(place_of(id), now);
+    splices.replace(id, json_quote(task ? task->handle : new_handle(id)));
+    return task && permit.allows(task->need);
   };
-  const auto covers = [&](json::Value id) { return find_task(handle_of(id), permit, now) != nullptr; };
   const json::Value body = body_of(message);
   hide(body["_meta"][mcp::meta_key::kRelatedTask]["taskId"]);
   if (message.is_request()) return true;  // Its taskId would be the client's.
 
-  hide(body["taskId"]);
+  const bool is_covered = hide(body["taskId"]);
   hide(body["task"]["taskId"]);
   for (const json::Value id : body["notifications"]["taskIds"]) hide(id);
   for (const json::Value task : body["tasks"]) {
-    if (!task["taskId"]) continue;
-    covers(task["taskId"]) ? hide(task["taskId"]) : splices.remove(body["tasks"], task);
+    if (task["taskId"] && !hide(task["taskId"])) splices.remove(body["tasks"], task);
   }
-  return !message.has(mcp::Trait::task_notification) || covers(body["taskId"]);
+  return is_covered || !message.has(mcp::Trait::task_notification);
 }
 
-bool Handles::awaits_client(Clock::time_point now) const {
+bool Handles::awaits_client(const std::string& server, int64_t now) const {
   return std::ranges::any_of(
-             tasks_, [&](const auto& one) { return !one.second.finished && now < one.second.expires; }) ||
-         std::ranges::any_of(states_, [&](const auto& one) { return now < one.second.expires; });
+      awaited_, [&](const auto& one) { return one.second.server == server && now < one.second.expires; });
+}
+
+void Handles::forget_sandbox(const std::string& server) {
+  std::erase_if(awaited_, [&](const auto& one) { return one.second.server == server; });
+  key_ = Hmac(random_bytes(32));
 }
 
 }  // namespace bulkhead::serve

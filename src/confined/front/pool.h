@@ -3,38 +3,48 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 
 #include "confined/front/backend.h"
 
 namespace bulkhead::serve {
 
-using Launcher = std::function<Result<GatePipes>(const std::string& server, const std::string& user)>;
-
-// Every running backend. Each is found only by its own user and server.
+// The backends in this process. Each is found only by its own user and endpoint. A session that is not here
+// is taken up from its user's records.
 class Pool {
  public:
-  Pool(EventLoop& loop, const policy::ServeLimits& limits, Metrics& metrics, Launcher launcher)
-      : loop_(loop), limits_(limits), metrics_(metrics), launcher_(std::move(launcher)) {}
+  Pool(EventLoop& loop, const policy::ServeSettings& settings, const Strings& servers, Metrics& metrics,
+       Launcher launcher);
 
-  Backend* find_session(const Admission& admission, std::string_view session) const;
+  // Is told of the refusals that come after a request was taken.
+  void on_refusal(std::function<void(const Admission&, const Refusal&)> record);
+
+  Backend* find_session(const std::shared_ptr<const Admission>& admission, std::string_view session);
   Checked<Backend*> new_session(const Admission& admission);
-  Checked<Backend*> shared_backend(const Admission& admission);  // For modern requests.
+  Backend& shared_backend(const Admission& admission);  // For modern requests.
+
+  // Listening streams do not count. Messages that wait for the user's records to be stored do.
+  bool has_open_calls(const std::string& user) const;
+  bool has_sandbox(const std::string& user) const { return services_.links.slots.has_sandbox(user); }
+
+  // Stops the user's sandboxes, fails their open calls and ends their listening streams. Their records are
+  // left as they are, and are let go of once the current callbacks have returned.
+  void release(const std::string& user, std::string_view why);
 
   void end_listening();
   void end_all(std::string_view why);
 
  private:
-  Backend* find(const Backend::Owner& owner) const;
-  Checked<Backend*> start(const Backend::Owner& owner);
-  Checked<> make_room(const std::string& user);
+  using Backends = std::unordered_map<std::string, std::shared_ptr<Backend>>;  // By scope.
+
+  Backend* find(const std::string& user, const std::string& scope) const;
+  Backend& add(const Admission& admission, std::string session);
+  Checked<> make_room_for_session(const Admission& admission);
   void tick();
 
-  EventLoop& loop_;
-  const policy::ServeLimits& limits_;
-  Metrics& metrics_;
-  Launcher launcher_;
-  std::unordered_map<std::string, std::shared_ptr<Backend>> backends_;
+  BackendServices services_;
+  std::unordered_map<std::string, Backends> users_;
   Timer next_tick_;
 };
 

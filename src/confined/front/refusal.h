@@ -15,6 +15,10 @@ struct Refusal {
   std::string reason;
   std::string rule;  // The key or guard that decided; journalled. Empty for a merely malformed request.
   std::string data;  // JSON text.
+
+  std::string message() const {
+    return rule.empty() ? reason : fmt::format("bulkhead: {} ({})", reason, rule);
+  }
 };
 
 template <typename T = void>

@@ -1,5 +1,6 @@
 #include "confined/front/reply_stream.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "lib/base/hash.h"
@@ -12,8 +13,30 @@ constexpr size_t kKeptEventBytes = 256 << 10;
 constexpr size_t kLargestClientBacklog = 16 << 20;
 constexpr int kKeepAliveSeconds = 15;
 constexpr int kSecondsUntilResumable = 2;
+constexpr size_t kLongestIdsInEventId = 1024;
 
 }  // namespace
+
+// STREAM.REQUESTS.NUMBER, and then ".end" for the last event.
+std::string EventId::format() const {
+  const std::string ids = fmt::format("[{}]", join(request_ids, ","));
+  return fmt::format("{}.{}.{}{}", stream, to_base64url(ids.size() > kLongestIdsInEventId ? "[]" : ids),
+                     number, is_last ? ".end" : "");
+}
+
+std::optional<EventId> EventId::parse(std::string_view text) {
+  const auto parts = split(text, '.');
+  if (parts.size() < 3 || parts.size() > 4 || parts[0].empty()) return std::nullopt;
+  const auto ids = json::Document::parse(from_base64(parts[1]).value_or(""));
+  const auto number = parse_integer(parts[2]);
+  if (!ids || !ids->root().is_array() || !number || *number < 0) return std::nullopt;
+  EventId id{std::string(parts[0]), static_cast<uint64_t>(*number), parts.size() == 4};
+  for (const json::Value one : ids->root()) {
+    if (!one.is_string() && !one.number()) return std::nullopt;
+    id.request_ids.emplace_back(one.raw());
+  }
+  return id;
+}
 
 void ReplyStream::start() {
   if (std::exchange(started_, true)) return;
@@ -26,10 +49,10 @@ void ReplyStream::start() {
   if (options_.opens_with_empty_event && count_ == 0) emit("");
 }
 
-void ReplyStream::emit(std::string data) {
+void ReplyStream::emit(std::string data, bool is_last) {
   http::SseEvent event{.data = std::move(data)};
   if (!event.data.empty()) event.type = "message";
-  if (options_.resumable) event.id = fmt::format("{}.{}", name_, count_ + 1);
+  if (options_.resumable) event.id = EventId{name_, count_ + 1, is_last, options_.request_ids}.format();
   std::string text = http::format_event(event);
   ++count_;
   write(text);
@@ -55,17 +78,20 @@ void ReplyStream::send(std::string json) {
 
 void ReplyStream::answer(std::string json, int status) {
   if (started_ || options_.answers > 1) {
-    send(std::move(json));
+    start();
+    emit(std::move(json), options_.answers == 1);
     return skip_answer();
   }
   finished_ = true;
   http::Response response{status, std::move(options_.headers), std::move(json)};
   response.headers.add("Content-Type", "application/json");
   response.headers.add("Cache-Control", "no-store");
+  if (status == 429 || status == 503) response.headers.add("Retry-After", "1");
   reply_.send(std::move(response));
 }
 
 void ReplyStream::skip_answer() {
+  if (finished_) return;
   finished_ = --options_.answers == 0;
   if (finished_) end_response();
 }
@@ -101,12 +127,19 @@ void ReplyStream::tick() {
   quiet_seconds_ = 0;
 }
 
-std::optional<uint64_t> ReplyStream::find_event(std::string_view id) const {
-  if (name_.empty() || !id.starts_with(name_ + ".")) return std::nullopt;
-  const auto number = parse_integer(id.substr(name_.size() + 1));
-  if (!number || static_cast<uint64_t>(*number) > count_) return std::nullopt;
-  if (finished_ && static_cast<uint64_t>(*number) == count_) return std::nullopt;
-  return *number;
+bool ReplyStream::can_resume(const EventId& last, const Permit& permit) const {
+  return last.stream == name_ && last.number <= count_ && can_be_read_with(permit);
+}
+
+bool ReplyStream::can_be_read_with(const Permit& permit) const {
+  return std::ranges::all_of(needs_, [&](const Need& need) { return permit.allows(need); });
+}
+
+void ReplyStream::add_need(Need need) {
+  const auto is_same = [&](const Need& other) {
+    return other.kind == need.kind && other.tool == need.tool && other.server == need.server;
+  };
+  if (std::ranges::none_of(needs_, is_same)) needs_.push_back(std::move(need));
 }
 
 }  // namespace bulkhead::serve

@@ -23,6 +23,18 @@ struct Admission {
   std::shared_ptr<UserRecords> records;  // Set once the request has reached the user's replica.
 };
 
+// An event's id. It names the requests that its stream answers, so that a client that comes back for a stream
+// that is gone, perhaps with the process that had it, can be told which of its calls have failed.
+struct EventId {
+  std::string stream;
+  uint64_t number = 0;
+  bool is_last = false;
+  Strings request_ids;  // JSON text.
+
+  std::string format() const;
+  static std::optional<EventId> parse(std::string_view text);
+};
+
 // The response to a client: one JSON body if only an answer is sent, and server-sent events otherwise.
 // In a legacy session it keeps its latest events, so that a client whose connection broke can resume.
 class ReplyStream {
@@ -32,6 +44,7 @@ class ReplyStream {
     bool resumable = false;
     bool opens_with_empty_event = false;  // Clients before 2025-11-25 cannot read such an event.
     http::Headers headers;
+    Strings request_ids;  // JSON text.
   };
 
   ReplyStream(http::Reply reply, std::shared_ptr<const Admission> admission, Options options)
@@ -48,8 +61,10 @@ class ReplyStream {
 
   void tick();  // Once a second; keeps a slow answer's connection alive.
 
-  // For Last-Event-ID: the event's number, if it is one of this stream's and more may follow it.
-  std::optional<uint64_t> find_event(std::string_view id) const;
+  // Whether the event is one of this stream's, and the token allows all that was sent on it.
+  bool can_resume(const EventId& last, const Permit& permit) const;
+  bool can_be_read_with(const Permit& permit) const;
+  void add_need(Need need);  // What a token must allow to resume it.
 
   const Admission& admission() const { return *admission_; }
   const std::shared_ptr<const Admission>& shared_admission() const { return admission_; }
@@ -59,16 +74,15 @@ class ReplyStream {
   bool has_event_ids() const { return !name_.empty(); }
   bool all_written() const { return written_ == count_; }
 
-  std::vector<Need> needs;  // What a token must allow to resume it.
-
  private:
   void start();
-  void emit(std::string data);
+  void emit(std::string data, bool is_last = false);
   void write(const std::string& event);
 
   http::Reply reply_;
   std::shared_ptr<const Admission> admission_;
   Options options_;
+  std::vector<Need> needs_;
   bool started_ = false;
   bool finished_ = false;
   int quiet_seconds_ = 0;

@@ -5,6 +5,7 @@
 #include "confined/front/handles.h"
 #include "confined/front/modern_request.h"
 #include "confined/front/rate.h"
+#include "confined/front/session_record.h"
 #include "confined/front/trace.h"
 #include "confined/front/used_ids.h"
 #include "support/scratch.h"
@@ -24,12 +25,13 @@ TEST(UsedIds, AgreesWithASet) {
   rc::detail::TestParams parameters;
   parameters.seed = 1;
   const auto property = [] {
-    UsedIds used;
+    UserRecords records;
     std::set<std::string> model;
     for (const int number : *rc::gen::container<std::vector<int>>(rc::gen::inRange(-20, 20))) {
       const std::string id =
           *rc::gen::arbitrary<bool>() ? std::to_string(number) : fmt::format("\"{}\"", number);
-      RC_ASSERT(used.add(must(json::Document::parse(id)).root()) == model.insert(id).second);
+      const auto outcome = UsedIds(records, "s").add(must(json::Document::parse(id)).root(), INT64_MAX);
+      RC_ASSERT((outcome == UsedIds::Outcome::added) == model.insert(id).second);
     }
   };
   EXPECT_TRUE(rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters)
@@ -49,21 +51,22 @@ TEST(RateLimiter, RefillsEvenlyForEachKey) {
 
 TEST(Handles, Expire) {
   const policy::ServeLimits limits{.state_seconds = 10, .task_seconds = 20};
-  Handles handles(limits);
+  UserRecords records;
+  Handles handles(limits, records, "scope");
   const Permit permit{.everything = true};
-  const auto start = Clock::now();
+  const int64_t start = unix_seconds();
   const auto issue = [&](std::string_view result, std::string_view key) {
     const auto answer = must(mcp::Message::parse(mcp::make_result("1", result)));
     json::Splices splices;
-    handles.issue(test_request("tools/call", "{}"), answer, start, splices);
+    handles.issue(test_request("tools/call", "{}"), {}, "one", answer, start, splices);
     handles.substitute(answer, permit, start, splices);
     return fmt::format("{{'{}':{}}}", key,
                        must(mcp::Message::parse(splices.apply(answer.root()))).result()[key].raw());
   };
-  const auto restore = [&](const mcp::Message& request, Clock::duration later) {
+  const auto restore = [&](const mcp::Message& request, std::chrono::seconds later) {
     json::Splices splices;
-    return handles.restore(request, permit, start + later, splices) ? splices.apply(request.params())
-                                                                    : "refused";
+    return handles.restore(request, permit, start + later.count(), splices) ? splices.apply(request.params())
+                                                                            : "refused";
   };
   const auto retry = test_request("tools/call", issue(R"({"requestState":"s"})", "requestState"));
   EXPECT_EQ(restore(retry, 10s), "refused");
@@ -72,8 +75,8 @@ TEST(Handles, Expire) {
   const auto poll = test_request("tasks/get", issue(R"({"resultType":"task","taskId":"t"})", "taskId"));
   EXPECT_EQ(restore(poll, 19s), R"({"taskId":"t"})");
   EXPECT_EQ(restore(poll, 20s), "refused");
-  EXPECT_TRUE(handles.awaits_client(start + 19s));
-  EXPECT_FALSE(handles.awaits_client(start + 20s));
+  EXPECT_TRUE(handles.awaits_client("one", start + 19));
+  EXPECT_FALSE(handles.awaits_client("one", start + 20));
 }
 
 TEST(Access, ARuleNeedsAllThatItNames) {

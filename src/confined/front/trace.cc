@@ -6,6 +6,8 @@ namespace bulkhead::serve {
 namespace {
 
 constexpr size_t kLongestTraceState = 512;
+// For the gate, which exports its span as a child of the caller's.
+constexpr std::string_view kParentSpan = "bulkhead/parentSpan";
 
 bool is_lower_hex(std::string_view text, size_t size) {
   return text.size() == size && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
@@ -39,7 +41,8 @@ Result<mcp::Members> next_hop(const mcp::Message& request, const http::Headers& 
   const std::string_view trace = continues ? parts[1] : std::string_view(fresh).substr(16);
   mcp::Members members = {
       {key::kTraceParent, fmt::format("\"00-{}-{:.16}-{}\"", trace, fresh, continues ? parts[3] : "00")},
-      {key::kHops, std::to_string(hops + 1)}};
+      {key::kHops, std::to_string(hops + 1)},
+      {kParentSpan, json_quote(continues ? parts[2] : "")}};
   const std::string_view state = headers.get(key::kTraceState);
   if (continues && !in_body && !state.empty() && state.size() <= kLongestTraceState) {
     members.emplace_back(key::kTraceState, json_quote(state));
