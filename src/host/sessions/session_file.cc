@@ -18,8 +18,6 @@
 namespace bulkhead::flow {
 namespace {
 
-constexpr uint32_t kFirstTable = (sizeof(SessionHeader) + 4095) / 4096 * 4096;
-
 // The beginning of the header, which every version must keep.
 struct Preamble {
   std::array<char, 12> magic;
@@ -34,6 +32,8 @@ Preamble read_preamble(int file) {
   Preamble preamble{};
   return ::pread(file, &preamble, sizeof preamble, 0) == sizeof preamble ? preamble : Preamble{};
 }
+
+std::string sessions_folder(const Caller& caller) { return join_path(caller.folders.runtime, "flow"); }
 
 std::string short_digest(std::string_view text) { return to_hex(sha256(text).substr(0, 12)); }
 
@@ -68,7 +68,6 @@ void remove_if_ended(const std::string& folder, const std::string& id) {
 }
 
 Result<> begin_session(const std::string& folder, const std::string& id) {
-  for (const std::string& other : list_folder(folder).value_or(Strings())) remove_if_ended(folder, other);
   const Fd file = TRY(open_file(join_path(folder, id), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
   Preamble preamble{kSessionMagic, kSessionVersion, {}, unix_milliseconds() / 1000, kFirstTable};
   std::memcpy(preamble.key.data(), random_bytes(sizeof preamble.key).data(), sizeof preamble.key);
@@ -130,6 +129,8 @@ std::string session_id(const Caller& caller, std::string_view name) {
   return client ? id_of(*client) : "named-" + short_digest(name);
 }
 
+std::string session_name_of(std::string_view user) { return "serve:" + to_hex(sha256(user)); }
+
 std::string own_session_name() { return id_of(this_process()); }
 
 bool has_client_exited(std::string_view id) {
@@ -138,16 +139,32 @@ bool has_client_exited(std::string_view id) {
 }
 
 Result<Membership> open_session(const Caller& caller, const std::string& id, std::string_view server) {
-  const std::string folder = join_path(caller.folders.runtime, "flow");
+  const std::string folder = sessions_folder(caller);
   TRY(make_folders(folder));
   const Fd folder_lock = TRY(lock_path(folder));
   const std::string path = join_path(folder, id);
   if (id.starts_with("named-")) remove_if_ended(folder, id);
-  if (!has_begun(path)) TRY(begin_session(folder, id));
+  if (!has_begun(path)) {
+    for (const std::string& other : list_folder(folder).value_or(Strings())) remove_if_ended(folder, other);
+    TRY(begin_session(folder, id));
+  }
   Fd file = TRY(open_sound(path));
   const State state = TRY(State::map(file.get()));
   const size_t member = TRY(find_or_add_member(state, server));
   return Membership{std::move(file), member};
+}
+
+Result<Fd> replace_session(const Caller& caller, const std::string& id) {
+  const std::string folder = sessions_folder(caller);
+  TRY(make_folders(folder));
+  const Fd folder_lock = TRY(lock_path(folder));
+  remove_session(caller, id);  // Not truncated: a gate that is ending may still have it mapped.
+  TRY(begin_session(folder, id));
+  return open_sound(join_path(folder, id));
+}
+
+void remove_session(const Caller& caller, const std::string& id) {
+  ::unlink(join_path(sessions_folder(caller), id).c_str());
 }
 
 }  // namespace bulkhead::flow

@@ -239,8 +239,8 @@ void Connection::later(void (Connection::*step)()) {
   });
 }
 
-void Connection::close_if_idle() {
-  if (phase_ == Phase::idle) close();
+void Connection::close_if_idle(Clock::duration grace) {
+  if (phase_ == Phase::idle) set_deadline(grace);
 }
 
 void Connection::close() {

@@ -17,7 +17,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(Server& server, net::Stream stream, std::string peer);
 
   const std::string& peer() const { return peer_; }
-  void close_if_idle();
+  void close_if_idle(Clock::duration grace);
 
  private:
   friend class Reply;

@@ -83,11 +83,13 @@ void Server::forget(Connection& connection) {
   if (connections_.empty() && on_drained_) loop_.defer(std::exchange(on_drained_, nullptr));
 }
 
-void Server::drain(std::function<void()> on_drained) {
+void Server::drain(std::function<void()> on_drained, Clock::duration grace) {
   draining_ = true;
+  accept_waiting();
+  resume_.cancel();
   watch_.cancel();
   listener_.close();
-  for (const auto& [key, connection] : connections_) connection->close_if_idle();
+  for (const auto& [key, connection] : connections_) connection->close_if_idle(grace);
   if (connections_.empty()) return loop_.defer(std::move(on_drained));
   on_drained_ = std::move(on_drained);
 }

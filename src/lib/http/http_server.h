@@ -108,8 +108,9 @@ class Server {
   Server& operator=(const Server&) = delete;
   ~Server();
 
-  // Stops listening, closes idle connections, and closes the rest as their answers end.
-  void drain(std::function<void()> on_drained);
+  // Stops listening, and closes connections as their answers end. An idle one has `grace` for a last request,
+  // which a load balancer may already have sent, and would not send again.
+  void drain(std::function<void()> on_drained, Clock::duration grace = {});
 
   size_t connection_count() const { return connections_.size(); }
 

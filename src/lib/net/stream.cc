@@ -170,6 +170,12 @@ Result<> Stream::connect_tls(const TlsClient& client, std::string_view host, Dea
   return outcome;
 }
 
+Result<> Stream::begin_tls(const SharedKeyTls& tls) {
+  TRY(state_->begin_tls(tls.client()));
+  SSL_set_connect_state(state_->tls.get());
+  return {};
+}
+
 Result<> Stream::expect_tls(const TlsServer& server) {
   TRY(state_->begin_tls(server.context()));
   SSL_set_accept_state(state_->tls.get());

@@ -9,6 +9,7 @@
 
 namespace bulkhead::net {
 
+class SharedKeyTls;
 class TlsClient;
 class TlsServer;
 
@@ -47,6 +48,9 @@ class Stream {
 
   // As accept_tls(), but the handshake takes place during the first reads.
   Result<> expect_tls(const TlsServer& server);
+
+  // The client's side of that. The socket may still be connecting.
+  Result<> begin_tls(const SharedKeyTls& tls);
 
   Result<Progress> try_read(std::span<char> buffer);
   Result<Progress> try_write(std::string_view bytes);

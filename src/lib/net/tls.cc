@@ -52,7 +52,44 @@ void decode_extensions(X509_STORE* store) {
   }
 }
 
+unsigned copy_shared_key(SSL* connection, unsigned char* into, unsigned room) {
+  const auto& key = *static_cast<const std::string*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(connection)));
+  return key.size() > room ? 0 : static_cast<unsigned>(key.copy(reinterpret_cast<char*>(into), room));
+}
+
+// It has no certificate, and trusts none, so no handshake can succeed but by the key.
+Result<TlsContext> make_shared_key_context(const SSL_METHOD* method, std::string key) {
+  const auto kept = std::make_shared<std::string>(std::move(key));
+  TlsContext context(SSL_CTX_new(method), [kept](SSL_CTX* freed) { SSL_CTX_free(freed); });
+  if (!context || SSL_CTX_set_min_proto_version(context.get(), TLS1_3_VERSION) != 1 ||
+      SSL_CTX_set_ciphersuites(context.get(), "TLS_AES_128_GCM_SHA256") != 1 ||
+      SSL_CTX_set_app_data(context.get(), kept.get()) != 1)
+    return tls_failure("set up TLS");
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_num_tickets(context.get(), 0);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                      SSL_MODE_RELEASE_BUFFERS);
+  return context;
+}
+
 }  // namespace
+
+Result<SharedKeyTls> SharedKeyTls::create(std::string key) {
+  SharedKeyTls tls;
+  tls.server_.context_ = TRY(make_shared_key_context(TLS_server_method(), key));
+  tls.client_ = TRY(make_shared_key_context(TLS_client_method(), std::move(key)));
+  SSL_CTX_set_psk_server_callback(tls.server_.context_.get(),
+                                  [](SSL* connection, const char*, unsigned char* into, unsigned room) {
+                                    return copy_shared_key(connection, into, room);
+                                  });
+  SSL_CTX_set_psk_client_callback(
+      tls.client_.get(),
+      [](SSL* connection, const char*, char* name, unsigned name_room, unsigned char* into, unsigned room) {
+        name[std::string_view("bulkhead").copy(name, name_room - 1)] = '\0';
+        return copy_shared_key(connection, into, room);
+      });
+  return tls;
+}
 
 void initialise_tls() { OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr); }
 

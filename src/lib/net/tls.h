@@ -38,7 +38,23 @@ class TlsServer {
   const TlsContext& context() const { return context_; }
 
  private:
+  friend class SharedKeyTls;
+
   TlsContext context_;
+};
+
+// TLS 1.3 between processes that hold the same key, with no certificates. A handshake succeeds only if each
+// end has the key, and has forward secrecy.
+class SharedKeyTls {
+ public:
+  static Result<SharedKeyTls> create(std::string key);
+
+  const TlsServer& server() const { return server_; }
+  const TlsContext& client() const { return client_; }
+
+ private:
+  TlsServer server_;
+  TlsContext client_;
 };
 
 // Call it before any other use of OpenSSL. It keeps OpenSSL from reading a configuration file, which could

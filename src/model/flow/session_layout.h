@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 
 // The session file, version 1, in the machine's byte order. All zeros is the empty value of every part.
@@ -59,8 +60,23 @@ struct SessionHeader {
   std::atomic<uint32_t> held_count;
   std::array<Member, kMostMembers> members;
   std::array<HeldPrint, kMostHeldPrints> held;
+
+  // For a session that is copied to shared state; zero in any other. The offset of a bit for each line of the
+  // file, which whoever changes a table sets, and whether any is set.
+  std::atomic<uint32_t> changed_lines;
+  std::atomic<uint32_t> has_changed_lines;
 };
 
-static_assert(sizeof(Member) == 320 && sizeof(HeldPrint) == 24 && sizeof(SessionHeader) == 90216);
+static_assert(sizeof(Member) == 320 && sizeof(HeldPrint) == 24 && sizeof(SessionHeader) == 90224);
+
+inline constexpr uint32_t kFirstTable = (sizeof(SessionHeader) + 4095) / 4096 * 4096;
+
+// A line is one bucket of a table.
+inline constexpr size_t kLineBytes = 64;
+inline constexpr size_t kChangedLinesBytes = kLargestSessionFile / kLineBytes / 8;
+inline constexpr std::array<uint32_t, 4> kTableBytes{64 << 10, 512 << 10, 4 << 20, 8 << 20};
+
+// A session with no client process to watch ends when nothing has used it for this long.
+inline constexpr int64_t kIdleSessionSeconds = int64_t{12} * 3600;
 
 }  // namespace bulkhead::flow

@@ -16,8 +16,7 @@ namespace {
 
 // A bucket is one cache line of 32-bit tags, filled from the front. A print that finds its bucket full goes
 // to the next table, so a search ends at the first bucket with room.
-constexpr size_t kBucketBytes = 64;
-constexpr std::array<uint32_t, 4> kTableBytes{64 << 10, 512 << 10, 4 << 20, 8 << 20};
+constexpr size_t kBucketBytes = kLineBytes;
 
 uint32_t tag_of(Print print) { return static_cast<uint32_t>(print) | 1; }
 
@@ -40,7 +39,8 @@ uint32_t* bucket_in(char* start, size_t table, Print print) {
 }
 
 // Returns those that found their buckets full. Buckets are seldom in the cache, so each is asked for early.
-std::span<Print> add_to_table(char* start, size_t table, std::span<Print> prints) {
+template <typename OnChange>
+std::span<Print> add_to_table(char* start, size_t table, std::span<Print> prints, OnChange on_change) {
   constexpr ptrdiff_t kAhead = 16;
   Print* const begin = prints.data();
   Print* const end = begin + prints.size();
@@ -53,6 +53,7 @@ std::span<Print> add_to_table(char* start, size_t table, std::span<Print> prints
     if (slots_holding(bucket, tag_of(*at)) != 0) continue;
     if (const unsigned free = slots_holding(bucket, 0); free != 0) {
       std::atomic_ref(bucket[std::countr_zero(free)]).store(tag_of(*at), std::memory_order_relaxed);
+      on_change(bucket);
     } else {
       *left++ = *at;
     }
@@ -110,12 +111,25 @@ bool State::make_table(PrintSet& set, size_t table) const {
   return true;
 }
 
+std::span<uint64_t> State::changed_lines() const {
+  const size_t offset = header().changed_lines & ~(kLineBytes - 1);
+  if (offset == 0 || offset + kChangedLinesBytes > kLargestSessionFile) return {};
+  return {reinterpret_cast<uint64_t*>(base_.get() + offset), kChangedLinesBytes / sizeof(uint64_t)};
+}
+
 void State::add(PrintSet& set, std::span<Print> prints, size_t tables) const {
+  const std::span<uint64_t> changed = changed_lines();
+  const auto note_change = [&](const uint32_t* bucket) {
+    const size_t line = (reinterpret_cast<const char*>(bucket) - base_.get()) / kLineBytes;
+    std::atomic_ref(changed[line / 64]) |= uint64_t{1} << (line % 64);
+    if (header().has_changed_lines == 0) header().has_changed_lines = 1;
+  };
   for (size_t table = 0; table < tables && !prints.empty(); ++table) {
     char* start = table_of(set, table);
     if (start == nullptr && set.overflowed == 0 && make_table(set, table)) start = table_of(set, table);
     if (start == nullptr) break;
-    prints = add_to_table(start, table, prints);
+    prints = changed.empty() ? add_to_table(start, table, prints, [](const uint32_t*) {})
+                             : add_to_table(start, table, prints, note_change);
   }
   if (!prints.empty()) set.overflowed = 1;
 }

@@ -50,6 +50,9 @@ class State {
   void add(PrintSet& set, Print print, size_t tables) const { add(set, {&print, 1}, tables); }
   bool contains(const PrintSet& set, Print print) const;
 
+  char* bytes() const { return base_.get(); }
+  std::span<uint64_t> changed_lines() const;  // Empty unless the session is copied to shared state.
+
  private:
   struct Unmap {
     void operator()(char* base) const;
