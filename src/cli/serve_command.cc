@@ -26,6 +26,7 @@ Result<int> serve_run(const Arguments& arguments, const Caller& caller) {
                            .tls_certificate = arguments.value("tls-certificate"),
                            .tls_key = arguments.value("tls-key"),
                            .token_file = arguments.value("token-file"),
+                           .link = arguments.value("link"),
                            .no_auth = arguments.has("no-auth"),
                            .servers = arguments.operands};
   const serve::Setup setup = TRY(serve::make_setup(policy, flags, caller));
@@ -48,6 +49,7 @@ Command serve_command() {
                   {"no-auth", "", "Require nothing; on loopback only"},
                   {"tls-certificate", "FILE", "Use TLS, with this PEM certificate chain"},
                   {"tls-key", "FILE", "The certificate's PEM key"},
+                  {"link", "ADDR:PORT", "With --state: where the other replicas reach this one"},
                   {"metrics", "ADDR:PORT", "Serve Prometheus metrics here, at /metrics"}},
       .examples = {"bulkhead serve", "bulkhead serve files --listen 127.0.0.1:9000 --token-file ~/mcp-token",
                    "bulkhead serve --listen 0.0.0.0:8443 --url https://mcp.example.com:8443 "

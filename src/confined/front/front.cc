@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "confined/replica/unserved.h"
 #include "lib/net/url.h"
 
 namespace bulkhead::serve {
 namespace {
 
-constexpr size_t kMostProofsRemembered = 1'000'000;
+constexpr size_t kMostRecordsOfUser = 500'000;
+constexpr auto kBalancerGrace = std::chrono::seconds(1);
 
 // Origins have been checked, so the browser may send whatever it asks to.
 http::Response preflight(const http::Head& head) {
@@ -39,20 +41,43 @@ Front::Front(EventLoop& loop, FrontConfiguration configuration, FrontServices se
       pool_(loop, settings_, configuration_.servers, metrics_, services_.launcher),
       endpoint_(pool_, {.record = std::bind_front(&Front::record, this),
                         .forbid = std::bind_front(&Front::forbid, this)}),
+      dispatcher_(loop, std::move(services_.records), dispatcher_settings(), local_serving()),
       server_(loop, std::move(configuration_.listener.socket), server_options(),
-              std::bind_front(&Front::handle, this)) {
+              std::bind_front(&Front::handle, this, From::client)) {
   for (const std::string& server : configuration_.servers) metrics_.servers[server] = {};
-  if (!configuration_.metrics_listener) return;
+  if (configuration_.link_listener) {
+    link_server_.emplace(loop, std::move(configuration_.link_listener->socket), link_options(),
+                         std::bind_front(&Front::handle, this, From::replica));
+  }
+  if (configuration_.metrics_listener) serve_metrics();
+}
+
+Dispatcher::Settings Front::dispatcher_settings() const {
+  using std::chrono::seconds;
+  const policy::ServeLimits& limits = settings_.limits;
+  return {configuration_.link_tls, seconds(limits.lease_seconds), seconds(limits.idle_seconds),
+          seconds(limits.drain_seconds)};
+}
+
+Dispatcher::Local Front::local_serving() {
+  return {.serve = std::bind_front(&Front::serve_here, this),
+          .has_open_calls = [](const std::string&) { return true; },
+          .has_sandbox = [](const std::string&) { return true; },
+          .release = [this](const std::string&, std::string_view why) { pool_.end_all(why); },
+          .on_broken = services_.give_up};
+}
+
+void Front::serve_metrics() {
   http::ServerOptions options{
       .any_host = !configuration_.metrics_listener->loopback, .limits = {.body = 0}, .connections = 32};
   options.hosts.push_back(configuration_.metrics_listener->host);
-  metrics_server_.emplace(loop, std::move(configuration_.metrics_listener->socket), options,
-                          [this](const http::Request& request, const http::Reply& reply) {
-                            if (request.head.path() != "/metrics")
-                              return reply.send(http::text_response(404, "see /metrics"));
-                            reply.send(http::make_response(200, "text/plain; version=0.0.4",
-                                                           metrics_.render(server_.connection_count())));
-                          });
+  metrics_server_.emplace(
+      loop_, std::move(configuration_.metrics_listener->socket), options,
+      [this](const http::Request& request, const http::Reply& reply) {
+        if (request.head.path() != "/metrics") return reply.send(http::text_response(404, "see /metrics"));
+        reply.send(http::make_response(200, "text/plain; version=0.0.4",
+                                       metrics_.render(server_.connection_count(), dispatcher_.counts())));
+      });
 }
 
 http::ServerOptions Front::server_options() {
@@ -70,7 +95,7 @@ http::ServerOptions Front::server_options() {
     options.origins.push_back(
         fmt::format("{}://{}:{}", configuration_.tls ? "https" : "http", name, configuration_.listener.port));
   }
-  options.open_paths = {"/healthz"};
+  options.open_paths = {"/healthz", "/readyz"};
   options.hosts_hint = "; add it to serve.hosts in the policy";
   options.origins_hint = "; add it to serve.origins in the policy";
   options.shared_with_origins = "Mcp-Session-Id, WWW-Authenticate, Retry-After";
@@ -86,63 +111,96 @@ http::ServerOptions Front::server_options() {
   return options;
 }
 
+// Only a replica can complete the handshake. Its requests are authenticated again all the same.
+http::ServerOptions Front::link_options() {
+  http::ServerOptions options = server_options();
+  options.tls = configuration_.link_tls->server();
+  options.limits.head += 1024;  // Forwarding writes the head anew, and may make it a little longer.
+  options.limits.fields += 2;
+  options.connections_per_peer = options.connections;
+  options.on_status = nullptr;  // The replica that answers the client counts it.
+  return options;
+}
+
+http::Response Front::status_page(const http::Head& head) const {
+  const bool reads = head.method == "GET" || head.method == "HEAD";
+  if (!reads || (head.path() != "/healthz" && head.path() != "/readyz"))
+    return http::text_response(404, "not found; each server is at /mcp/NAME, and all of them at /mcp");
+  if (head.path() == "/healthz") return http::text_response(200, "ok");
+  if (is_draining_) return http::text_response(503, "shutting down");
+  // A later outage leaves it ready: it hits all replicas alike, and clients are better off with a reason.
+  return dispatcher_.has_connected() ? http::text_response(200, "ok")
+                                     : http::text_response(503, "the database has not been reached yet");
+}
+
 void Front::screen(http::Request& request, const http::Reply& reply, const Proceed& proceed) {
   const http::Head& head = request.head;
   if (head.method == "OPTIONS") return reply.send(preflight(head));
   if (oauth_pages_.covers(head.path())) return oauth_pages_.screen(request, reply, proceed);
   const auto server = server_in(head.path());
-  if (!server) {
-    const bool health = head.path() == "/healthz" && (head.method == "GET" || head.method == "HEAD");
-    return reply.send(health ? http::text_response(200, "ok")
-                             : http::text_response(404, "not found; each server is at /mcp/NAME"));
-  }
-  const auto admission = std::make_shared<Admission>(Admission{.server = *server});
-  request.context = admission;
+  if (!server) return reply.send(status_page(head));
+  const auto arrival = std::make_shared<Arrival>(Arrival{.server = *server, .serve = &Front::serve_mcp});
+  request.context = arrival;
   authenticator_.check(head, request.peer, *server,
-                       [this, admission, reply, proceed](Authenticator::Outcome caller) {
+                       [this, arrival, reply, proceed](Authenticator::Outcome caller) {
                          if (!caller) return reply.send(std::move(caller).error());
-                         if (reply.open()) admit(*admission, *caller, reply, proceed);
+                         arrival->caller = *std::move(caller);
+                         if (reply.open() && !refuses_for_rate(arrival->caller.identity->user, reply))
+                           proceed();
                        });
 }
 
-void Front::admit(Admission& admission, const Authenticated& caller, const http::Reply& reply,
-                  const Proceed& proceed) {
-  if (caller.proof && !use_once(*caller.proof)) return reply.send(authenticator_.replayed(admission.server));
-  const auto now = Clock::now();
-  admission.identity = caller.identity;
-  const std::string& user = admission.identity->user;
-  if (const int64_t wait = requests_.seconds_to_wait(user, now)) {
-    return reply.send(too_many_requests("serve.limits.requests_per_minute", wait));
-  }
-  requests_.spend(user, now);
-  if (admission.server.empty()) {
-    const auto may_use = [&](const std::string& server) {
-      return permit_for(settings_.auth, *admission.identity, server).server;
-    };
-    if (std::ranges::none_of(configuration_.servers, may_use)) return reply.send(forbid(admission, {}));
-    return proceed();
-  }
-  if (!holds(configuration_.servers, admission.server))
-    return reply.send(http::text_response(404, "there is no such server"));
-  admission.permit = permit_for(settings_.auth, *admission.identity, admission.server);
-  if (!admission.permit.server) return reply.send(forbid(admission, {}));
-  proceed();
+void Front::handle(From from, http::Request request, const http::Reply& reply) {
+  if (oauth_pages_.covers(request.head.path())) return oauth_pages_.handle(request, reply);
+  const auto identity = static_cast<const Arrival*>(request.context.get())->caller.identity;
+  dispatcher_.dispatch(identity->user, std::move(request), reply, from);
 }
 
-// The one place where a DPoP proof is recorded. With too many to remember, a replay cannot be ruled out.
-bool Front::use_once(const UsedProof& proof) {
-  const int64_t now = unix_milliseconds() / 1000;
-  for (; !proofs_by_age_.empty() && proofs_by_age_.front().expires <= now; proofs_by_age_.pop_front()) {
-    used_proofs_.erase(proofs_by_age_.front().key);
-  }
-  if (used_proofs_.size() >= kMostProofsRemembered || !used_proofs_.insert(proof.key).second) return false;
-  proofs_by_age_.push_back(proof);
+bool Front::refuses_for_rate(const std::string& user, const http::Reply& reply) {
+  const int64_t wait = requests_.seconds_to_wait(user, Clock::now());
+  if (wait == 0) return false;
+  const std::string rule = "serve.limits.requests_per_minute";
+  ++metrics_.refusals[rule];
+  http::Response response = http::text_response(429, fmt::format("too many requests ({})", rule));
+  response.headers.add("Retry-After", std::to_string(wait));
+  reply.send(std::move(response));
   return true;
 }
 
-void Front::handle(http::Request request, const http::Reply& reply) {
-  if (oauth_pages_.covers(request.head.path())) return oauth_pages_.handle(request, reply);
-  const auto admission = std::static_pointer_cast<const Admission>(request.context);
+void Front::serve_here(http::Request request, const http::Reply& reply,
+                       std::shared_ptr<UserRecords> records) {
+  const auto arrival = std::static_pointer_cast<const Arrival>(request.context);
+  const auto& [identity, proof] = arrival->caller;
+  if (refuses_for_rate(identity->user, reply)) return;
+  const std::string key = proof ? "proof/" + proof->key : "";
+  // With too many to remember, a replay cannot be ruled out.
+  if (proof && (records->find(key) != nullptr || !records->has_fewer_than(kMostRecordsOfUser)))
+    return reply.send(authenticator_.replayed(arrival->server));
+  requests_.spend(identity->user, Clock::now());
+  if (!proof) return (this->*arrival->serve)(*arrival, std::move(request), reply, std::move(records));
+
+  records->put(key, "", proof->expires);
+  records->when_stored([this, arrival, request = std::move(request), reply,
+                        weak = std::weak_ptr(records)](const Result<>& stored) mutable {
+    if (!stored) return reply.send(unavailable_response(request.body, stored.error().message));
+    if (reply.open()) (this->*arrival->serve)(*arrival, std::move(request), reply, weak.lock());
+  });
+}
+
+void Front::serve_mcp(const Arrival& arrival, http::Request request, const http::Reply& reply,
+                      std::shared_ptr<UserRecords> records) {
+  const auto admission = std::make_shared<Admission>(Admission{
+      .server = arrival.server, .identity = arrival.caller.identity, .records = std::move(records)});
+  const auto permit_of = [&](const std::string& server) {
+    return permit_for(settings_.auth, *admission->identity, server);
+  };
+  if (!arrival.server.empty() && !holds(configuration_.servers, arrival.server))
+    return reply.send(http::text_response(404, "there is no such server"));
+  admission->permit = permit_of(arrival.server);
+  const bool is_allowed = arrival.server.empty()
+                              ? std::ranges::any_of(configuration_.servers, &Permit::server, permit_of)
+                              : admission->permit.server;
+  if (!is_allowed) return reply.send(forbid(*admission, {}));
   endpoint_.handle(std::move(request), reply, admission);
 }
 
@@ -150,13 +208,6 @@ http::Response Front::forbid(const Admission& admission, const Need& need) {
   auto [reason, response] =
       authenticator_.forbid(*admission.identity, admission.server, admission.server, need);
   record(admission, {.reason = reason, .rule = "auth.access"});
-  return response;
-}
-
-http::Response Front::too_many_requests(const std::string& rule, int64_t seconds) {
-  ++metrics_.refusals[rule];
-  http::Response response = http::text_response(429, fmt::format("too many requests ({})", rule));
-  response.headers.add("Retry-After", std::to_string(seconds));
   return response;
 }
 
@@ -171,14 +222,22 @@ void Front::record(const Admission& admission, const Refusal& refused) {
 }
 
 void Front::drain(const std::function<void()>& on_done) {
-  if (drain_deadline_.pending()) return;
+  if (std::exchange(is_draining_, true)) return;
   const auto finish = [this, on_done] {
-    pool_.end_all("bulkhead serve is shutting down");
-    on_done();
+    drain_deadline_.cancel();
+    dispatcher_.finish("bulkhead serve is shutting down", on_done);
   };
   drain_deadline_ = Timer(loop_, std::chrono::seconds(settings_.limits.drain_seconds), finish);
-  server_.drain(finish);
-  pool_.end_listening();
+  if (!link_server_) {
+    server_.drain(finish);
+    return pool_.end_listening();
+  }
+  const auto one_drained = [finish, left = std::make_shared<int>(2)] {
+    if (--*left == 0) finish();
+  };
+  server_.drain(one_drained, kBalancerGrace);
+  dispatcher_.hand_over(
+      [this, one_drained] { link_server_->drain(one_drained, kLinkIdleTime + kBalancerGrace); });
 }
 
 }  // namespace bulkhead::serve

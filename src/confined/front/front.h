@@ -1,28 +1,29 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
-#include <unordered_set>
 
 #include "confined/front/authenticator.h"
 #include "confined/front/endpoint.h"
 #include "confined/front/front_process.h"
 #include "confined/front/oauth_pages.h"
 #include "confined/front/rate.h"
+#include "confined/replica/dispatcher.h"
 
 namespace bulkhead::serve {
 
-// How the front reaches the issuer, the supervisor and the journal.
+// How the front reaches the issuer, the supervisor, the record process and the journal.
 struct FrontServices {
   std::shared_ptr<Issuer> issuer;  // Null without OAuth.
   Launcher launcher;
+  ipc::Channel records;
+  std::function<void(const Error&)> give_up;  // Ends the front.
   std::function<void(const Event&, const std::string& user)> record;
 };
 
-// Routes HTTP requests, and admits those for /mcp and /mcp/NAME before their bodies are read.
+// Routes HTTP requests, and authenticates those for /mcp and /mcp/NAME before their bodies are read.
 class Front {
  public:
   Front(EventLoop& loop, FrontConfiguration configuration, FrontServices services);
@@ -33,14 +34,30 @@ class Front {
  private:
   using Proceed = std::function<void()>;
 
+  using From = Dispatcher::From;
+
+  // An authenticated request, on its way to the replica of its user.
+  struct Arrival {
+    Authenticated caller;
+    std::string server;
+    // Runs there, once the user's rate limit and the proof have been checked.
+    void (Front::*serve)(const Arrival&, http::Request, const http::Reply&, std::shared_ptr<UserRecords>);
+  };
+
   http::ServerOptions server_options();
+  http::ServerOptions link_options();
+  Dispatcher::Settings dispatcher_settings() const;
+  Dispatcher::Local local_serving();
+  void serve_metrics();
+  http::Response status_page(const http::Head& head) const;
+
   void screen(http::Request& request, const http::Reply& reply, const Proceed& proceed);
-  void admit(Admission& admission, const Authenticated& caller, const http::Reply& reply,
-             const Proceed& proceed);
-  bool use_once(const UsedProof& proof);
-  void handle(http::Request request, const http::Reply& reply);
+  void handle(From from, http::Request request, const http::Reply& reply);
+  bool refuses_for_rate(const std::string& user, const http::Reply& reply);
+  void serve_here(http::Request request, const http::Reply& reply, std::shared_ptr<UserRecords> records);
+  void serve_mcp(const Arrival& arrival, http::Request request, const http::Reply& reply,
+                 std::shared_ptr<UserRecords> records);
   http::Response forbid(const Admission& admission, const Need& need);
-  http::Response too_many_requests(const std::string& rule, int64_t seconds);
   void record(const Admission& admission, const Refusal& refused);
 
   EventLoop& loop_;
@@ -51,12 +68,13 @@ class Front {
   Authenticator authenticator_;
   OAuthPages oauth_pages_;
   RateLimiter requests_;
-  std::unordered_set<std::string> used_proofs_;
-  std::deque<UsedProof> proofs_by_age_;
   Pool pool_;
   Endpoint endpoint_;
+  Dispatcher dispatcher_;
   http::Server server_;
+  std::optional<http::Server> link_server_;
   std::optional<http::Server> metrics_server_;
+  bool is_draining_ = false;
   Timer drain_deadline_;
 };
 

@@ -34,6 +34,7 @@ void announce(const FrontConfiguration& front) {
   if (front.listener.wildcard && settings.url.empty() && settings.hosts.empty()) {
     say("warning: only requests for localhost are answered; name this host with --url or serve.hosts");
   }
+  if (front.link_listener) say("other replicas reach this one at {}", front.link_listener->authority());
   if (front.metrics_listener) say("metrics at http://{}/metrics", front.metrics_listener->authority());
   for (const std::string& server : front.servers) say("serving {}/mcp/{}", front.origin, server);
   say("listening on {}", front.listener.authority());
@@ -52,6 +53,12 @@ Result<> run_front(FrontConfiguration configuration, const ipc::Channel& supervi
     const journal::Origin origin{.user = user};
     std::ignore = writer.append(event, {.origin = &origin});  // The request is refused in any case.
   };
+  Result<> outcome;
+  services.records = std::move(configuration.records);
+  services.give_up = [&](const Error& error) {
+    outcome = Failure(error);
+    loop->stop();
+  };
   announce(configuration);
   Front front(*loop, std::move(configuration), std::move(services));
   const Watch stopping(*loop, stop_signals, Watch::kRead, [&](uint32_t) {
@@ -59,7 +66,7 @@ Result<> run_front(FrontConfiguration configuration, const ipc::Channel& supervi
     front.drain([&] { loop->stop(); });
   });
   loop->run();
-  return {};
+  return outcome;
 }
 
 }  // namespace bulkhead::serve

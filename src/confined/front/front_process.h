@@ -25,6 +25,9 @@ struct FrontConfiguration {
   http::Listener listener;
   std::optional<http::Listener> metrics_listener;
   std::optional<net::TlsServer> tls;
+  std::optional<http::Listener> link_listener;  // With shared state: for the other replicas.
+  std::optional<net::SharedKeyTls> link_tls;
+  ipc::Channel records;      // To the record process (model/messages/record_messages.h).
   std::string token_file;    // Only to be named to the operator. Empty with OAuth or --no-auth.
   std::string token_digest;  // SHA-256 of the token in that file.
   std::string introspection_secret;

@@ -12,7 +12,7 @@ void Metrics::OfServer::count_answer(Clock::duration took) {
     answers_within[i] += seconds <= kBucketSeconds[i] ? 1 : 0;
 }
 
-std::string Metrics::render(size_t connections) const {
+std::string Metrics::render(size_t connections, const ReplicaCounts& replica) const {
   std::string out;
   std::string_view family;
   const auto declare = [&](std::string_view name, std::string_view type, std::string_view help) {
@@ -23,6 +23,14 @@ std::string Metrics::render(size_t connections) const {
 
   declare("connections", "gauge", "Open HTTP connections.");
   sample(fmt::format(" {}", connections));
+  declare("users", "gauge", "Users that are placed on this replica.");
+  sample(fmt::format(" {}", replica.users));
+  declare("forwarded_total", "counter", "Attempts to pass a request to another replica.");
+  sample(fmt::format(" {}", replica.forwarded));
+  declare("state_writes_total", "counter", "Batches of users' records sent to be stored.");
+  sample(fmt::format(" {}", replica.writes));
+  declare("state_failures_total", "counter", "Batches and lease renewals that failed.");
+  sample(fmt::format(" {}", replica.failures));
   declare("http_responses_total", "counter", "HTTP responses, by status.");
   for (const auto& [status, count] : responses) sample(fmt::format("{{status=\"{}\"}} {}", status, count));
   declare("refusals_total", "counter", "Requests that the HTTP front refused, by rule.");

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "confined/replica/replica_counts.h"
 #include "lib/base/event_loop.h"
 
 namespace bulkhead::serve {
@@ -28,7 +29,7 @@ struct Metrics {
   std::map<std::string, OfServer> servers;
 
   // Prometheus's text format.
-  std::string render(size_t connections) const;
+  std::string render(size_t connections, const ReplicaCounts& replica) const;
 };
 
 }  // namespace bulkhead::serve

@@ -36,11 +36,19 @@ void Dispatcher::dispatch(const std::string& user, http::Request request, const 
            Clock::now() + settings_.lease + kTakeOverTime});
 }
 
+ReplicaCounts Dispatcher::counts() const {
+  return {placements_.users_here(), forwarded_, placements_.writes(), placements_.failures()};
+}
+
+bool Dispatcher::is_busy(const std::string& user) const {
+  return local_.has_open_calls(user) || placements_.is_awaited(user);
+}
+
 // While this replica drains, a user who is never without an open call must be made to pause. Answers and
 // cancellations still pass, since those calls may wait for them.
 bool Dispatcher::must_move_first(const std::string& user, const http::Request& request) {
   if (!draining_since_) return false;
-  if (!local_.has_open_calls(user)) {
+  if (!is_busy(user)) {
     placements_.release(user, kMoving);
     return true;
   }
@@ -92,7 +100,7 @@ void Dispatcher::try_again(Held held) {
 void Dispatcher::release_idle() {
   placements_.release_if(
       [this](const std::string& user, Clock::duration unused) {
-        return unused > settings_.idle && !local_.has_sandbox(user) && !local_.has_open_calls(user);
+        return unused > settings_.idle && !local_.has_sandbox(user) && !is_busy(user);
       },
       "the session has been idle");
   if (placements_.users_here() == 0) return;
@@ -109,15 +117,15 @@ void Dispatcher::hand_over(std::function<void()> done) {
 
 void Dispatcher::hand_over_step() {
   forwarder_->end_listening();
-  placements_.release_if(
-      [this](const std::string& user, Clock::duration) { return !local_.has_open_calls(user); }, kMoving);
+  placements_.release_if([this](const std::string& user, Clock::duration) { return !is_busy(user); },
+                         kMoving);
   if (on_handed_over_ && (placements_.users_here() == 0 || placements_.is_down()))
     std::exchange(on_handed_over_, nullptr)();
   next_sweep_ = Timer(loop_, kHandOverInterval, [this] { hand_over_step(); });
 }
 
 void Dispatcher::finish(std::string_view why, std::function<void()> done) {
-  is_finished_ = true;
+  if (std::exchange(is_finished_, true)) return;
   next_sweep_.cancel();
   placements_.take_no_users();
   placements_.release_if([](const std::string&, Clock::duration) { return true; }, why);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <memory>
@@ -8,6 +9,7 @@
 
 #include "confined/replica/forwarder.h"
 #include "confined/replica/placements.h"
+#include "confined/replica/replica_counts.h"
 
 namespace bulkhead::serve {
 
@@ -42,8 +44,8 @@ class Dispatcher {
   // Fails all that is still open, and calls back once what can be stored is.
   void finish(std::string_view why, std::function<void()> done);
 
-  const Placements& placements() const { return placements_; }
-  uint64_t forwarded() const { return forwarded_; }
+  bool has_connected() const { return placements_.has_connected(); }
+  ReplicaCounts counts() const;
 
  private:
   struct Held {
@@ -55,6 +57,7 @@ class Dispatcher {
     int tries = 0;
   };
 
+  bool is_busy(const std::string& user) const;
   bool must_move_first(const std::string& user, const http::Request& request);
   void attempt(const Held& held);
   void go_to(const Held& held, const Result<Place>& place);

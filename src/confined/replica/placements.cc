@@ -57,6 +57,7 @@ void Placements::find(const std::string& user, OnPlace done) {
 void Placements::release(const std::string& user, std::string_view why) {
   const auto found = here_.find(user);
   if (found == here_.end() || std::exchange(found->second.is_leaving, true)) return;
+  found->second.records->fail_waiting({std::string(why)});
   handlers_.on_lost(user, why);
   changed_.insert(user);
   send_soon();
@@ -68,6 +69,11 @@ void Placements::release_if(const std::function<bool(const std::string&, Clock::
   for (const auto& [user, local] : here_) {
     if (!local.is_leaving && due(user, now - local.last_used)) release(user, why);
   }
+}
+
+bool Placements::is_awaited(const std::string& user) const {
+  const auto found = here_.find(user);
+  return found != here_.end() && found->second.records->is_awaited();
 }
 
 void Placements::leave(std::function<void()> done) {

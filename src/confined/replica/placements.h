@@ -52,6 +52,8 @@ class Placements {
                   std::string_view why);
   void release(const std::string& user, std::string_view why);
 
+  bool is_awaited(const std::string& user) const;  // Something waits for their records to be stored.
+
   void take_no_users() { takes_users_ = false; }
   void leave(std::function<void()> done);  // Ends the lease, or gives up trying.
 

@@ -24,6 +24,11 @@ void UserRecords::for_each(
   }
 }
 
+bool UserRecords::has_fewer_than(size_t count) {
+  if (kept_.size() >= count && std::time(nullptr) != tidied_at_) forget_expired();
+  return kept_.size() < count;
+}
+
 void UserRecords::put(std::string key, std::string value, int64_t expires) {
   if (kept_.size() >= size_to_tidy_at_) forget_expired();
   Kept kept{std::move(value), std::max<int64_t>(expires, 1)};
@@ -44,8 +49,9 @@ void UserRecords::note_change(std::string key, Kept kept) {
 
 // The store removes its own copies.
 void UserRecords::forget_expired() {
-  std::erase_if(kept_, [now = std::time(nullptr)](const auto& one) { return one.second.expires < now; });
-  size_to_tidy_at_ = std::max<size_t>(1024, 2 * kept_.size());
+  tidied_at_ = std::time(nullptr);
+  std::erase_if(kept_, [this](const auto& one) { return one.second.expires < tidied_at_; });
+  size_to_tidy_at_ = std::max<size_t>(1024, kept_.size() + (kept_.size() / 4));
 }
 
 bool UserRecords::is_stored() const {

@@ -35,6 +35,8 @@ class UserRecords {
   void for_each(std::string_view prefix,
                 const std::function<void(const std::string& key, const std::string& value)>& visit) const;
 
+  bool has_fewer_than(size_t count);
+
   // Any bytes, and a key of 1 to 1,024. Keys that begin with "flow/" or "proof/" are taken. A value is a
   // stored format, and so needs a version. `expires` is in Unix seconds.
   void put(std::string key, std::string value, int64_t expires);
@@ -55,6 +57,7 @@ class UserRecords {
   std::vector<messages::UserRecord> begin_write(std::vector<messages::UserRecord> unkept = {});
   void end_write(bool succeeded);
   void fail_waiting(const Error& error);
+  bool is_awaited() const { return !waiting_.empty(); }
   void cut_off(const Error& error);  // The user is no longer placed here: every wait fails from now on.
 
  private:
@@ -70,6 +73,7 @@ class UserRecords {
   Ties ties_;
   Table kept_;
   size_t size_to_tidy_at_ = 1024;
+  int64_t tidied_at_ = 0;
   Table unwritten_;
   Table being_written_;
   bool is_writing_ = false;

@@ -65,6 +65,29 @@ Result<> check_exposure(const policy::ServeSettings& settings, const Flags& flag
   return {};
 }
 
+Result<std::string> chosen_link(const policy::ServeSettings& settings, const Flags& flags,
+                                const Caller& caller) {
+  if (flags.shared == nullptr) {
+    if (flags.link.empty()) return "";
+    return fail_usage("--link is for replicas, which need --state URL too");
+  }
+  if (settings.auth.issuer.empty() && !flags.no_auth && flags.token_file.empty()) {
+    return fail_usage(
+        "each replica would make a token of its own; give them the same --token-file, or set [auth] issuer");
+  }
+  const std::string given =
+      flags.link.empty() ? std::string(caller.environment.get("BULKHEAD_LINK")) : flags.link;
+  http::ListenAddress address = TRY(http::parse_listen_address(given.empty() ? settings.listen : given));
+  if (address.wildcard) {
+    return fail_usage(
+        "the other replicas cannot connect to {}; name an address of this machine with --link ADDR:PORT or "
+        "BULKHEAD_LINK",
+        address.host);
+  }
+  if (given.empty()) address.port = 0;
+  return address.authority();
+}
+
 Result<> make_token(const std::string& path) {
   TRY(make_folders(parent_path(path)));
   const Fd lock = TRY(lock_path(parent_path(path)));
@@ -76,6 +99,8 @@ Result<> make_token(const std::string& path) {
 
 Strings Setup::private_files() const {
   Strings files = {token_file, settings.tls_key};
+  if (shared != nullptr)
+    files.insert(files.end(), shared->private_files.begin(), shared->private_files.end());
   std::erase(files, "");
   return files;
 }
@@ -102,6 +127,8 @@ Result<Setup> make_setup(const policy::Policy& policy, const Flags& flags, const
   settings.tls_key = chosen_path(flags.tls_key, settings.tls_key, caller);
   TRY(check_exposure(settings, flags));
   setup.servers = TRY(chosen_servers(policy, flags, caller));
+  setup.shared = flags.shared;
+  setup.link = TRY(chosen_link(settings, flags, caller));
   setup.makes_token = settings.auth.issuer.empty() && !flags.no_auth && flags.token_file.empty();
   setup.token_file = setup.makes_token ? join_path(caller.folders.state, "serve-token")
                                        : chosen_path(flags.token_file, "", caller);

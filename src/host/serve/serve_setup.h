@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "host/state/state_settings.h"
 #include "lib/base/environment.h"
 #include "lib/http/listener.h"
 #include "model/policy/policy.h"
@@ -17,7 +18,9 @@ struct Flags {
   std::string tls_certificate;
   std::string tls_key;
   std::string token_file;
+  std::string link;
   bool no_auth = false;
+  const state::Settings* shared = nullptr;  // Null with local state.
   Strings servers;
 };
 
@@ -27,6 +30,8 @@ struct Setup {
   Strings servers;
   std::string token_file;    // Empty with OAuth or --no-auth.
   bool makes_token = false;  // The user named no token file, so bulkhead keeps one of its own.
+  const state::Settings* shared = nullptr;
+  std::string link;  // With `shared`: the address on which the other replicas reach this one.
 
   Strings private_files() const;  // No sandbox may see them.
   std::string origin(const http::ListenAddress& bound) const;

@@ -8,6 +8,8 @@
 
 #include "confined/front/front_process.h"
 #include "host/journal/launch_journal.h"
+#include "host/replica/record_process.h"
+#include "host/state/state_key.h"
 #include "lib/net/reserved_ports.h"
 #include "lib/sandbox/spawn_confined.h"
 
@@ -19,8 +21,18 @@ Result<FrontConfiguration> open_listeners(const Setup& setup) {
       .settings = setup.settings, .servers = setup.servers, .token_file = setup.token_file};
   front.listener = TRY(http::listen_on(setup.settings.listen));
   if (!setup.settings.metrics.empty()) front.metrics_listener = TRY(http::listen_on(setup.settings.metrics));
+  if (!setup.link.empty()) front.link_listener = TRY(http::listen_on(setup.link));
   front.origin = setup.origin(front.listener);
   return front;
+}
+
+Result<Process> start_records(const Setup& setup, const Caller& caller, FrontConfiguration& front) {
+  auto ends = TRY(ipc::Channel::make_pair());
+  front.records = std::move(ends.first);
+  const RecordOrders orders{setup.shared, front.origin,
+                            front.link_listener ? front.link_listener->authority() : "",
+                            std::chrono::seconds(setup.settings.limits.lease_seconds)};
+  return start_record_process(orders, caller, std::move(ends.second));
 }
 
 void allow_many_descriptors() {
@@ -36,6 +48,10 @@ Result<> load_secrets(const Setup& setup, const Caller& caller, FrontConfigurati
   const policy::ServeSettings& settings = setup.settings;
   if (!settings.tls_key.empty())
     front.tls = TRY(net::TlsServer::load(settings.tls_certificate, settings.tls_key));
+  if (setup.shared != nullptr) {
+    std::string key = TRY(state::derive_key(setup.shared->key_file, "link"));
+    front.link_tls = TRY(net::SharedKeyTls::create(std::move(key)));
+  }
   if (!setup.token_file.empty()) front.token_digest = TRY(read_token_digest(setup));
   if (!settings.auth.issuer.empty()) front.network = TRY(net::read_settings(caller.environment));
   return {};
@@ -46,7 +62,9 @@ Result<Process> start_front(const Setup& setup, const Caller& caller, FrontConfi
                             ipc::Channel supervisor, journal::Launch& journal) {
   // The front has stdin until it is confined, since the token's file may be /dev/stdin.
   sandbox::Descriptors descriptors{.keep = journal.writer_descriptors(), .input = STDIN_FILENO};
-  descriptors.keep.insert(descriptors.keep.end(), {supervisor.fd(), front.listener.socket.get()});
+  descriptors.keep.insert(descriptors.keep.end(),
+                          {supervisor.fd(), front.records.fd(), front.listener.socket.get()});
+  if (front.link_listener) descriptors.keep.push_back(front.link_listener->socket.get());
   if (front.metrics_listener) descriptors.keep.push_back(front.metrics_listener->socket.get());
   Fd stop_signals;
   const auto prepare = [&]() -> Result<Strings> {
@@ -96,6 +114,7 @@ Result<int> supervise(const Setup& setup, const policy::JournalSettings& retenti
   FrontConfiguration configuration = TRY(open_listeners(setup));
   // A sandbox that may reach loopback must not get at other servers through us.
   const Fd reservation = TRY(net::reserve_port(caller.folders, configuration.listener.port));
+  const Process records = TRY(start_records(setup, caller, configuration));
   const auto loop = TRY(EventLoop::create());
   auto channels = TRY(ipc::Channel::make_pair());
   journal::Launch journal = TRY(journal::Launch::open(caller.folders, "serve", retention));

@@ -9,6 +9,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
+#include <tuple>
 
 // What the front of `bulkhead serve` and its record process say to each other. They take turns: a
 // RecordBatch, then a Result<BatchOutcome>. After an error, any part of the batch may have been done, and
@@ -64,6 +65,9 @@ struct BatchOutcome {
   bool evicted = false;
   Strings other_replicas;         // After a renewal: their link addresses.
   std::vector<UserPlace> places;  // For the first claims, as many as fit a message.
+
+  // Boost.PFR cannot count the members of a struct that has a list of descriptors.
+  auto wire_fields() { return std::tie(evicted, other_replicas, places); }
 };
 
 }  // namespace bulkhead::messages
