@@ -14,6 +14,9 @@ namespace bulkhead::serve {
 Result<Identity> verify_access_token(std::string_view text, const policy::AuthSettings& auth,
                                      const KeySet& keys, int64_t now);
 
+// The same for the issuer's answer about an opaque token (RFC 7662).
+Result<Identity> read_introspected_token(json::Value answer, const policy::AuthSettings& auth, int64_t now);
+
 struct ProvenRequest {
   std::string_view method;
   std::string_view url;

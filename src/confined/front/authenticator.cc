@@ -15,12 +15,14 @@ namespace bulkhead::serve {
 namespace {
 
 constexpr size_t kMostVerifiedTokens = 16384;
+constexpr size_t kLongestOpaqueToken = 8192;
 
 struct Denial {
   int status = 401;
   std::string error;  // RFC 6750's code; empty when no token came.
   std::string why;
   bool needs_keys = false;  // Worth another try once the keys are refreshed.
+  bool dpop = false;        // The client used that scheme, so the challenge does (RFC 9449, section 7.2).
 };
 
 std::unexpected<Denial> bad_token(std::string_view why) {
@@ -29,8 +31,9 @@ std::unexpected<Denial> bad_token(std::string_view why) {
 }
 
 std::unexpected<Denial> bad_proof(std::string_view why) {
-  return std::unexpected(
-      Denial{.error = "invalid_dpop_proof", .why = fmt::format("the DPoP proof was refused: {}", why)});
+  return std::unexpected(Denial{.error = "invalid_dpop_proof",
+                                .why = fmt::format("the DPoP proof was refused: {}", why),
+                                .dpop = true});
 }
 
 // Drops the characters that a quoted parameter of WWW-Authenticate may not hold.
@@ -48,7 +51,14 @@ struct Presented {
   bool dpop = false;  // The scheme.
   std::string token;
   std::optional<std::string> proof;  // Unset unless there is exactly one.
+  bool redeemed_here = false;
+  bool counted = false;  // As a failure, in advance.
 };
+
+bool could_be_token(std::string_view text) {
+  return !text.empty() && text.size() <= kLongestOpaqueToken &&
+         std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
+}
 
 }  // namespace
 
@@ -79,6 +89,12 @@ class Authenticator::Checks {
     done(refuse(presented, bad_token("it is not the one in the server's token file").error()));
   }
 
+  void check_token(const std::string& token, const std::string& peer, const std::string& server, Done done) {
+    Presented presented{.client = peer, .server = server, .token = token, .redeemed_here = true};
+    if (issuer_ == nullptr) return done(refuse(presented, bad_token("there is no auth.issuer").error()));
+    check_oauth(std::move(presented), std::move(done));
+  }
+
   http::Response challenge(const Denial& denial, const std::string& server) {
     ++metrics_.refusals["auth"];
     return challenge(denial, server, resources_.scopes(nullptr, server, {}));
@@ -87,51 +103,99 @@ class Authenticator::Checks {
   Forbidden forbid(const Identity& identity, const std::string& endpoint, const std::string& server,
                    const Need& need) const {
     Strings scopes = resources_.scopes(&identity, server, need);
-    const std::string reason = fmt::format("the token does not allow {}; {}", need.describe(),
-                                           scopes.empty() ? "the operator can add an [[auth.access]] rule"
-                                                          : "it needs the scope " + join(scopes, " "));
+    const std::string reason =
+        fmt::format("the token does not allow {}; {}", need.describe(), remedy(identity, scopes));
     // The client's next token has exactly the scopes named here, so they include those that it already holds.
     // MCP keeps offline_access out of challenges: it is for the client to add.
     for (const std::string& held : scopes.empty() ? Strings() : identity.scopes) {
-      if (held != "offline_access" && !holds(scopes, held)) scopes.push_back(held);
+      const std::string scope = requested_scope(auth_, held);
+      if (held != "offline_access" && !holds(scopes, scope)) scopes.push_back(scope);
     }
-    return {reason, challenge({403, "insufficient_scope", reason}, endpoint, scopes)};
+    const Denial denial{
+        .status = 403, .error = "insufficient_scope", .why = reason, .dpop = !identity.bound_key.empty()};
+    return {reason, challenge(denial, endpoint, scopes)};
   }
 
  private:
   using Verified = std::expected<std::shared_ptr<const Identity>, Denial>;
 
+  std::string remedy(const Identity& identity, const Strings& scopes) const {
+    if (!scopes.empty()) return "it needs the scope " + join(scopes, " ");
+    const auto names_groups = [](const policy::AccessRule& rule) { return !rule.groups.empty(); };
+    if (identity.groups_withheld && std::ranges::any_of(auth_.access, names_groups)) {
+      return "the issuer left out the user's groups because there are too many; the operator can have it "
+             "send only "
+             "the groups that are assigned to the application, or use roles";
+    }
+    return "the operator can add an [[auth.access]] rule";
+  }
+
   void check_oauth(Presented presented, Done done) {
+    if (issuer_->introspection && could_be_token(presented.token) &&
+        !SignedToken::resembles(presented.token)) {
+      return introspect(std::move(presented), nullptr, std::move(done));
+    }
     const Verified identity = verify(presented.token);
-    if (identity || !identity.error().needs_keys || penalty(presented) > 0)
-      return done(finish(presented, identity));
+    if (identity || !identity.error().needs_keys || penalty(presented) > 0) {
+      return after_signature(std::move(presented), identity, std::move(done));
+    }
     failures_.spend(presented.client, Clock::now());
+    presented.counted = true;
     issuer_->keys->refresh([this, presented = std::move(presented), done = std::move(done)] {
-      done(finish(presented, verify(presented.token), true));
+      after_signature(presented, verify(presented.token), done);
     });
   }
 
-  Outcome finish(const Presented& presented, const Verified& identity, bool paid = false) {
-    if (!identity) return refuse(presented, identity.error(), paid);
-    auto accepted = accept(presented, *identity);
+  void after_signature(Presented presented, const Verified& identity, Done done) {
+    if (!identity) return done(refuse(presented, identity.error()));
+    if (!auth_.introspection || auth_.introspection->tokens != policy::Introspected::all) {
+      return done(finish(presented, *identity));
+    }
+    introspect(std::move(presented), *identity, std::move(done));
+  }
+
+  void introspect(Presented presented, std::shared_ptr<const Identity> verified, Done done) {
+    Introspection::Question question{presented.token, std::move(verified), presented.client};
+    if (const int64_t seconds = penalty(presented);
+        seconds > 0 && issuer_->introspection->is_unknown(question)) {
+      return done(slow_down(seconds));
+    }
+    issuer_->introspection->ask(
+        std::move(question), [this, presented = std::move(presented),
+                              done = std::move(done)](const Introspection::Answer& answer) {
+          if (answer) return done(finish(presented, *answer));
+          // An outage is not the client's failure, so it is not counted as one.
+          if (answer.error().code == EAGAIN)
+            return done(std::unexpected(challenge({503, "", answer.error().message}, "")));
+          done(refuse(presented, bad_token(answer.error().message).error()));
+        });
+  }
+
+  Outcome finish(const Presented& presented, const std::shared_ptr<const Identity>& identity) {
+    auto accepted = accept(presented, identity);
     if (accepted) return *std::move(accepted);
-    return refuse(presented, accepted.error(), paid);
+    return refuse(presented, accepted.error());
   }
 
   int64_t penalty(const Presented& presented) const {
     return failures_.seconds_to_wait(presented.client, Clock::now());
   }
 
+  Outcome slow_down(int64_t seconds) {
+    constexpr const char* kRule = "serve.limits.failures_per_minute";
+    ++metrics_.refusals[kRule];
+    http::Response response = http::text_response(429, fmt::format("too many requests ({})", kRule));
+    response.headers.add("Retry-After", std::to_string(seconds));
+    return std::unexpected(std::move(response));
+  }
+
   // Only failures are slowed, so that nobody can lock out the users who share their address.
-  Outcome refuse(const Presented& presented, const Denial& denial, bool paid = false) {
-    if (const int64_t seconds = paid ? 0 : penalty(presented)) {
-      constexpr const char* kRule = "serve.limits.failures_per_minute";
-      ++metrics_.refusals[kRule];
-      http::Response response = http::text_response(429, fmt::format("too many requests ({})", kRule));
-      response.headers.add("Retry-After", std::to_string(seconds));
-      return std::unexpected(std::move(response));
+  Outcome refuse(const Presented& presented, Denial denial) {
+    if (!presented.counted) {
+      if (const int64_t seconds = penalty(presented)) return slow_down(seconds);
+      failures_.spend(presented.client, Clock::now());
     }
-    if (!paid) failures_.spend(presented.client, Clock::now());
+    denial.dpop |= presented.dpop;
     return std::unexpected(challenge(denial, presented.server.value_or("")));
   }
 
@@ -145,7 +209,8 @@ class Authenticator::Checks {
       return bad_token("its audience is not " + resources_.url(server));
 
     if (identity->bound_key.empty()) {
-      if (!presented.dpop && auth_.dpop == policy::Dpop::allow) return Authenticated{identity};
+      if (!presented.dpop && (auth_.dpop == policy::Dpop::allow || presented.redeemed_here))
+        return Authenticated{identity};
       return bad_token("it is not bound to a DPoP key");
     }
     if (!presented.dpop) return bad_token("it is bound to a key, so it needs the DPoP scheme and a proof");
@@ -183,7 +248,10 @@ class Authenticator::Checks {
     http::Response response =
         http::make_response(denial.status, "application/json",
                             to_json(JsonObject{{"error", error}, {"error_description", denial.why}}));
-    if (denial.status == 503) return response;
+    if (denial.status == 503) {
+      response.headers.add("Retry-After", "5");
+      return response;
+    }
 
     std::string parameters = "realm=\"bulkhead\"";
     const auto add = [&](std::string_view name, std::string value) {
@@ -195,7 +263,7 @@ class Authenticator::Checks {
       add("resource_metadata", resources_.metadata_url(server));
       add("scope", join(scopes, " "));
     }
-    const bool dpop = auth_.dpop == policy::Dpop::require || denial.error == "invalid_dpop_proof";
+    const bool dpop = auth_.dpop == policy::Dpop::require || denial.dpop;
     if (dpop) add("algs", join(auth_.algorithms, " "));
     response.headers.add("WWW-Authenticate", fmt::format("{} {}", dpop ? "DPoP" : "Bearer", parameters));
     return response;
@@ -218,9 +286,17 @@ class Authenticator::Checks {
 Result<std::shared_ptr<Issuer>> connect_issuer(EventLoop& loop, FrontConfiguration& configuration) {
   const policy::AuthSettings& auth = configuration.settings.auth;
   if (auth.issuer.empty()) return nullptr;
-  auto keys =
-      TRY(IssuerKeys::start(loop, auth, std::move(configuration.network), std::move(configuration.resolver)));
-  return std::make_shared<Issuer>(Issuer{std::move(keys)});
+  const auto client =
+      std::make_shared<http::Client>(std::move(configuration.network), std::move(configuration.resolver));
+  const auto issuer = std::make_shared<Issuer>();
+  auto key_requests = TRY(IssuerRequests::create(loop, client));
+  issuer->keys = std::make_unique<IssuerKeys>(loop, auth, std::move(key_requests));
+  issuer->requests = TRY(IssuerRequests::create(loop, client));
+  if (auth.introspection) {
+    issuer->introspection =
+        TRY(Introspection::create(loop, auth, configuration.introspection_secret, *issuer->keys, client));
+  }
+  return issuer;
 }
 
 Authenticator::Authenticator(const FrontConfiguration& configuration, Issuer* issuer, Metrics& metrics)
@@ -235,6 +311,15 @@ void Authenticator::check(const http::Head& head, const std::string& peer, const
 
 void Authenticator::check_any(const http::Head& head, const std::string& peer, Done done) {
   checks_->check(head, peer, std::nullopt, std::move(done));
+}
+
+void Authenticator::check_token(const std::string& token, const std::string& peer, const std::string& server,
+                                Done done) {
+  checks_->check_token(token, peer, server, std::move(done));
+}
+
+std::string Authenticator::client_address(const http::Head& head, const std::string& peer) const {
+  return checks_->proxies.client_of(head.headers, peer);
 }
 
 http::Response Authenticator::replayed(const std::string& server) {

@@ -49,6 +49,9 @@ class Authenticator {
   // The same for a route that is no MCP endpoint. A token for any of our resources will do.
   void check_any(const http::Head& head, const std::string& peer, Done done);
 
+  // The same for a token that we redeemed ourselves. It never left us, so it need not be bound to a key.
+  void check_token(const std::string& token, const std::string& peer, const std::string& server, Done done);
+
   // The response to a request whose proof was used before.
   http::Response replayed(const std::string& server);
 
@@ -59,6 +62,9 @@ class Authenticator {
 
   // Whether auth.trusted_proxies covers the address.
   bool is_proxy(const std::string& peer) const;
+
+  // Where a request came from: its peer, or whom a trusted proxy names.
+  std::string client_address(const http::Head& head, const std::string& peer) const;
 
  private:
   class Checks;

@@ -4,21 +4,21 @@
 #include <memory>
 #include <vector>
 
+#include "confined/front/issuer_endpoints.h"
+#include "confined/front/issuer_requests.h"
 #include "confined/front/jose.h"
 #include "lib/base/event_loop.h"
-#include "lib/net/name_service.h"
-#include "lib/net/network_settings.h"
-#include "model/policy/serve_settings.h"
+#include "model/policy/auth_settings.h"
 
 namespace bulkhead::serve {
 
-// The issuer's signing keys, fetched on another thread: at the start, every auth.keys_seconds, and on demand.
+// The issuer's signing keys and endpoints, fetched at the start, every auth.keys_seconds, and on demand.
 class IssuerKeys {
  public:
-  static Result<std::unique_ptr<IssuerKeys>> start(EventLoop& loop, const policy::AuthSettings& auth,
-                                                   net::Settings network, net::Resolver resolver);
-  IssuerKeys(EventLoop& loop, const policy::AuthSettings& auth, net::Settings network, net::Resolver resolver,
-             Pipe wake);
+  IssuerKeys(EventLoop& loop, policy::AuthSettings auth, std::unique_ptr<IssuerRequests> requests);
+
+  // All unset until the metadata has been read, which it is not if the policy names every URL that is needed.
+  const IssuerEndpoints& endpoints() const { return endpoints_; }
 
   // Empty until the first fetch, and once the issuer has been out of reach for too long.
   const KeySet& keys() const { return keys_; }
@@ -31,15 +31,14 @@ class IssuerKeys {
   void refresh(std::function<void()> on_done);
 
  private:
-  struct Fetcher;
-
   void fetch();
-  void on_fetched();
+  void on_fetched(Result<KeySet> outcome);
 
   EventLoop& loop_;
+  policy::AuthSettings auth_;
   Clock::duration interval_;
-  std::shared_ptr<Fetcher> fetcher_;  // Shared with the thread, which may outlive this.
-  Watch watch_;
+  std::unique_ptr<IssuerRequests> requests_;
+  IssuerEndpoints endpoints_;
   Timer next_fetch_;
   bool fetching_ = false;
   bool failing_ = false;

@@ -17,9 +17,15 @@ struct SignedToken {
 
   // Refuses an algorithm that is not listed, critical extensions, and duplicate keys.
   static Result<SignedToken> parse(std::string_view text, const Strings& algorithms);
+
+  // Whether it has the form of one, however wrong its contents. Any other token is opaque.
+  static bool resembles(std::string_view text);
+
+  // The header's `typ`, in the short form and in lower case (RFC 7515, section 4.1.9).
+  std::string type() const;
 };
 
-// The public half of an RSA key of at least 2048 bits, or of a NIST curve key.
+// The public half of an RSA key of at least 2048 bits, of a NIST curve key, or of an Ed25519 key.
 class PublicKey {
  public:
   static Result<PublicKey> from_jwk(json::Value jwk);
@@ -33,7 +39,7 @@ class PublicKey {
  private:
   bool suits(std::string_view algorithm) const;
 
-  std::shared_ptr<void> key_;  // cjose's.
+  std::shared_ptr<void> key_;  // cjose's, or OpenSSL's for Ed25519, which cjose lacks.
   std::string id_;
   std::string curve_;  // Empty for RSA.
   std::string algorithm_;

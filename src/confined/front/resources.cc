@@ -1,11 +1,21 @@
 #include "confined/front/resources.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "lib/json/json.h"
 #include "lib/net/url.h"
 
 namespace bulkhead::serve {
+namespace {
+
+// Issuers copy the resource as the client wrote it: perhaps with capitals in the host, or with a final slash.
+std::string canonical_resource(std::string_view text) {
+  const auto url = net::parse_url(text);
+  if (!url || text.find_first_of("@?#") != std::string_view::npos) return "";
+  return url->origin() + url->path.substr(0, url->path.size() - (url->path.ends_with('/') ? 1 : 0));
+}
+
+}  // namespace
 
 std::string Resources::path(std::string_view server) {
   return server.empty() ? "/mcp" : "/mcp/" + net::percent_encode(server);
@@ -16,14 +26,24 @@ std::string Resources::metadata_url(std::string_view server) const {
 }
 
 bool Resources::accepts(std::string_view audience, std::string_view server) const {
-  return audience == url(server) || audience == front_.origin || audience == front_.origin + "/" ||
-         holds(front_.settings.auth.audiences, audience);
+  const std::string own = url(server);
+  if (audience == own || audience == front_.origin || holds(front_.settings.auth.audiences, audience))
+    return true;
+  const std::string canonical = canonical_resource(audience);
+  return canonical == own || canonical == front_.origin;
+}
+
+std::optional<std::string> Resources::server_at(std::string_view url) const {
+  const std::string canonical = canonical_resource(url);
+  if (canonical == this->url("")) return "";
+  for (const std::string& server : front_.servers) {
+    if (canonical == this->url(server)) return server;
+  }
+  return std::nullopt;
 }
 
 bool Resources::is_ours(std::string_view url) const {
-  if (url.ends_with('/')) url.remove_suffix(1);
-  const auto names = [&](const std::string& server) { return url == this->url(server); };
-  return url == front_.origin || names("") || std::ranges::any_of(front_.servers, names);
+  return canonical_resource(url) == front_.origin || server_at(url);
 }
 
 Strings Resources::scopes(const Identity* identity, std::string_view server, const Need& need) const {
@@ -38,10 +58,11 @@ Strings Resources::scopes(const Identity* identity, std::string_view server, con
   return scopes;
 }
 
-std::string Resources::metadata(const std::string& resource, const Strings& scopes) const {
+std::string Resources::metadata(const std::string& resource, const std::string& authorization_server,
+                                const Strings& scopes) const {
   const policy::AuthSettings& auth = front_.settings.auth;
   JsonObject metadata = {{"resource", resource},
-                         {"authorization_servers", to_json_array({auth.issuer})},
+                         {"authorization_servers", to_json_array({authorization_server})},
                          {"bearer_methods_supported", to_json_array({"header"})},
                          {"dpop_signing_alg_values_supported", to_json_array(auth.algorithms)},
                          {"dpop_bound_access_tokens_required", auth.dpop == policy::Dpop::require}};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,9 @@ class Resources {
   // Whether a token with this audience is good at the server.
   bool accepts(std::string_view audience, std::string_view server) const;
 
+  // The server whose URL this is.
+  std::optional<std::string> server_at(std::string_view url) const;
+
   // Whether it is the URL of one of the resources, or the origin, which stands for all of them.
   bool is_ours(std::string_view url) const;
 
@@ -29,7 +33,8 @@ class Resources {
   Strings scopes(const Identity* identity, std::string_view server, const Need& need) const;
 
   // RFC 9728.
-  std::string metadata(const std::string& resource, const Strings& scopes) const;
+  std::string metadata(const std::string& resource, const std::string& authorization_server,
+                       const Strings& scopes) const;
 
  private:
   const FrontConfiguration& front_;

@@ -78,14 +78,20 @@ void check_auth_settings(Table& table, AuthSettings& auth) {
                    "must list the proxies' own addresses or networks, such as \"10.0.0.0/24\"");
     }
   }
+  const auto names_no_scope = [](const AccessRule& rule) { return rule.scopes.empty(); };
+  if (!auth.scope_prefix.empty() && auth.default_scopes.empty() &&
+      std::ranges::any_of(auth.access, names_no_scope)) {
+    table.refuse(
+        "", "needs default_scopes: a rule names no scope, and without one clients get no token for this API");
+  }
   if (auth.adapter && auth.dpop == Dpop::require) {
     table.refuse("dpop", "cannot be required with [auth.adapter], which obtains only bearer tokens");
   }
 }
 
 void check_auth_access(Table& table, AccessRule& rule) {
-  if (rule.scopes.empty() && rule.groups.empty() && rule.subjects.empty()) {
-    table.refuse("", "needs scopes, groups or subjects, to say whom it is for");
+  if (rule.scopes.empty() && rule.groups.empty() && rule.roles.empty() && rule.subjects.empty()) {
+    table.refuse("", "needs scopes, groups, roles or subjects, to say whom it is for");
   }
   if (rule.servers.empty()) table.refuse("", "needs servers, such as [\"files\"] or [\"*\"]");
   check_scopes(table, "scopes", rule.scopes);
