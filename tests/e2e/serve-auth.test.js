@@ -7,8 +7,8 @@ import { DpopSession } from "@modelcontextprotocol/client";
 import { calculateJwkThumbprint, exportJWK, SignJWT } from "jose";
 import Provider from "oidc-provider";
 
-import { browse } from "../support/browser.js";
-import { makeKey, startIssuer } from "../support/issuer.js";
+import { application, REDIRECT } from "../support/identity-providers.js";
+import { makeKey, prove, startIssuer } from "../support/issuer.js";
 import { listen } from "../support/remote.js";
 import {
   ask,
@@ -37,7 +37,8 @@ servers = ["one"]
 tools = ["remember"]
 prompts = true
 `;
-const REDIRECT = "http://127.0.0.1:1/callback"; // Never visited.
+const SECRET = "decoy+secret: 100%";
+const INTROSPECTION = `[auth.introspection]\nclient_id = "bulkhead"\nclient_secret_env = "CLIENT_SECRET"\n`;
 const now = () => Math.floor(Date.now() / 1000);
 
 async function protect(t, { auth = RULES, entry = "", limits = "" } = {}) {
@@ -45,9 +46,9 @@ async function protect(t, { auth = RULES, entry = "", limits = "" } = {}) {
   const issuer = await startIssuer(world);
   const entries = fixtureEntry("one", "both", entry) + fixtureEntry("two", "legacy", entry);
   world.policy(
-    `${entries}[serve.limits]\n${limits}\n[auth]\nissuer = "${issuer.origin}"\nclock_skew_seconds = 0\n${auth}`,
+    `${entries}[serve.limits]\n${limits}\n[auth]\nissuer = "${issuer.origin}"\nclock_skew_seconds = 0\n${auth.replace("ISSUER", issuer.origin)}`,
   );
-  const serve = await startServe(world);
+  const serve = await startServe(world, [], { env: { CLIENT_SECRET: SECRET, ORDINARY: "plain value" } });
   const url = serve.url("one");
   const token = (claims, options) => issuer.sign({ aud: serve.origin, scope: "write", ...claims }, options);
   const as = async (claims, { Kind = ModernClient, server = "one" } = {}) =>
@@ -60,7 +61,8 @@ async function protect(t, { auth = RULES, entry = "", limits = "" } = {}) {
 }
 
 // A real authorization server, whose one user agrees to everything.
-async function startProvider(world) {
+async function startProvider(world, format) {
+  const signing = format === "opaque" ? {} : { accessTokenFormat: "jwt", jwt: { sign: { alg: format } } };
   const server = await listen(world, async (request, response) => {
     if (!request.url.startsWith("/interaction")) return provider.callback()(request, response);
     const { params } = await provider.interactionDetails(request, response);
@@ -72,48 +74,51 @@ async function startProvider(world) {
     });
   });
   const provider = new Provider(server.origin, {
-    jwks: { keys: [await exportJWK((await makeKey("RS256")).privateKey)] },
+    jwks: {
+      keys: await Promise.all(["RS256", "Ed25519"].map(async (alg) => exportJWK((await makeKey(alg)).privateKey))),
+    },
     cookies: { keys: ["for tests"] },
-    clients: [{ client_id: "app", redirect_uris: [REDIRECT], token_endpoint_auth_method: "none" }],
+    clients: [
+      { client_id: "app", redirect_uris: [REDIRECT], token_endpoint_auth_method: "none" },
+      { client_id: "bulkhead", client_secret: SECRET, grant_types: [], response_types: [] },
+    ],
     findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
     ttl: { AccessToken: 600, Grant: 600, Interaction: 600, Session: 600 },
     features: {
       devInteractions: { enabled: false },
+      introspection: { enabled: true, allowedPolicy: (_, client) => client.clientId === "bulkhead" },
       resourceIndicators: {
-        getResourceServerInfo: (_, audience) => ({ audience, scope: "read write", accessTokenFormat: "jwt" }),
+        getResourceServerInfo: (_, audience) => ({ audience, scope: "read write", ...signing }),
       },
     },
   });
   return provider;
 }
 
-// What an application gives the SDK: storage, and a browser.
-function application(issuer, dpop) {
-  const kept = { clientInformation: { client_id: "app", issuer } };
-  const app = {
-    redirectUrl: REDIRECT,
-    clientMetadata: { redirect_uris: [REDIRECT] },
-    redirectToAuthorization: async (url) => (app.returned = new URL(await browse(url.href)).searchParams),
-    dpop: dpop && (() => dpop),
-  };
-  for (const name of ["clientInformation", "tokens", "codeVerifier", "discoveryState"]) {
-    app[name] = () => kept[name];
-    app[`save${name[0].toUpperCase()}${name.slice(1)}`] = (value) => (kept[name] = value);
-  }
-  return app;
-}
-
-for (const [version, dpop] of [
-  [1, "allow"],
-  [2, "allow"],
-  [2, "require"],
+for (const [version, dpop, format, more = ""] of [
+  [1, "allow", "RS256"],
+  [2, "allow", "RS256"],
+  [2, "require", "RS256"],
+  [1, "allow", "EdDSA"],
+  [2, "require", "Ed25519"],
+  [1, "allow", "opaque"],
+  [2, "require", "opaque"],
+  [2, "allow", "RS256", `[auth.adapter]\nclient_id = "app"`],
 ]) {
-  test(`SDK ${version} finds the issuer, signs in and steps up, with dpop = "${dpop}"`, async (t) => {
+  const title = `with ${format} tokens and dpop = "${dpop}"${more && ", through the adapter"}`;
+  test(`SDK ${version} finds the issuer, signs in and steps up, ${title}`, async (t) => {
     const world = new World(t);
-    const provider = await startProvider(world);
-    world.policy(`${fixtureEntry("one")}[auth]\nissuer = "${provider.issuer}"\ndpop = "${dpop}"\n${RULES}`);
-    const serve = await startServe(world);
-    const authProvider = application(provider.issuer, dpop === "require" ? await DpopSession.create() : undefined);
+    const provider = await startProvider(world, format);
+    const asking = format === "opaque" ? `${INTROSPECTION}cache_seconds = 1` : "require_at_jwt = true";
+    world.policy(
+      `${fixtureEntry("one")}[auth]\nissuer = "${provider.issuer}"\ndpop = "${dpop}"\n${asking}\n${more}\n${RULES}`,
+    );
+    const serve = await startServe(world, [], { env: { CLIENT_SECRET: SECRET } });
+    if (more) (await provider.Client.find("app")).redirectUris.push(`${serve.origin}/oauth/callback`);
+    const authProvider = application({
+      clientInformation: more ? undefined : { client_id: "app", issuer: provider.issuer },
+      dpop: dpop === "require" ? await DpopSession.create() : undefined,
+    });
     const { client, newTransport } = sdkClient(world, version, serve.url("one"), { authProvider });
     const finish = (transport) =>
       transport.finishAuth(version === 1 ? authProvider.returned.get("code") : authProvider.returned);
@@ -136,6 +141,14 @@ for (const [version, dpop] of [
     assert.ok(
       (await journalOf(world)).some(
         ({ subject, user }) => subject === "remember" && user === `${provider.issuer} alice`,
+      ),
+    );
+    if (format !== "opaque") return;
+    await (await provider.AccessToken.find(authProvider.tokens().access_token)).destroy();
+    await eventually(() =>
+      remember().then(
+        () => false,
+        () => true,
       ),
     );
   });
@@ -325,29 +338,152 @@ test("a DPoP-bound token needs a fresh proof from its key", async (t) => {
   const [own, other] = [await makeKey(), await makeKey()];
   const bound = await token({ cnf: { jkt: await calculateJwkThumbprint(own.jwk) } });
   const ath = createHash("sha256").update(bound).digest("base64url");
-  const prove = (claims, header = {}, key = own) =>
+  const proofOf = (claims, header = {}, key = own) =>
     new SignJWT({ htm: "POST", htu: url, iat: now(), jti: crypto.randomUUID(), ath, ...claims })
       .setProtectedHeader({ alg: "ES256", typ: "dpop+jwt", jwk: key.jwk, ...header })
       .sign(key.privateKey);
   const status = async (proof) =>
     (await new ModernClient(url, { authorization: `DPoP ${bound}`, dpop: await proof }).request("tools/list")).status;
 
-  const proof = await prove();
+  const proof = await proofOf();
   assert.equal(await status(proof), 200);
   const bad = {
     replayed: proof,
     missing: undefined,
-    "for another method": prove({ htm: "GET" }),
-    "for another URL": prove({ htu: `${url}x` }),
-    "for another token": prove({ ath: "x" }),
-    stale: prove({ iat: now() - 120 }),
-    "of another type": prove({}, { typ: "JWT" }),
-    "from another key": prove({}, {}, other),
-    "claiming the key": prove({}, { jwk: own.jwk }, other),
+    "for another method": proofOf({ htm: "GET" }),
+    "for another URL": proofOf({ htu: `${url}x` }),
+    "for another token": proofOf({ ath: "x" }),
+    stale: proofOf({ iat: now() - 120 }),
+    "of another type": proofOf({}, { typ: "JWT" }),
+    "from another key": proofOf({}, {}, other),
+    "claiming the key": proofOf({}, { jwk: own.jwk }, other),
   };
   for (const [name, value] of Object.entries(bad)) assert.equal(await status(value), 401, name);
   assert.equal(await statusWith(bound), 401, "as a bearer token");
   assert.equal(await statusWith(token()), 401, "unbound");
+});
+
+test("/mcp is a resource of its own", async (t) => {
+  const { serve, url, token, statusWith } = await protect(t, { auth: "" });
+  const combined = `${serve.origin}/mcp`;
+  const challenge = (await ask(combined)).headers["www-authenticate"];
+  assert.match(challenge, /scope="mcp:one mcp:two"/);
+  const metadata = JSON.parse((await ask(/resource_metadata="(.*?)"/.exec(challenge)[1], { method: "GET" })).text);
+  assert.deepEqual([metadata.resource, metadata.scopes_supported], [combined, ["mcp:one", "mcp:two"]]);
+
+  const status = async (aud, scope = "mcp:one") =>
+    (await new ModernClient(combined, bearer(await token({ aud, scope }))).request("tools/list")).status;
+  assert.equal(await status(combined), 200);
+  assert.equal(await status(serve.origin), 200);
+  assert.equal(await status(url), 401);
+  assert.equal(await status(combined, "mcp:three"), 403);
+  assert.equal(await statusWith(token({ aud: combined, scope: "mcp:one" })), 401);
+  assert.equal(await statusWith(token({ aud: `${url.replace("http", "HTTP")}/`, scope: "mcp:one" })), 200);
+});
+
+test("Ed25519 signs tokens and proofs under both its names, and a key serves only its purpose", async (t) => {
+  const { issuer, url, token, statusWith } = await protect(t, { auth: `require_at_jwt = true\n${RULES}` });
+  const [key, wrapping] = [await makeKey("EdDSA"), await makeKey("EdDSA")];
+  issuer.keys.push(key, { jwk: { ...wrapping.jwk, key_ops: ["wrapKey"] } });
+  for (const alg of ["EdDSA", "Ed25519"]) {
+    const holder = await makeKey(alg);
+    const bound = await token({ cnf: { jkt: await calculateJwkThumbprint(holder.jwk) } }, { key: { ...key, alg } });
+    const list = async (signer) => new ModernClient(url, await prove(signer, url, bound)).request("tools/list");
+    assert.equal((await list(holder)).status, 200);
+    assert.match(
+      (await list({ ...holder, privateKey: key.privateKey })).headers["www-authenticate"],
+      /^DPoP .*invalid_dpop_proof/,
+    );
+  }
+  const bad = [{ key: wrapping }, { key: { ...wrapping, kid: key.kid } }, { key, header: { typ: "JWT" } }];
+  assert.deepEqual(await Promise.all(bad.map((options) => statusWith(token({}, options)))), [401, 401, 401]);
+});
+
+const introspecting = (more = "") => `${INTROSPECTION}url = "ISSUER/introspect"\n${more}\n${RULES}`;
+
+test("the issuer's answer about an opaque token is checked, and its silence fails closed", async (t) => {
+  const { issuer, serve, url, token, statusWith } = await protect(t, { auth: introspecting("cache_seconds = 1") });
+  const good = { active: true, sub: "alice", aud: url, scope: "write" };
+  const bad = {
+    inactive: { active: false },
+    elsewhere: { aud: serve.url("two") },
+    unaddressed: { aud: undefined },
+    foreign: { iss: "https://other.example.test" },
+    expired: { exp: now() - 1 },
+    early: { nbf: now() + 300 },
+    refresh: { token_type: "refresh_token" },
+    "refresh-by-use": { token_type: "Bearer", token_use: "refresh_token" },
+    bound: { cnf: { jkt: "x" } },
+    "bound-to-nothing": { token_type: "DPoP" },
+    nobodys: { sub: undefined },
+  };
+  for (const [name, claims] of Object.entries(bad)) {
+    issuer.answers[name] = { ...good, ...claims };
+    assert.equal(await statusWith(name), 401, name);
+  }
+  let release;
+  Object.assign(issuer.answers, {
+    good,
+    garbled: { ...good, active: "true" },
+    slow: new Promise((resolve) => (release = resolve)),
+  });
+  assert.equal(await statusWith("garbled"), 503);
+  const waiting = statusWith("slow");
+  await eventually(() => issuer.asked.includes("slow"));
+  assert.equal(await statusWith("good"), 200, "while another request waits for the issuer");
+  release(good);
+  assert.equal(await waiting, 200);
+
+  issuer.down = true;
+  await eventually(async () => (await statusWith("good")) === 503);
+  assert.equal(await statusWith(token()), 200, "a JWT needs no answer");
+  issuer.down = false;
+  assert.equal(await statusWith("good"), 200);
+  assert.match(serve.stderrText, /cannot ask .* about tokens/);
+});
+
+test("answers are kept, and made-up tokens do not flood the issuer", async (t) => {
+  const { issuer, url, statusWith } = await protect(t, {
+    auth: introspecting("cache_seconds = 300"),
+    limits: "failures_per_minute = 3",
+  });
+  issuer.answers.good = { active: true, sub: "alice", aud: url, scope: "write" };
+  assert.deepEqual(await Promise.all(Array(10).fill("good").map(statusWith)), Array(10).fill(200));
+  assert.deepEqual(issuer.asked, ["good"]);
+  for (let count = 0; count < 30; ++count) await statusWith(`made-up-${count}`);
+  assert.ok(issuer.asked.length < 10);
+  assert.equal(await statusWith("good"), 200);
+});
+
+test("the introspection secret must be there, and reaches no sandbox", async (t) => {
+  const { world, as } = await protect(t, { auth: introspecting(), entry: `pass_env = ["CLIENT_SECRET", "ORDINARY"]` });
+  const seen = JSON.stringify(await (await as({})).inspect());
+  assert.ok(seen.includes("plain value") && !seen.includes(SECRET));
+  const { code, stderr } = await world.run(["serve", "--listen", "127.0.0.1:0"]);
+  assert.notEqual(code, 0);
+  assert.match(stderr, /the variable CLIENT_SECRET must hold the client secret/);
+
+  const files = ["secret", "ordinary"].map((name) => world.write(`granted/${name}`, `${name} text`));
+  const script = `{ cat ${files.join(" ")}; echo finished; } > ${world.path("granted/copy")}`;
+  const entry = `[servers.one]\ncommand = ${JSON.stringify(["sh", "-c", script])}\nwrite = ["${world.path("granted")}"]`;
+  const policy = world.read(world.policyFile).replace(/[^]*\[auth\]/, "[auth]");
+  world.policy(`${entry}\n${policy.replace(/client_secret_env.*/, `client_secret_file = "${files[0]}"`)}`);
+  const serve = await startServe(world);
+  await new ModernClient(serve.url("one"), (await as({ aud: serve.origin })).headers).request("tools/list");
+  assert.equal(world.read("granted/copy"), "ordinary textfinished\n");
+});
+
+test("only a trusted proxy can say whose failures they are", async (t) => {
+  for (const [proxies, status] of [
+    ["127.0.0.0/8", 401],
+    ["10.0.0.0/8", 429],
+  ]) {
+    const { url } = await protect(t, { auth: `trusted_proxies = ["${proxies}"]`, limits: "failures_per_minute = 1" });
+    const from = async (chain) => (await ask(url, { headers: { "x-forwarded-for": chain } })).status;
+    assert.equal(await from("192.0.2.1"), 401);
+    assert.equal(await from("192.0.2.9, 192.0.2.1:4711, 127.0.0.2"), 429, "what the client wrote is ignored");
+    assert.equal(await from("192.0.2.2"), status);
+  }
 });
 
 test("an address that keeps failing is slowed, and its other users are not", async (t) => {

@@ -101,6 +101,7 @@ Strings Setup::private_files() const {
   Strings files = {token_file, settings.tls_key};
   if (shared != nullptr)
     files.insert(files.end(), shared->private_files.begin(), shared->private_files.end());
+  if (settings.auth.introspection) files.push_back(settings.auth.introspection->client_secret_file);
   std::erase(files, "");
   return files;
 }
@@ -125,6 +126,9 @@ Result<Setup> make_setup(const policy::Policy& policy, const Flags& flags, const
   }
   settings.tls_certificate = chosen_path(flags.tls_certificate, settings.tls_certificate, caller);
   settings.tls_key = chosen_path(flags.tls_key, settings.tls_key, caller);
+  if (auto& introspection = settings.auth.introspection) {
+    introspection->client_secret_file = chosen_path("", introspection->client_secret_file, caller);
+  }
   TRY(check_exposure(settings, flags));
   setup.servers = TRY(chosen_servers(policy, flags, caller));
   setup.shared = flags.shared;
@@ -150,6 +154,34 @@ Result<std::string> read_token_digest(const Setup& setup) {
     say("warning: other users can read the token; run chmod 600 {}", shell_quote(path));
   }
   return sha256(token);
+}
+
+Result<std::string> read_introspection_secret(const Setup& setup, const Environment& environment) {
+  const auto& introspection = setup.settings.auth.introspection;
+  if (!introspection) return "";
+  const std::string& path = introspection->client_secret_file;
+  std::string text(path.empty() ? environment.get(introspection->client_secret_env) : "");
+  if (!path.empty()) {
+    const auto bytes = read_file(path, kLargestTokenFile);
+    if (!bytes) return fail_usage("auth.introspection.client_secret_file: {}", bytes.error().message);
+    text = decode_text(*bytes).value_or(TextFile()).text;
+  }
+  const std::string_view secret = trim(text);
+  if (secret.empty() || secret.contains('\n')) {
+    return fail_usage("{} must hold the client secret of [auth.introspection], and nothing else",
+                      path.empty() ? "the variable " + introspection->client_secret_env : path);
+  }
+  return std::string(secret);
+}
+
+void forget_introspection_secret(const Setup& setup, const Environment& environment) {
+  const auto& introspection = setup.settings.auth.introspection;
+  if (!introspection || introspection->client_secret_env.empty()) return;
+  const std::string prefix = introspection->client_secret_env + "=";
+  for (char** variable = environment.raw(); *variable != nullptr; ++variable) {
+    const std::string_view text = *variable;
+    if (text.starts_with(prefix)) std::fill(*variable + prefix.size(), *variable + text.size(), '\0');
+  }
 }
 
 }  // namespace bulkhead::serve

@@ -42,4 +42,10 @@ Result<Setup> make_setup(const policy::Policy& policy, const Flags& flags, const
 // The SHA-256 digest of the token. With `makes_token`, a missing token file is created first.
 Result<std::string> read_token_digest(const Setup& setup);
 
+// The client secret of [auth.introspection]; empty without that table.
+Result<std::string> read_introspection_secret(const Setup& setup, const Environment& environment);
+
+// Empties the variable that holds it in this process, so that no gate or sandbox started from here has it.
+void forget_introspection_secret(const Setup& setup, const Environment& environment);
+
 }  // namespace bulkhead::serve

@@ -53,6 +53,7 @@ Result<> load_secrets(const Setup& setup, const Caller& caller, FrontConfigurati
     front.link_tls = TRY(net::SharedKeyTls::create(std::move(key)));
   }
   if (!setup.token_file.empty()) front.token_digest = TRY(read_token_digest(setup));
+  front.introspection_secret = TRY(read_introspection_secret(setup, caller.environment));
   if (!settings.auth.issuer.empty()) front.network = TRY(net::read_settings(caller.environment));
   return {};
 }
@@ -120,6 +121,7 @@ Result<int> supervise(const Setup& setup, const policy::JournalSettings& retenti
   journal::Launch journal = TRY(journal::Launch::open(caller.folders, "serve", retention));
 
   auto front = start_front(setup, caller, std::move(configuration), std::move(channels.second), journal);
+  forget_introspection_secret(setup, caller.environment);
   if (!front) {
     TRY(journal.close());
     return Failure(front.error());
