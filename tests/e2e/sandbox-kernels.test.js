@@ -48,6 +48,30 @@ test("under AppArmor's rule the fix is the profile", async (t) => {
   assert.match(stderr, /AppArmor.*doctor --apparmor.*apparmor_parser -r/);
 });
 
+test("under a container's masked /proc a sandbox starts, and sees no process", async (t) => {
+  const world = new Shell(t);
+  const key = world.write("home/key", "decoy");
+  world.write("home/project/.git/config", "");
+  // As a runtime does. The second user namespace locks the masks, and is not root.
+  const mask = `mount --bind /dev/null /proc/keys && mount --bind -o ro /proc/sys /proc/sys &&
+    exec unshare --map-user=1000 --map-group=1000 "$@"`;
+  const masked = (...args) => world.run(["-Urm", "sh", "-c", mask, "-", ...args], { program: "unshare" });
+  const allowed = ["echo x >made", "grep MemTotal /proc/meminfo", "node -e 'assert(os.cpus().length)'"];
+  const refused = [
+    `cat ${key}`,
+    `cat /proc/${process.pid}/cmdline`,
+    "ls /proc/self",
+    "unshare -U true",
+    "echo [x] >>.git/config",
+  ];
+  const script = `${[...allowed, ...refused].map((command) => `(${command}) >/dev/null 2>&1; printf $(($? == 0))`).join("\n")}`;
+  const confined = await masked(bulkhead, "exec", "--write", world.project, "--", "sh", "-c", script);
+  assert.equal(confined.stdout, "11100000", confined.stderr);
+  assert.equal((await masked("sh", "-c", script)).stdout, "11111111");
+  assert.match((await masked(bulkhead, "doctor")).stdout, /partial +proc +this container masks/);
+  assert.equal((await doctor(world)).proc.status, "ok");
+});
+
 test("the landlock tier confines where there are no user namespaces", async (t) => {
   const world = new Shell(t);
   const [key, note] = [world.write("home/key", "decoy"), world.write("home/docs/note", "text")];

@@ -8,6 +8,7 @@
 #include "lib/sandbox/cgroup.h"
 #include "lib/sandbox/landlock.h"
 #include "lib/sandbox/launch.h"
+#include "lib/sandbox/namespaces.h"
 #include "lib/sandbox/rlimits.h"
 
 namespace bulkhead {
@@ -102,6 +103,9 @@ Diagnosis diagnose(const Caller& caller) {
   found.landlock_problem = problem_of(try_tier(caller, policy::Isolation::landlock));
   found.checks.push_back(tier_check("namespaces", found.namespaces_problem,
                                     "a sandbox started, with namespaces, Landlock and seccomp"));
+  found.checks.push_back(graded("proc", !sandbox::is_proc_masked(), "each sandbox has a /proc of its own",
+                                "this container masks /proc, so sandboxes have no /proc/self, /dev/fd or "
+                                "/dev/stdin (procMount: Unmasked gives them those)"));
   check_landlock(found.landlock_abi, found.checks);
   const std::optional<std::string> no_broker = sandbox::why_no_broker();
   found.checks.push_back(

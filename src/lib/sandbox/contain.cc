@@ -120,6 +120,7 @@ Result<InitDescriptors> confine(const Plan& plan, const Handover& handover, Hand
     if (observer || !plan.observer_is_optional) handed_out.observer = TRY(std::move(observer));
   }
   TRY(filter_calls(plan));
+  TRY(check_user_namespaces_are_refused());
   return descriptors;
 }
 

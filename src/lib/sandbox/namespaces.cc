@@ -6,6 +6,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "lib/base/files.h"
 
 namespace bulkhead::sandbox {
@@ -28,10 +30,11 @@ std::string cause_and_fix(int code) {
     return "The limit on namespaces is zero or used up. Run: sudo sysctl user.max_user_namespaces=16384";
   }
   if (::prctl(PR_GET_SECCOMP) > 0 || path_exists("/.dockerenv") || path_exists("/run/.containerenv")) {
-    return "A container or a system call filter forbids user namespaces here. With Docker, start the "
-           "container with: "
-           "--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt "
-           "systempaths=unconfined";
+    return "A container or a system call filter forbids user namespaces or mounts here. Give the container "
+           "bulkhead's seccomp profile: --security-opt seccomp=bulkhead.json, or a Localhost seccompProfile "
+           "in "
+           "Kubernetes. If AppArmor confines the container, it needs the profile bulkhead-container too. "
+           "docs/kubernetes.md has both";
   }
   return "bulkhead needs Linux 5.13 or later with user namespaces (CONFIG_USER_NS), outside any chroot";
 }
@@ -60,9 +63,25 @@ Result<> settle_namespaces(uid_t user, gid_t group, const std::string& host_name
   if (!host_name.empty() && ::sethostname(host_name.data(), host_name.size()) != 0)
     return fail_errno("set the host name");
 
-  TRY(write_setting("/proc/sys/user/max_user_namespaces", "0"));
+  // A container's /proc/sys is read-only. There the system call filter alone refuses user namespaces.
+  const auto limited = write_setting("/proc/sys/user/max_user_namespaces", "0");
+  if (!limited) return limited.error().code == EROFS ? Result<>() : limited;
+  return check_user_namespaces_are_refused();
+}
+
+Result<> check_user_namespaces_are_refused() {
   if (::unshare(CLONE_NEWUSER) == 0) return fail("nested user namespaces could not be forbidden");
   return {};
+}
+
+bool is_proc_masked() {
+  const std::string mounts = read_file("/proc/self/mounts").value_or("");
+  return std::ranges::any_of(split(mounts, '\n'), [](std::string_view line) {
+    const auto fields = split(line, ' ');
+    // The kernel keeps these two folders empty, so a mount on them hides nothing.
+    return fields.size() > 1 && fields[1].starts_with("/proc/") && fields[1] != "/proc/sys/fs/binfmt_misc" &&
+           fields[1] != "/proc/fs/nfsd";
+  });
 }
 
 Error explain_missing_namespaces(Error error) {

@@ -34,6 +34,16 @@ constexpr const char* kSharedMemory = "/dev/shm";
 constexpr std::array kProcFilesOfRoot = {"kpagecount", "kpageflags",  "kpagecgroup",  "slabinfo",
                                          "timer_list", "vmallocinfo", "pagetypeinfo", "tty/driver"};
 
+// What runtimes read to size their pools and heaps. These tell of no process.
+constexpr std::array kProcFilesOfMachine = {"/proc/cpuinfo", "/proc/loadavg", "/proc/meminfo",
+                                            "/proc/stat",    "/proc/uptime",  "/proc/version"};
+
+// The sandbox's /proc: one of its own, or where the kernel refuses that, a few files of the host's.
+struct ProcMounts {
+  Fd own;
+  std::map<std::string, Fd> files;
+};
+
 bool is_directory(int fd) {
   struct stat status{};
   return ::fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
@@ -111,7 +121,7 @@ class RootBuilder {
   Result<> start();
   Result<> add(const Mount& mount);
   Result<> add_devices();
-  Result<> add_proc();
+  Result<> add_proc(const ProcMounts& proc);
   Result<> enter();
   Result<Fd> detached_copy();
   std::vector<PlacedMount> take_placed() { return std::move(placed_); }
@@ -318,12 +328,17 @@ Result<> RootBuilder::add_devices() {
   return add({Kind::scratch, "", kSharedMemory});
 }
 
-// Read-only, since user 0 needs no capability to write the host's settings.
-Result<> RootBuilder::add_proc() {
-  const auto proc = make_file_system("proc", {}, kReadOnly | MOUNT_ATTR_NOEXEC);
-  if (!proc) return Failure(explain_missing_namespaces(proc.error()));
+Result<> RootBuilder::add_proc(const ProcMounts& proc) {
+  if (!proc.own) {
+    TRY(add_folder("/proc", 0755, false));
+    for (const auto& [path, tree] : proc.files) {
+      const Fd file = TRY(mount_point(path, false));
+      TRY(attach(tree.get(), file.get()));
+    }
+    return {};
+  }
   const Fd point = TRY(mount_point("/proc", true));
-  TRY(attach(proc->get(), point.get()));
+  TRY(attach(proc.own.get(), point.get()));
   TRY(guard({Kind::hide, "", "/proc/keys"}));
   if (::geteuid() != 0) return {};
   for (const char* name : kProcFilesOfRoot) TRY(guard({Kind::hide, "", join_path("/proc", name)}));
@@ -386,6 +401,19 @@ Result<Fd> copy_host_path(const std::string& path, uint64_t flags) {
   return copy_tree(folder.get(), flags);
 }
 
+// Read-only, since user 0 needs no capability to write the host's settings.
+Result<ProcMounts> make_proc_mounts() {
+  auto own = make_file_system("proc", {}, kReadOnly | MOUNT_ATTR_NOEXEC);
+  if (own) return ProcMounts{.own = std::move(*own)};
+  if (own.error().code != EPERM || !is_proc_masked()) return Failure(explain_missing_namespaces(own.error()));
+  // The host's /proc cannot stand in whole: it shows the command lines of other sandboxes.
+  ProcMounts proc;
+  for (const char* path : kProcFilesOfMachine) {
+    if (auto file = copy_host_path(path, kReadOnly)) proc.files[path] = std::move(*file);
+  }
+  return proc;
+}
+
 // The write grants at their usual paths, so that a descriptor from there shows the right one in /proc.
 Result<Fd> build_writable_root(Store& store, const std::vector<const Mount*>& mounts) {
   RootBuilder root(store, kWritable);
@@ -446,6 +474,7 @@ Result<> enter_root(const Plan& plan, BrokerHandles& for_broker) {
   if (plan.broker) for_broker.proc = TRY(copy_host_path(kWorkshop, kReadOnly));
   if (plan.broker && !plan.broker->changes.empty())
     for_broker.changes = TRY(copy_host_path(plan.broker->changes, kWritable));
+  const ProcMounts proc = TRY(make_proc_mounts());
   Store store;
   TRY(store.start(size));
   if (plan.broker) for_broker.writable = TRY(build_writable_root(store, mounts));
@@ -454,7 +483,7 @@ Result<> enter_root(const Plan& plan, BrokerHandles& for_broker) {
   TRY(root.start());
   TRY(root.add_devices());
   for (const Mount* mount : mounts) TRY(root.add(*mount));
-  TRY(root.add_proc());
+  TRY(root.add_proc(proc));
   if (plan.broker) for_broker.mounts = root.take_placed();
   ::umask(callers_mask);
   return root.enter();
