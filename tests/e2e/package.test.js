@@ -5,6 +5,7 @@ import path from "node:path";
 import { test } from "node:test";
 
 import { readServers, succeed, writeServers } from "../support/clients.js";
+import { kubernetesProgram } from "../support/kubernetes.js";
 import { World, buildFolder, fixture, node, root } from "../support/world.js";
 
 test("the packages", async (t) => {
@@ -13,7 +14,7 @@ test("the packages", async (t) => {
   const made = await tool(path.join(root, "scripts/package"), [world.path("dist")], {
     env: { BULKHEAD_BUILD: buildFolder },
   });
-  const [tarball, deb] = made.trim().split("\n");
+  const [tarball, deb, image, chart] = made.trim().split("\n");
   await tool("tar", ["-xf", tarball, "--strip-components=1", "-C", world.mkdir("tarball")]);
   await tool("dpkg-deb", ["--raw-extract", deb, world.path("deb")]);
   const share = world.path("deb/usr/share");
@@ -59,6 +60,33 @@ test("the packages", async (t) => {
     assert.match(world.read(`deb${fs.readlinkSync(profile)}`), /userns,/);
     assert.match(await tool(world.path("deb/DEBIAN/prerm"), ["remove"], { env }), /bulkhead unwrap/);
     assert.throws(() => fs.lstatSync(profile));
+  });
+
+  await t.test("the image runs bulkhead with its own libraries, and tells scanners what it holds", async () => {
+    await tool("tar", ["-xf", image, "-C", world.mkdir("layout")]);
+    const [{ annotations }] = JSON.parse(world.read("layout/index.json")).manifests;
+    const name = annotations["org.opencontainers.image.ref.name"];
+    await tool("umoci", ["unpack", "--rootless", "--image", `${world.path("layout")}:${name}`, world.path("image")]);
+    const { user, args } = JSON.parse(world.read("image/config.json")).process;
+    assert.deepEqual([user.uid, args.slice(0, 4)], [10001, ["tini", "--", "bulkhead", "serve"]]);
+
+    const inside = (script) => tool("unshare", ["-Ur", "--root", world.path("image/rootfs"), "sh", "-c", script]);
+    assert.equal(name, `localhost/${(await inside("tini -s -- bulkhead --version")).trim().replace(" ", ":")}`);
+    assert.equal(
+      await inside("dpkg-query -W -f '${db:Status-Abbrev}' bulkhead libpq5 libc6; dpkg --audit"),
+      "ii ii ii ",
+    );
+    assert.match(await inside("/usr/sbin/ldconfig -p"), /libpq\.so\.5/);
+    await inside(`cd /usr/share/doc && test -s libpq5/copyright -a -s bulkhead/library-notices.gz &&
+      test -s /etc/ssl/certs/ca-certificates.crt -a -s /etc/ssl/certs/ISRG_Root_X1.pem`);
+    const strays =
+      "find / -type f -perm /6000; grep -rlE '[a-z]://' /etc/apt /var/lib/apt /var/log; cat /etc/resolv.conf";
+    assert.equal(await inside(strays), "");
+  });
+
+  await t.test("helm reads the packed chart, which has the nodes' profiles", async () => {
+    assert.match(await tool(kubernetesProgram("helm"), ["show", "chart", chart]), /^name: bulkhead$/m);
+    assert.match(await tool("tar", ["-tf", chart]), /node\/apparmor\n.*node\/seccomp.json\n/);
   });
 
   await t.test("the manual renders without warnings", async () => {
