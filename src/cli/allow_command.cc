@@ -3,6 +3,7 @@
 #include "cli/grant_options.h"
 #include "cli/swap_offers.h"
 #include "host/monitor/admission.h"
+#include "host/monitor/managed_entry.h"
 #include "host/plan/credential_files.h"
 #include "host/policy_file/load.h"
 #include "host/trust/admit.h"
@@ -129,6 +130,7 @@ Result<int> run_allow(const Arguments& arguments, const Caller& caller) {
   policy::Entry after = before;
   policy::add_grants(after, grants);
   TRY(policy::entry_from_json(name, policy::entry_to_json(after)));
+  TRY(monitor::check_widening({policy, after, caller}, before));
   if (after == before) {
     fmt::print("{} has that already.\n", name);
     TRY(allow_report(name, caller));

@@ -24,6 +24,7 @@ Command log_command();
 Command changes_command();
 Command undo_command();
 Command console_command();
+Command managed_command();
 Command generate_command();
 
 std::vector<Command> all_commands() {
@@ -47,6 +48,7 @@ std::vector<Command> all_commands() {
           changes_command(),
           undo_command(),
           console_command(),
+          managed_command(),
           generate_command()};
 }
 

@@ -3,6 +3,7 @@
 #include "cli/grant_options.h"
 #include "host/policy_file/load.h"
 #include "lib/base/paths.h"
+#include "tools/clients/project_entries.h"
 
 namespace bulkhead::cli {
 
@@ -31,6 +32,14 @@ Result<ChosenEntry> choose_entry(const Arguments& arguments, const Caller& calle
         "{0} takes its grants from the policy: widen them with `bulkhead allow {0}`, or put -- before a "
         "command",
         visible(name));
+  }
+  if (policy::listed_entry(chosen.policy, name) == nullptr) {
+    const std::string advice =
+        clients::advice_to_adopt(chosen.workspace.empty() ? caller.working_folder : chosen.workspace, caller);
+    if (!advice.empty())
+      return fail_usage(
+          "your policy has no server named {}. The project proposes some; review them in a terminal: {}",
+          visible(name, 100), advice);
   }
   chosen.entry = TRY(policy::find_entry(chosen.policy, name));
   if (chosen.entry.is_agent()) return fail_usage("{0} is an agent; start it with `bulkhead agent {0}`", name);

@@ -8,6 +8,7 @@
 #include "host/monitor/admission.h"
 #include "host/monitor/execute.h"
 #include "host/monitor/greet.h"
+#include "host/monitor/managed_entry.h"
 #include "host/needs/grant_proposals.h"
 #include "host/policy_file/load.h"
 #include "host/trust/admit.h"
@@ -113,7 +114,14 @@ Result<int> learn_run(const Arguments& arguments, const Caller& caller) {
   const learn::Notes notes = TRY(learn::read_notes(file));
   std::set<Need> needs = TRY(learn::refused_hosts(entry, caller, notes.reviewed));
   needs.insert(notes.needs.begin(), notes.needs.end());
-  const learn::Review review = TRY(learn::propose(needs, entry, caller, monitor::launch_of(invocation)));
+  learn::Review review = TRY(learn::propose(needs, entry, caller, monitor::launch_of(invocation)));
+  std::erase_if(review.proposals, [&](const learn::Proposal& item) {
+    policy::Entry widened = entry;
+    add_grant(widened, {item.key, item.value});
+    const auto checked = monitor::check_widening({policy, widened, caller, invocation.workspace}, entry);
+    if (!checked) say_line(checked.error().message);
+    return !checked;
+  });
   if (arguments.has("json")) {
     fmt::print("{}", to_pretty_json(JsonObject{{"version", 1},
                                                {"server", entry.name},

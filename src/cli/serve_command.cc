@@ -1,7 +1,9 @@
 #include "cli/command.h"
+#include "host/monitor/managed_entry.h"
 #include "host/monitor/monitor.h"
 #include "host/policy_file/load.h"
 #include "host/serve/supervisor.h"
+#include "model/policy/serve_settings.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -30,9 +32,17 @@ Result<int> serve_run(const Arguments& arguments, const Caller& caller) {
                            .no_auth = arguments.has("no-auth"),
                            .servers = arguments.operands};
   const serve::Setup setup = TRY(serve::make_setup(policy, flags, caller));
-  return serve::supervise(setup, policy.journal, caller, [&](const messages::StartGate& request) {
-    return serve_one(caller, setup, request);
-  });
+  const Strings& served = flags.servers.empty() ? policy.serve->servers : flags.servers;
+  TRY(monitor::check_serving(policy, served, *policy.serve, flags.no_auth, caller));
+  return serve::supervise(
+      setup, policy.journal, caller, [&](const messages::StartGate& request) -> Result<int> {
+        // The managed policy may have changed since.
+        const auto allowed = monitor::check_serving(TRY(policy::load(caller)), {request.server},
+                                                    *policy.serve, flags.no_auth, caller);
+        if (!allowed)
+          return monitor::explain_to_client(allowed.error(), request.input.get(), request.output.get());
+        return serve_one(caller, setup, request);
+      });
 }
 
 }  // namespace

@@ -220,6 +220,7 @@ std::string status_text(const Status& status, const Caller& caller) {
   StatusSection agents("Confined agents");
   StatusSection unread("Cannot be read");
   StatusSection differences("Not as the policy file says");
+  StatusSection imposed("Managed by your administrator");
   StatusSection lesser("Less protected than usual");
   StatusSection waiting("Withheld or waiting");
   StatusSection optional("Cut from definitions (the tools work; approve restores a passage)");
@@ -250,6 +251,7 @@ std::string status_text(const Status& status, const Caller& caller) {
     status_add_differences(row, differences);
     for (const enforced::Note& note : row.server->notes) {
       if (note.kind == enforced::Note::Kind::no_broker) lesser.add({row.server->entry_name, note.text});
+      if (note.kind == enforced::Note::Kind::managed) imposed.add({row.server->entry_name, note.text});
     }
     if (!readiness.stray_files.empty())
       stray.add({row.entry(), join(readiness.stray_files, ", "),
@@ -259,8 +261,8 @@ std::string status_text(const Status& status, const Caller& caller) {
   }
   const Palette palette(caller.environment);
   std::string text = status_table(status, caller, palette);
-  for (const auto* section :
-       {&agents, &unread, &differences, &lesser, &waiting, &optional, &notices, &stray, &swaps, &to_do})
+  for (const auto* section : {&agents, &unread, &differences, &imposed, &lesser, &waiting, &optional,
+                              &notices, &stray, &swaps, &to_do})
     text += section->text(palette);
   return text;
 }

@@ -7,6 +7,7 @@
 #include "cli/wrap_report.h"
 #include "host/packages/npx_data.h"
 #include "host/policy_file/load.h"
+#include "tools/clients/project_entries.h"
 #include "tools/enforced/enforcement.h"
 #include "tools/wrap/origins.h"
 
@@ -94,6 +95,21 @@ void unwrap_return_data(const clients::WrappedServer& server, Caller caller) {
     say("what {} saved beside its code was not copied back: {}", server.entry, copied.error().message);
 }
 
+// The project's copy of an entry goes once no client's file that `wrap` has changed runs it.
+void unwrap_withdraw_entries(UnwrapFile& file, const Caller& caller) {
+  if (file.file.project.empty()) return;
+  const auto records = clients::read_records(caller.folders).value_or(std::vector<clients::Record>());
+  for (const auto& server : file.plan->restored) {
+    const auto runs_it = [&](const clients::Record& record) {
+      return std::ranges::count(record.wrapped, server.entry, &clients::WrappedServer::entry) > 0;
+    };
+    if (server.rewrite.command[0] != wrap::kPortableProgram || std::ranges::any_of(records, runs_it))
+      continue;
+    if (const auto withdrawn = clients::withdraw_entry(server.entry, file.file.project); !withdrawn)
+      file.problems.push_back(withdrawn.error().message);
+  }
+}
+
 void unwrap_apply(UnwrapFile& file, std::set<std::string>& returned, const Caller& caller) {
   if (!file.plan) return;
   if (const auto saved = clients::save_unwrapping(caller.folders, *file.plan); !saved) {
@@ -106,6 +122,7 @@ void unwrap_apply(UnwrapFile& file, std::set<std::string>& returned, const Calle
   for (const auto& server : file.plan->restored) {
     if (returned.insert(server.entry).second) unwrap_return_data(server, caller);
   }
+  unwrap_withdraw_entries(file, caller);
 }
 
 std::string unwrap_table(const std::vector<UnwrapFile>& files, const Caller& caller) {

@@ -8,6 +8,7 @@
 #include "cli/hook_offers.h"
 #include "cli/swap_offers.h"
 #include "cli/wrap_report.h"
+#include "cli/wrap_sharing.h"
 #include "cli/wrap_summary.h"
 #include "host/policy_file/load.h"
 #include "lib/base/files.h"
@@ -61,9 +62,15 @@ class WrapSession {
  private:
   Result<> look() {
     wrap::Request request{.names = arguments_.all("server"),
-                          .choices = {arguments_.has("display"), net::resolve, wrap::find_cluster_members}};
+                          .choices = {arguments_.has("display"), net::resolve, wrap::find_cluster_members},
+                          .portable = arguments_.has("portable")};
     request.files = TRY(named_config_files(arguments_, caller_));
-    if (request.files.empty()) request.files = clients::find_config_files(caller_);
+    if (request.files.empty()) {
+      request.files = clients::find_config_files(caller_);
+      // A user's own files are made portable only where they are named.
+      if (request.portable)
+        std::erase_if(request.files, [](const auto& file) { return file.project.empty(); });
+    }
     policy::Policy policy;
     if (path_exists(caller_.policy_file)) policy = TRY(policy::load(caller_));
     survey_ = TRY(wrap::survey_files(request, policy, caller_));
@@ -214,6 +221,8 @@ class WrapSession {
                table.empty()
                    ? "No MCP server was found. If a client keeps its servers elsewhere: bulkhead wrap FILE\n"
                    : table);
+    if (arguments_.has("portable") && !arguments_.has("dry-run"))
+      TRY(publish_entries(survey_, caller_, out_));
     if (applied && any_is(wrap::Step::leave))
       fmt::print(out_, "\nWhat is not wrapped runs as before, unprotected.\n");
     if (std::ranges::any_of(survey_, [](const auto& file) {
@@ -243,27 +252,33 @@ class WrapSession {
 }  // namespace
 
 Command wrap_command() {
-  return {.name = "wrap",
-          .summary = "Route the servers of your AI clients through bulkhead",
-          .operands = "[FILE...]",
-          .most_operands = kAnyNumber,
-          .options = {{"dry-run", "", "Show what would change, and change nothing"},
-                      {"details", "", "Show every grant and each file's diff, however long"},
-                      {"server", "NAME", "Only this server, even if it is switched off", true},
-                      {"no-check", "", "Do not install or start the servers"},
-                      {"no-flows", "", "Do not offer flows between servers"},
-                      {"no-dev", "", "Do not offer dev = true for code in a checkout"},
-                      {"display", "", "Let browsers open a window on your screen"},
-                      {"hooks", "", "Also add the hook to each client that takes one"},
-                      {"hook", "CLIENT", "Also add it to claude, codex, gemini or cursor", true},
-                      {"no-hooks", "", "Do not offer the hook"},
-                      kYesOption,
-                      kJsonOption},
-          .examples = {"bulkhead wrap", "bulkhead wrap --dry-run", "bulkhead wrap --hooks",
-                       "bulkhead wrap ~/.cursor/mcp.json --server github"},
-          .run = [](const Arguments& arguments, const Caller& caller) {
-            return WrapSession(arguments, caller).run();
-          }};
+  return {
+      .name = "wrap",
+      .summary = "Route the servers of your AI clients through bulkhead",
+      .operands = "[FILE...]",
+      .most_operands = kAnyNumber,
+      .options = {{"dry-run", "", "Show what would change, and change nothing"},
+                  {"details", "", "Show every grant and each file's diff, however long"},
+                  {"server", "NAME", "Only this server, even if it is switched off", true},
+                  {"portable", "",
+                   "Write entries that work for colleagues too, and the project's .bulkhead.toml"},
+                  {"adopt", "",
+                   "Review the entries in a project's .bulkhead.toml, and copy them to your policy"},
+                  {"no-check", "", "Do not install or start the servers"},
+                  {"no-flows", "", "Do not offer flows between servers"},
+                  {"no-dev", "", "Do not offer dev = true for code in a checkout"},
+                  {"display", "", "Let browsers open a window on your screen"},
+                  {"hooks", "", "Also add the hook to each client that takes one"},
+                  {"hook", "CLIENT", "Also add it to claude, codex, gemini or cursor", true},
+                  {"no-hooks", "", "Do not offer the hook"},
+                  kYesOption,
+                  kJsonOption},
+      .examples = {"bulkhead wrap", "bulkhead wrap --dry-run", "bulkhead wrap --hooks",
+                   "bulkhead wrap --portable .mcp.json", "bulkhead wrap ~/.cursor/mcp.json --server github"},
+      .run = [](const Arguments& arguments, const Caller& caller) {
+        return arguments.has("adopt") ? adopt_entries(arguments, caller)
+                                      : WrapSession(arguments, caller).run();
+      }};
 }
 
 }  // namespace bulkhead::cli

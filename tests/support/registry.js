@@ -43,6 +43,7 @@ class Service {
 
 // const registry = await NpmRegistry.start(world); registry.mirror("@modelcontextprotocol/server-memory").configure();
 export class NpmRegistry extends Service {
+  published; // When set, gives the Date of (name, version), if that has one.
   #packages = new Map(); // name -> version -> { manifest, tarball, integrity }
 
   // Makes this the user's registry.
@@ -120,15 +121,18 @@ export class NpmRegistry extends Service {
         dist: { integrity, tarball: `${this.url}${name}/-/${path.basename(name)}-${version}.tgz` },
       };
     }
+    const time =
+      this.published && Object.fromEntries([...releases.keys()].map((key) => [key, this.published(name, key)]));
     return [
       "application/json",
-      JSON.stringify({ name, versions, "dist-tags": { latest: [...releases.keys()].at(-1) } }),
+      JSON.stringify({ name, versions, time, "dist-tags": { latest: [...releases.keys()].at(-1) } }),
     ];
   }
 }
 
 // A Python "simple" index, at `${url}simple`.
 export class WheelIndex extends Service {
+  published; // When set, gives the Date of a file, if that has one. The index then answers in JSON.
   #files = new Map(); // file name -> { project, bytes }
 
   configure() {
@@ -184,9 +188,22 @@ export class WheelIndex extends Service {
     return this.#files.get(fileName).bytes;
   }
 
+  #project(name) {
+    const files = [...this.#files]
+      .filter(([, { project }]) => project === name)
+      .map(([filename, { bytes }]) => ({
+        filename,
+        url: `/files/${filename}`,
+        hashes: { sha256: crypto.createHash("sha256").update(bytes).digest("hex") },
+        "upload-time": this.published(filename),
+      }));
+    return { meta: { "api-version": "1.1" }, name, files };
+  }
+
   respond(pathname) {
     const [area, name] = pathname.split("/");
     if (area === "files") return ["application/octet-stream", this.#files.get(name)?.bytes];
+    if (this.published) return ["application/vnd.pypi.simple.v1+json", JSON.stringify(this.#project(name))];
     const links = [...this.#files]
       .filter(([, { project }]) => project === name)
       .map(

@@ -9,8 +9,9 @@
 
 namespace bulkhead::gate {
 
-Checklists make_checklists(const PolicySnapshot& policy, flow::Tracker& tracker, LocalBrowsing& browsing,
-                           MonitorPort& monitor, const Scheduler& scheduler) {
+Checklists make_checklists(const PolicySnapshot& policy, const flow::Membership& membership,
+                           flow::Tracker& tracker, LocalBrowsing& browsing, MonitorPort& monitor,
+                           const Scheduler& scheduler) {
   Checklists checks{Checklist(policy), Checklist(policy)};
 
   checks.from_client.add(make_method_check(Sender::client));
@@ -22,6 +23,7 @@ Checklists make_checklists(const PolicySnapshot& policy, flow::Tracker& tracker,
   }));
   checks.from_client.add(make_protected_file_check());
   checks.from_client.add(make_roots_check());
+  checks.from_client.add(make_managed_flow_check(membership));
   checks.from_client.add(make_flow_check(tracker, browsing));
 
   checks.from_server.add(make_redaction_check(tracker.held()));

@@ -8,7 +8,8 @@
 namespace bulkhead::gate {
 
 // Every check of a session, in the order in which they run. The arguments must outlive the result.
-Checklists make_checklists(const PolicySnapshot& policy, flow::Tracker& tracker, LocalBrowsing& browsing,
-                           MonitorPort& monitor, const Scheduler& scheduler);
+Checklists make_checklists(const PolicySnapshot& policy, const flow::Membership& membership,
+                           flow::Tracker& tracker, LocalBrowsing& browsing, MonitorPort& monitor,
+                           const Scheduler& scheduler);
 
 }  // namespace bulkhead::gate

@@ -165,8 +165,9 @@ void Approvals::grant(const ApprovalRequest& approval, Scope scope, const journa
 bool Approvals::can_be_permanent(const ApprovalRequest& approval) const {
   // "Always" edits the policy, where an ad hoc server has no entry, and which a user of `serve` does not own.
   return !parts_.policy.entry.ad_hoc && parts_.user.empty() &&
-         std::ranges::none_of(approval.questions,
-                              [](const Question& question) { return question.kind == QuestionKind::result; });
+         std::ranges::none_of(approval.questions, [](const Question& question) {
+           return question.kind == QuestionKind::result || question.rule == RuleId::managed;
+         });
 }
 
 std::string Approvals::form_for(const ApprovalRequest& approval, const journal::Context& context) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "confined/arguments/idle_rules.h"
+#include "model/managed/managed_refusals.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::gate {
@@ -31,6 +32,8 @@ class ArgumentCheck : public Check {
                          input.definition["inputSchema"], arguments, input.cut_definition["inputSchema"]);
     assessment.refusal = std::move(judgement.refusal);
     assessment.notes = std::move(judgement.notes);
+    if (!assessment.refusal && !input.policy.entry.imposed.rules.empty())
+      assessment.refusal = apply_imposed(input, arguments, judgement.arguments);
     if (judgement.arguments) assessment.splices.replace(arguments, std::move(*judgement.arguments));
   }
 
@@ -39,16 +42,40 @@ class ArgumentCheck : public Check {
  private:
   static constexpr size_t kMostRemembered = 1024;
 
+  static void add_known_aliases(const PolicySnapshot& snapshot, std::string_view tool,
+                                policy::ToolRule& rule) {
+    if (!snapshot.flow.profile) return;
+    for (const policy::ToolRule& known : snapshot.flow.profile->tools) {
+      if (glob_matches(known.pattern, tool))
+        rule.args.insert(rule.args.end(), known.args.begin(), known.args.end());
+    }
+  }
+
+  // The managed policy's rules judge the arguments as the user's rules leave them, so that no alias of the
+  // user's comes after. They allow no undeclared argument, since the server might take one in place of a
+  // ruled one.
+  std::optional<Event> apply_imposed(const CheckInput& input, json::Value sent,
+                                     std::optional<std::string>& edited) {
+    policy::ToolRule rule = policy::imposed_rule_for_tool(input.policy.entry.imposed, input.subject);
+    if (rule.args.empty()) return std::nullopt;
+    add_known_aliases(input.policy, input.subject, rule);
+    const auto arguments = json::Document::parse(edited ? *edited : std::string(sent.raw()));
+    if (!arguments)
+      return Event{EventKind::call, Verdict::refuse, std::string(input.subject), RuleId::framing,
+                   arguments.error().message};
+    rules::Judgement judgement =
+        validator_.judge(input.policy.entry.name, input.subject, rule, input.definition["inputSchema"],
+                         arguments->root(), input.cut_definition["inputSchema"]);
+    if (judgement.refusal) return managed::as_managed(*std::move(judgement.refusal), "has that rule");
+    if (judgement.arguments) edited = std::move(judgement.arguments);
+    return std::nullopt;
+  }
+
   const policy::ToolRule& rule_for(const PolicySnapshot& snapshot, std::string_view tool) {
     if (const auto known = rules_.find(tool); known != rules_.end()) return known->second;
     if (rules_.size() == kMostRemembered) rules_.clear();
     policy::ToolRule rule = policy::rule_for_tool(snapshot.entry, tool);
-    if (const auto& profile = snapshot.flow.profile) {
-      for (const policy::ToolRule& known : profile->tools) {
-        if (glob_matches(known.pattern, tool))
-          rule.args.insert(rule.args.end(), known.args.begin(), known.args.end());
-      }
-    }
+    add_known_aliases(snapshot, tool, rule);
     return rules_.emplace(tool, std::move(rule)).first->second;
   }
 

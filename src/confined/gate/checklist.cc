@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "model/managed/managed_refusals.h"
 #include "model/mcp/revisions.h"
 
 namespace bulkhead::gate {
@@ -39,7 +40,8 @@ Outcome Checklist::run(const mcp::Message& message, const MessageContext& contex
     check->check(input_of(current, context), assessment);
     std::ranges::move(assessment.notes, std::back_inserter(outcome.notes));
     std::ranges::move(assessment.questions, std::back_inserter(outcome.questions));
-    outcome.refusal = std::move(assessment.refusal);
+    if (assessment.refusal)
+      outcome.refusal = managed::attributed(*std::move(assessment.refusal), policy_.entry.imposed);
     if (outcome.refusal) break;
     if (assessment.splices.empty()) continue;
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "confined/gate/permission_checks.h"
 #include "model/mcp/revisions.h"
 
@@ -48,7 +50,11 @@ class ClientFeatureCheck final : public Check {
     const std::string reason = fmt::format("the server {} wants to {}", entry.name, purpose);
     const QuestionKind kind = rule == RuleId::sampling ? QuestionKind::sampling : QuestionKind::elicitation;
     const bool asked = !assessment.questions.empty() && assessment.questions.back().kind == kind;
-    if (mode == policy::Mode::ask && !asked) assessment.questions.push_back({kind, "", {}, rule, reason});
+    const bool is_imposed = std::ranges::any_of(entry.imposed.rules, [&](const policy::ImposedRules& rules) {
+      return (rule == RuleId::sampling ? rules.sampling : rules.elicitation) == mode;
+    });
+    if (mode == policy::Mode::ask && !asked)
+      assessment.questions.push_back({kind, "", {}, is_imposed ? RuleId::managed : rule, reason});
     if (mode != policy::Mode::deny) return;
     assessment.refusal = Event{EventKind::message,
                                Verdict::refuse,

@@ -5,6 +5,7 @@
 
 #include "confined/flow/destination.h"
 #include "confined/flow/waivers.h"
+#include "model/managed/managed_flows.h"
 
 namespace bulkhead::gate {
 namespace {
@@ -80,6 +81,36 @@ class FlowCheck : public Check {
   // Of the message that was checked last, which is the only one that can be forwarded next.
   bool sends_ = false;
   bool is_confined_ = false;
+};
+
+class ManagedFlowCheck : public Check {
+ public:
+  explicit ManagedFlowCheck(const flow::Membership& membership)
+      : file_(membership.file.get()), member_(membership.member) {}
+
+  Result<> prepare(const PolicySnapshot& snapshot) override {
+    const policy::Imposed& imposed = snapshot.entry.imposed;
+    if (imposed.flows.empty() && imposed.flow_sources.empty()) return {};
+    if (!state_) state_.emplace(TRY(flow::State::map(file_)));
+    managed::announce_sources(*state_, member_, imposed);
+    return {};
+  }
+
+  void check(const CheckInput& input, Assessment& assessment) override {
+    if (!state_ || !data_in(input)) return;
+    managed::FlowRuling ruling = managed::judge_flows(*state_, member_, input.policy.entry.imposed);
+    const std::string subject(input.subject_or_method());
+    if (ruling.refusal) ruling.refusal->subject = subject;
+    assessment.refusal = std::move(ruling.refusal);
+    if (!ruling.sources.empty())
+      assessment.questions.push_back({QuestionKind::flow, subject, ruling.sources, RuleId::managed,
+                                      ruling.question, input.policy.entry.name});
+  }
+
+ private:
+  int file_;
+  size_t member_;
+  std::optional<flow::State> state_;  // Only where the managed policy has a flow for this server.
 };
 
 class ProvenanceCheck : public Check {
@@ -169,6 +200,10 @@ flow::Tool tool_of(const CheckInput& input) {
 std::unique_ptr<Check> make_flow_check(flow::Tracker& tracker, LocalBrowsing& browsing) {
   return std::make_unique<FlowCheck>(tracker, browsing);
 }
+std::unique_ptr<Check> make_managed_flow_check(const flow::Membership& membership) {
+  return std::make_unique<ManagedFlowCheck>(membership);
+}
+
 std::unique_ptr<Check> make_provenance_check(flow::Tracker& tracker) {
   return std::make_unique<ProvenanceCheck>(tracker);
 }

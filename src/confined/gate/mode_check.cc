@@ -4,6 +4,8 @@
 #include "lib/net/file_url.h"
 #include "lib/net/url.h"
 #include "lib/toml/toml_values.h"
+#include "model/managed/binding.h"
+#include "model/managed/managed_refusals.h"
 #include "model/policy/tool_rules.h"
 
 namespace bulkhead::gate {
@@ -62,14 +64,23 @@ ModeRule rule_of_uri(const std::vector<ModeRule>& rules, std::string_view writte
   return narrowest;
 }
 
-ModeRule rule_of(const policy::Entry& entry, QuestionKind kind, std::string_view name) {
-  if (kind == QuestionKind::prompt) return policy::rule_for(entry.prompts, name);
+// `Rules` is an entry, or what one requirement of the managed policy imposes.
+template <typename Rules>
+ModeRule rule_of(const Rules& rules, QuestionKind kind, std::string_view name) {
+  if (kind == QuestionKind::prompt) return policy::rule_for(rules.prompts, name);
   if (kind == QuestionKind::tool) {
-    if (entry.tools.empty()) return {};
-    const policy::ToolRule rule = policy::rule_for_tool(entry, name);
+    if (rules.tools.empty()) return {};
+    const policy::ToolRule rule = policy::rule_among(rules.tools, name);
     return {rule.pattern, rule.mode.value_or(Mode::allow)};
   }
-  return rule_of_uri(entry.resources, name);
+  return rule_of_uri(rules.resources, name);
+}
+
+Mode imposed_mode(const policy::Entry& entry, QuestionKind kind, std::string_view name) {
+  Mode strictest = Mode::allow;
+  for (const policy::ImposedRules& rules : entry.imposed.rules)
+    strictest = std::max(strictest, rule_of(rules, kind, name).mode);
+  return strictest;
 }
 
 class ModeCheck final : public Check {
@@ -102,9 +113,26 @@ class ModeCheck final : public Check {
         Event{EventKind::call, Verdict::refuse, "", RuleId::resources, "its uri is not a string"};
   }
 
+  static void apply_imposed(Mode mode, QuestionKind kind, std::string_view name, Assessment& assessment) {
+    const std::string what = fmt::format("the {} {}", spelling(kind), visible(name, 200));
+    if (mode == Mode::deny) {
+      assessment.refusal =
+          managed::as_managed({EventKind::call, Verdict::refuse, visible(name, 200)}, "denies " + what);
+      return;
+    }
+    assessment.questions.push_back(
+        {kind,
+         std::string(name),
+         {},
+         RuleId::managed,
+         fmt::format("{} needs the user's approval, by {}", what, managed::source())});
+  }
+
   static void apply(const policy::Entry& entry, QuestionKind kind, std::string_view name,
                     Assessment& assessment) {
     const ModeRule rule = rule_of(entry, kind, name);
+    if (const Mode imposed = imposed_mode(entry, kind, name); imposed != Mode::allow && imposed >= rule.mode)
+      return apply_imposed(imposed, kind, name, assessment);
     if (rule.mode == Mode::allow) return;
     const std::string table = fmt::format("{}s", spelling(kind));
     const Rule key = Rule::named(toml_text::dotted_key({table, rule.pattern, "mode"}));
@@ -135,7 +163,9 @@ class DeniedListingCheck final : public Check {
       const json::Value result = input.message.result();
       const json::Value list = result[plural];
       for (const json::Value item : list) {
-        if (rule_of(input.policy.entry, kind, item[key].text()).mode == Mode::deny)
+        const std::string name = item[key].text();
+        const policy::Entry& entry = input.policy.entry;
+        if (rule_of(entry, kind, name).mode == Mode::deny || imposed_mode(entry, kind, name) == Mode::deny)
           assessment.splices.remove(list, item);
       }
       if (!assessment.splices.empty()) assessment.splices.replace(result["cacheScope"], "\"private\"");

@@ -25,6 +25,10 @@ std::string as_block(const Strings& lines) {
 }
 
 Result<> Reporter::record(const Event& event, const journal::Context& tied_to) {
+  if (has_fix(event.fix)) {
+    if (const Event named = managed::attributed(event, policy_.entry.imposed); named != event)
+      return record(named, tied_to);
+  }
   journal::Context context = tied_to;
   context.policy_for_fix = policy_.policy_for_fix;
   // A server can cause refused messages, findings and refused changes to files at will. Without a limit they

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "confined/gate/session_ports.h"
+#include "model/managed/managed_refusals.h"
 
 namespace bulkhead::gate {
 
@@ -24,7 +25,9 @@ class Reporter {
       : policy_(policy), journal_(journal), monitor_(monitor), scheduler_(scheduler) {}
 
   // The event as one line, and a command by itself, as they must be typed for this gate's policy.
-  std::string words(const Event& event) const { return describe(event, policy_.policy_for_fix); }
+  std::string words(const Event& event) const {
+    return describe(managed::attributed(event, policy_.entry.imposed), policy_.policy_for_fix);
+  }
   std::string command(const Fix& fix) const { return fix_text(fix, policy_.policy_for_fix); }
 
   // Writes to the journal. A message that is allowed may be forwarded only if this succeeds.

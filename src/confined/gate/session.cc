@@ -35,7 +35,8 @@ Session::Session(Setup setup, const Ports& ports, std::unique_ptr<flow::Tracker>
       tracker_(std::move(tracker)),
       reporter_(policy_, ports.journal, ports.monitor, ports.scheduler),
       browsing_(ports.monitor, reporter_),
-      checks_(make_checklists(policy_, *tracker_, browsing_, ports.monitor, ports.scheduler)),
+      checks_(
+          make_checklists(policy_, setup.membership, *tracker_, browsing_, ports.monitor, ports.scheduler)),
       client_(ports.client, ports.scheduler, std::move(setup.user), policy_.answering),
       server_(ports.scheduler),
       approvals_({policy_, client_.user(), checks_, ports.scheduler, ports.monitor, reporter_}),
@@ -189,8 +190,9 @@ Result<> Session::replace_policy(PolicySnapshot policy) {
   TRY(checks_.prepare(policy));
 
   // What the policy denies is left out of the lists, so the client may have to fetch them again.
-  const bool tools_changed = policy.entry.tools != policy_.entry.tools;
-  const bool prompts_changed = policy.entry.prompts != policy_.entry.prompts;
+  const bool imposed_changed = policy.entry.imposed.rules != policy_.entry.imposed.rules;
+  const bool tools_changed = imposed_changed || policy.entry.tools != policy_.entry.tools;
+  const bool prompts_changed = imposed_changed || policy.entry.prompts != policy_.entry.prompts;
   // A held answer is given out without the checks of its request, which may now refuse that.
   if (tools_changed || prompts_changed || policy.entry.resources != policy_.entry.resources) held_.clear();
   if (tools_changed) reporter_.forget_warnings();

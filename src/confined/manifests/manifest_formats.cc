@@ -91,6 +91,18 @@ Result<NpmLock> parse_npm_lock(std::string_view text) {
   return record;
 }
 
+// A registry's offset from UTC, if it gives one, is less than the day in which ages are counted.
+Result<NpmDates> parse_npm_dates(std::string_view text) {
+  const Json package = TRY(parse_json(text));
+  NpmDates found{string_member(package, "name")};
+  const Json& times = member(package, "time");
+  for (const auto& release : object_member(package, "time")) {
+    const std::string date = string_member(times, release.key()).substr(0, 19);
+    if (NpmDates::is_date(date)) found.dates.emplace(release.key(), date);
+  }
+  return found;
+}
+
 Result<Npmrc> parse_project_npmrc(std::string_view text) {
   return Npmrc{packages::parse_npmrc(TRY(decode_text(text)).text, {})};
 }

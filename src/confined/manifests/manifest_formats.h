@@ -13,6 +13,7 @@ PackageJson parse_package_json(std::string_view text);
 Result<NpmPrograms> parse_npm_programs(std::string_view text);
 Names parse_npm_script_tools(std::string_view text);
 Result<NpmLock> parse_npm_lock(std::string_view text);
+Result<NpmDates> parse_npm_dates(std::string_view text);
 Result<Npmrc> parse_project_npmrc(std::string_view text);
 Result<Registry> parse_npm_registry(std::string_view text);
 

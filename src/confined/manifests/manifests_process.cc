@@ -24,6 +24,8 @@ Result<> answer(const ipc::Channel& parent, const ParseRequest& request) {
       return send(parent, parse_npm_programs(*text));
     case Format::npm_lock:
       return send(parent, parse_npm_lock(*text));
+    case Format::npm_dates:
+      return send(parent, parse_npm_dates(*text));
     case Format::npm_registry:
       return send(parent, parse_npm_registry(*text));
     case Format::npmrc:

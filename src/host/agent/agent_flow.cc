@@ -3,6 +3,7 @@
 #include "host/needs/offer_rules.h"
 #include "host/sessions/session_file.h"
 #include "model/flow/pair_rules.h"
+#include "model/managed/managed_flows.h"
 
 namespace bulkhead::agent {
 namespace {
@@ -27,8 +28,10 @@ void AgentFlow::note_contact(const std::string& host) {
   if (contacts_.size() < kMostContacts) contacts_.insert(host);
 }
 
-AgentFlow::Ruling AgentFlow::judge(const std::string& destination,
-                                   const std::vector<policy::Flow>& flows) const {
+AgentFlow::Ruling AgentFlow::judge(const std::string& destination, const std::vector<policy::Flow>& flows,
+                                   const policy::Imposed& imposed) const {
+  const managed::FlowRuling required = managed::judge_flows(state_, membership_.member, imposed);
+  if (required.refusal) return {required.refusal};
   Strings private_sources;
   Strings untrusted_sources;
   for (const flow::Member& member : state_.members()) {
@@ -52,6 +55,7 @@ AgentFlow::Ruling AgentFlow::judge(const std::string& destination,
   for (const std::string& host : contacts_) {
     if (host != destination) untrusted_sources.push_back(host);
   }
+  if (!required.sources.empty()) return {.warning = required.question, .rule = RuleId::managed};
   if (private_sources.empty() || untrusted_sources.empty()) return {};
   return {.warning =
               fmt::format("It has read untrusted content from {}, and could send private data from {}.",

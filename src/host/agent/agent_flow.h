@@ -20,12 +20,14 @@ class AgentFlow {
   struct Ruling {
     std::optional<Event> refusal;
     std::string warning;  // Why the user must be asked. Empty if not.
+    RuleId rule = RuleId::flow_sequence;
   };
 
   static Result<AgentFlow> join(const Caller& caller, const std::string& session, const std::string& name);
 
   // The sequence rule, for data that the agent would send there.
-  Ruling judge(const std::string& destination, const std::vector<policy::Flow>& flows) const;
+  Ruling judge(const std::string& destination, const std::vector<policy::Flow>& flows,
+               const policy::Imposed& imposed) const;
 
   // The agent is about to read what a stranger may have written.
   void note_contact(const std::string& host);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/agent/agent_monitor.h"
+#include "host/monitor/managed_entry.h"
 #include "host/needs/stray_files.h"
 #include "host/plan/find_protection.h"
 #include "host/policy_file/load.h"
@@ -118,6 +119,10 @@ Result<int> run(const Request& request, Caller caller) {
                                  .asks = request.asks};
   policy::Entry with_grants = entry;
   policy::add_grants(with_grants, request.grants);
+  const monitor::Invocation as_asked{
+      .policy = policy, .entry = with_grants, .caller = caller, .workspace = invocation.workspace};
+  if (const auto imposed = monitor::find_imposed(as_asked); !imposed)
+    return monitor::record_refusal(as_asked, imposed.error());
   distrust_writable(with_grants, invocation, caller);
   Preparation preparation{
       .caller = caller,
@@ -138,6 +143,7 @@ Result<int> run(const Request& request, Caller caller) {
       if (auto part = TRY(prepare(preparation))) parts.push_back(std::move(part));
     }
     policy::add_grants(preparation.additions.grants, request.grants);
+    preparation.additions.from_flags = request.grants;
     distrust_writable(preparation.additions.added_to(entry), invocation, caller);
     invocation.command = preparation.command;
     invocation.agent = &preparation.additions;

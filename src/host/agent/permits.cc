@@ -2,6 +2,7 @@
 
 #include "host/trust/question_store.h"
 #include "lib/base/hash.h"
+#include "model/managed/managed_refusals.h"
 
 namespace bulkhead::agent {
 namespace {
@@ -44,7 +45,8 @@ Permits::Permits(Parts parts)
                 parts_.loop.defer([this] { take_grants(); });
               }) {}
 
-void Permits::refuse(const Event& refusal, const std::vector<OnDecision>& waiting) const {
+void Permits::refuse(const Event& given, const std::vector<OnDecision>& waiting) const {
+  const Event refusal = managed::attributed(given, entry().imposed);
   parts_.report(refusal);
   for (const OnDecision& on_decision : waiting) on_decision(refusal);
 }
@@ -52,15 +54,16 @@ void Permits::refuse(const Event& refusal, const std::vector<OnDecision>& waitin
 void Permits::permit(const Wish& wish, Clock::duration once_lasts, OnDecision on_decision) {
   take_answers();  // One may have been given, or have expired, a moment ago.
   const AgentFlow::Ruling ruling =
-      wish.destination.empty() ? AgentFlow::Ruling()
-                               : parts_.flow.judge(wish.destination, parts_.policy.invocation().policy.flows);
+      wish.destination.empty()
+          ? AgentFlow::Ruling()
+          : parts_.flow.judge(wish.destination, parts_.policy.invocation().policy.flows, entry().imposed);
   if (ruling.refusal) return refuse(*ruling.refusal, {on_decision});
   if (wish.need && !has_grant(entry(), *wish.need))
     return offer(wish, ruling.warning, once_lasts, std::move(on_decision));
   if (ruling.warning.empty() && wish.warning.empty()) return on_decision(std::nullopt);
   if (ruling.warning.empty())
     return confirm(action_in(wish), RuleId::hosts, wish.warning, once_lasts, std::move(on_decision));
-  confirm(action_in(wish), RuleId::flow_sequence, ruling.warning, once_lasts, std::move(on_decision));
+  confirm(action_in(wish), ruling.rule, ruling.warning, once_lasts, std::move(on_decision));
 }
 
 void Permits::offer(const Wish& wish, const std::string& warning, Clock::duration once_lasts,

@@ -6,6 +6,7 @@
 #include "confined/hook/hook_process.h"
 #include "host/hook/guarded_names.h"
 #include "host/hook/hook_answers.h"
+#include "host/hook/managed_calls.h"
 #include "host/journal/shared_launch.h"
 #include "host/policy_file/load.h"
 #include "host/sessions/find_flow_policy.h"
@@ -14,6 +15,7 @@
 #include "host/trust/questions.h"
 #include "lib/base/paths.h"
 #include "lib/sandbox/spawn_confined.h"
+#include "model/managed/managed_refusals.h"
 
 namespace bulkhead::hook {
 namespace {
@@ -60,12 +62,16 @@ class HookRun {
  public:
   HookRun(Client client, const Caller& caller, SessionPlace session)
       : client_(client), caller_(caller), session_(std::move(session)), loaded_(policy::load(caller)) {
-    if (loaded_) policy_ = *std::move(loaded_);
+    policy_ = loaded_ ? *std::move(loaded_) : policy::only_managed();
   }
 
   Result<std::string> answer(int input) {
-    entry_ = TRY(policy::find_entry(policy_, member_name(client_)));
-    report_ = TRY(examine(input));
+    entry_ = under_managed_policy(TRY(policy::find_entry(policy_, member_name(client_))), policy_, caller_);
+    Caller of_session = caller_;
+    of_session.folders = session_.folders;
+    const flow::Membership membership = TRY(flow::open_session(of_session, session_.id, entry_.name));
+    report_ = TRY(examine(input, membership));
+    TRY(add_managed_ruling(membership));
     if (report_.moment == Moment::other) return no_objection(client_);
     if (report_.moment == Moment::before) return answer_call();
     if (report_.moment != Moment::before_showing) return answer_result();
@@ -75,10 +81,15 @@ class HookRun {
   }
 
  private:
-  Result<Report> examine(int input) const {
-    Caller of_session = caller_;
-    of_session.folders = session_.folders;
-    const flow::Membership membership = TRY(flow::open_session(of_session, session_.id, entry_.name));
+  Result<> add_managed_ruling(const flow::Membership& membership) {
+    if (report_.moment != Moment::before || report_.refusal) return {};
+    ManagedRuling ruling = TRY(judge_managed(entry_, policy_, membership, report_.tool, report_.sends));
+    report_.refusal = std::move(ruling.refusal);
+    if (!report_.question) report_.question = std::move(ruling.question);
+    return {};
+  }
+
+  Result<Report> examine(int input, const flow::Membership& membership) const {
     // The agent's grants are those of its sandbox, which this client does not run in.
     const policy::Entry member{.name = entry_.name, .labels = flow::label_names(flow::kAllLabels)};
     const Briefing briefing{
@@ -100,7 +111,8 @@ class HookRun {
   }
 
   std::optional<Event> find_refusal() const {
-    if (auto refusal = check_named_paths(report_.paths, entry_, policy_, caller_)) return refusal;
+    if (auto refusal = check_named_paths(report_.paths, entry_, policy_, caller_))
+      return managed::attributed(*std::move(refusal), entry_.imposed);
     if (report_.refusal || loaded_ || !report_.sends) return report_.refusal;
     // Local work goes on under the built-in lists. What the policy says of flows is not known.
     return Event{EventKind::flow, Verdict::refuse, report_.tool, RuleId::flows,

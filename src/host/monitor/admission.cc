@@ -4,6 +4,7 @@
 
 #include "host/monitor/compartment.h"
 #include "host/monitor/foreground.h"
+#include "host/monitor/managed_entry.h"
 #include "lib/base/hash.h"
 #include "model/launcher/launched_code.h"
 #include "model/launcher/package_request.h"
@@ -73,7 +74,7 @@ Result<Strings> expand_command(const Invocation& invocation) {
 }
 
 Result<policy::Entry> entry_to_install(const Invocation& invocation) {
-  policy::Entry entry = invocation.entry;
+  policy::Entry entry = TRY(bound_entry(invocation));
   entry.set_command(TRY(expand_command(invocation)));
   entry.set_cwd(plan::expand(entry.cwd().empty() ? "${workspace}" : entry.cwd(), invocation.caller,
                              invocation.workspace)
@@ -132,6 +133,7 @@ Result<trust::Facts> find_facts(const Invocation& invocation) {
 }
 
 Result<Admitted> admit(const Invocation& invocation, const std::function<void(const Event&)>& on_refusal) {
+  TRY(find_imposed(invocation));  // First, so that nothing is pinned or waits for approval in vain.
   Admitted admitted;
   admitted.facts = TRY(find_facts(invocation));
   const policy::Entry& entry = invocation.entry;

@@ -18,7 +18,8 @@ Result<trust::Facts> find_grant_facts(const Invocation& invocation);  // Without
 Result<Strings> expand_command(const Invocation& invocation);
 Result<std::string> expand_variables(std::string_view text, const Invocation& invocation);
 
-// The entry with its command expanded, and as `cwd` the folder in which npx or uvx would have started.
+// The entry under the managed policy, with its command expanded, and as `cwd` the folder in which npx or uvx
+// would have started.
 Result<policy::Entry> entry_to_install(const Invocation& invocation);
 
 // The part of a Launch that is the same for every sandbox of this invocation.

@@ -16,6 +16,8 @@ struct AgentAdditions {
   // entry's own wins over one of the same name.
   policy::Entry grants;
 
+  policy::Entry from_flags;  // Those of the grants that the user gave on the command line.
+
   // These three are as in plan::Launch.
   std::vector<sandbox::Mount> mounts;
   std::map<std::string, std::string> files;

@@ -7,6 +7,7 @@
 #include "host/monitor/file_events.h"
 #include "host/plan/find_protection.h"
 #include "lib/base/paths.h"
+#include "model/managed/managed_refusals.h"
 
 namespace bulkhead::monitor {
 namespace {
@@ -50,7 +51,8 @@ void CommandLog::postpone_checkouts_in(const std::function<void()>& catch_up) {
   is_postponing_ = false;
 }
 
-void CommandLog::take(const Event& event) {
+void CommandLog::take(const Event& given) {
+  const Event event = managed::attributed(given, invocation_.entry.imposed);
   if (listener_) listener_->on_event(event);
   if (event.kind == EventKind::egress && told_.contains(describe(event))) return;
   record(event);
@@ -64,8 +66,8 @@ void CommandLog::take_files(const broker::FileReport& report, const Strings& ids
   std::vector<broker::FileRefusal> skipped;
   std::ranges::copy_if(report.refusals, std::back_inserter(skipped), &broker::FileRefusal::is_checkout);
   if (is_postponing_) postponed_.insert(postponed_.end(), skipped.begin(), skipped.end());
-  for (const messages::FileEvent& file :
-       file_events(report, ids, protection_->value_or(plan::Protection()), "")) {
+  for (messages::FileEvent& file : file_events(report, ids, protection_->value_or(plan::Protection()), "")) {
+    file.event = managed::attributed(std::move(file.event), invocation_.entry.imposed);
     record_file(file.event);
     const bool is_checkout = file.telling == Telling::at_any_cost;
     if (listener_) is_checkout ? listener_->on_checkout(file.event, skipped) : listener_->on_file(file);

@@ -6,6 +6,7 @@
 
 #include "host/monitor/agent_additions.h"
 #include "host/monitor/gate_presence.h"
+#include "host/monitor/managed_entry.h"
 #include "host/needs/notes.h"
 #include "host/terminal/terminal_variables.h"
 #include "lib/base/overloaded.h"
@@ -42,14 +43,20 @@ void put_first_in_path(const std::string& folder, Strings& variables) {
 }
 
 Result<Compartment> Compartment::prepare(const Invocation& invocation, Admitted admitted, Home home) {
+  std::optional<policy::Entry> bound;
+  if (!invocation.entry.imposed.is_bound) bound = TRY(bound_entry(invocation));
   secrets::Credentials credentials = TRY(secrets::resolve(invocation.entry, invocation.caller));
-  return Compartment(invocation, std::move(admitted), home, std::move(credentials));
+  Compartment compartment(invocation, std::move(admitted), home, std::move(credentials));
+  compartment.bound_ = std::move(bound);
+  return compartment;
 }
 
 Result<Running> Compartment::start(sandbox::Streams streams, const policy::Narrowing& narrowing) {
+  if (!entry_in_force().imposed.is_bound)
+    return fail("the managed policy was not consulted for {}", entry_in_force().name);
   auto events = TRY(make_socket_pair(SOCK_SEQPACKET));
   Running running{.events = std::move(events.first), .narrowing = narrowing};
-  const policy::Entry entry = policy::narrowed(invocation_.entry, narrowing);
+  const policy::Entry entry = policy::narrowed(entry_in_force(), narrowing);
   const int reports = events.second.get();
   TRY(std::visit(
       Overloaded{[&](const policy::Local&) { return start_sandbox(running, entry, streams, reports); },
@@ -67,7 +74,7 @@ void Compartment::update_network(Running& running) const {
 // A connection is held only if somebody can ask. A tool's own list of hosts is a limit that no answer may
 // lift.
 policy::Entry Compartment::entry_for_egress(const policy::Narrowing& narrowing) const {
-  policy::Entry entry = policy::narrowed(invocation_.entry, narrowing);
+  policy::Entry entry = policy::narrowed(entry_in_force(), narrowing);
   if (!is_attended_ || narrowing.hosts) entry.on_refusal = policy::OnRefusal::refuse;
   if (is_kept_local_) {
     std::erase_if(entry.hosts, flow::is_beyond_loopback);
@@ -125,8 +132,8 @@ Result<plan::BrokeredPlan> Compartment::compile(policy::Entry entry, const egres
 // Null if the sandbox has nothing to record.
 Result<std::unique_ptr<changes::Recording>> Compartment::begin_recording(
     const sandbox::Plan& plan, const std::optional<broker::FileRules>& rules) const {
-  if (!rules || !invocation_.entry.undo) return nullptr;
-  changes::Origin origin{invocation_.entry.name, launch_, project_of(invocation_), invocation_.user};
+  if (!rules || !entry_in_force().undo) return nullptr;
+  changes::Origin origin{entry_in_force().name, launch_, project_of(invocation_), invocation_.user};
   origin.is_command = board_ < 0;
   origin.protection = rules->protection;
   for (const sandbox::Mount& mount : plan.mounts) {
@@ -205,8 +212,8 @@ Result<> Compartment::start_container(Running& running, const policy::Entry& nar
 
 Result<> Compartment::start_bridge(Running& running, sandbox::Streams streams, int events) const {
   if (!invocation_.command.empty())
-    return fail_usage("{} is a remote server: it has no sandbox to run a command in", invocation_.entry.name);
-  policy::Entry entry = invocation_.entry;
+    return fail_usage("{} is a remote server: it has no sandbox to run a command in", entry_in_force().name);
+  policy::Entry entry = entry_in_force();
   policy::Remote& remote = *entry.remote();
   remote.url = TRY(expand_variables(remote.url, invocation_));
   for (auto& [name, value] : remote.headers) value = TRY(expand_variables(value, invocation_));

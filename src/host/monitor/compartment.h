@@ -19,6 +19,8 @@ enum class Home { as_the_entry_says, throw_away };
 // An admitted entry with its secrets read: all that is needed to start it, any number of times.
 class Compartment {
  public:
+  // Every server and command is started through this class, so this is where the managed policy binds them.
+  // An entry that is bound already is followed as it changes.
   static Result<Compartment> prepare(const Invocation& invocation, Admitted admitted,
                                      Home home = Home::as_the_entry_says);
 
@@ -44,6 +46,7 @@ class Compartment {
   void replace_credentials(secrets::Credentials credentials) { credentials_ = std::move(credentials); }
 
   const Invocation& invocation() const { return invocation_; }
+  const policy::Entry& entry_in_force() const { return bound_ ? *bound_ : invocation_.entry; }
   const trust::Facts& facts() const { return admitted_.facts; }
   const secrets::Credentials& credentials() const { return credentials_; }
   const std::string& working_folder() const { return working_folder_; }  // Of the latest start.
@@ -67,6 +70,7 @@ class Compartment {
   Result<> start_bridge(Running& running, sandbox::Streams streams, int events) const;
 
   Invocation invocation_;
+  std::optional<policy::Entry> bound_;
   Admitted admitted_;
   Home home_;
   secrets::Credentials credentials_;

@@ -4,14 +4,22 @@
 
 #include "host/monitor/command_log.h"
 #include "host/monitor/foreground.h"
+#include "host/monitor/managed_entry.h"
 
 namespace bulkhead::monitor {
 
-Result<int> execute(const Invocation& invocation) {
+Result<int> execute(const Invocation& given) {
+  const auto entry = bound_entry(given);
+  if (!entry) return record_refusal(given, entry.error());
+  const Invocation invocation{.policy = given.policy,
+                              .entry = *entry,
+                              .caller = given.caller,
+                              .workspace = given.workspace,
+                              .command = given.command};
   // A nameless command has no identity to pin, and no home to come back to.
   const bool anonymous = invocation.entry.unnamed;
   Admitted admitted;
-  if (!invocation.entry.ad_hoc) admitted = TRY(admit(invocation));
+  if (!invocation.entry.ad_hoc) admitted = TRY(admit(given));
   Compartment compartment = TRY(Compartment::prepare(invocation, std::move(admitted),
                                                      anonymous ? Home::throw_away : Home::as_the_entry_says));
   const auto loop = TRY(EventLoop::create());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/monitor/managed_entry.h"
 #include "host/packages/staging_area.h"
 #include "host/trust/admit.h"
 #include "model/policy/policy_edit.h"
@@ -21,7 +22,7 @@ Result<> install_asking(const Invocation& invocation, const AskToInstall& ask,
   for (int asked = 0;; ++asked) {
     wanted.clear();
     Result<> outcome = attempt(watched);
-    wanted = packages::hosts_to_offer(wanted, entry);
+    if (!wanted.empty()) wanted = packages::hosts_to_offer(wanted, TRY(bound_entry(watched)));
     if (wanted.empty() || !ask || asked == kMostQuestions) return outcome;
     const std::string question = fmt::format(
         "The install of {} {} {}. Let it download from there? The server itself gets no new host.",

@@ -4,13 +4,18 @@
 
 #include "host/monitor/agent_additions.h"
 #include "host/monitor/briefing.h"
+#include "host/monitor/managed_entry.h"
 #include "host/needs/offer_rules.h"
 #include "host/policy_file/load.h"
+#include "host/policy_file/managed_file.h"
 #include "host/trust/lock.h"
 #include "host/trust/pinned_grants.h"
 #include "lib/base/paths.h"
+#include "model/managed/binding.h"
+#include "model/managed/managed_refusals.h"
 #include "model/policy/entry_proxy.h"
 #include "model/policy/parse_policy.h"
+#include "model/policy/policy_edit.h"
 
 namespace bulkhead::monitor {
 namespace {
@@ -65,12 +70,12 @@ LivePolicy::LivePolicy(const Invocation& invocation)
                   invocation.asks} {
   invocation_.answering = invocation.answering;
   invocation_.agent = invocation.agent;
-  entry_ = with_session_grants(base_);
 }
 
 Result<std::unique_ptr<LivePolicy>> LivePolicy::start(const Invocation& invocation,
                                                       const std::function<void(const Event&)>& on_refusal) {
   auto live = std::make_unique<LivePolicy>(invocation);
+  live->entry_ = TRY(live->entry_in_force(live->policy_, live->base_));
   Admitted admitted = TRY(admit(invocation, on_refusal));
   live->compartment_.emplace(TRY(Compartment::prepare(live->invocation_, std::move(admitted))));
   live->snapshot_ = TRY(take_snapshot(live->invocation_));
@@ -104,18 +109,30 @@ std::vector<Need> LivePolicy::session_grants() const {
   return needs;
 }
 
-policy::Entry LivePolicy::with_session_grants(policy::Entry entry) const {
-  for (const Need& need : session_grants()) add_grant(entry, need);
+// What bulkhead itself adds for an agent is narrowed like the rest, but is no weakening of the user's.
+Result<policy::Entry> LivePolicy::entry_in_force(const policy::Policy& policy, policy::Entry entry) const {
+  const AgentAdditions* agent = invocation_.agent;
+  policy::Entry asked = entry;
+  if (agent != nullptr) {
+    policy::add_grants(asked, agent->from_flags);
+    add_grant(asked, {GrantKey::write, "${workspace}"});
+  }
+  policy::Imposed imposed = TRY(find_imposed(invocation_of(policy, asked)));
+  for (const Need& need : session_grants()) {
+    const std::string& leads_to = session_grants_.at(need);
+    if (managed::allows(imposed, leads_to.empty() ? need : Need{need.key, leads_to})) add_grant(entry, need);
+  }
   if (invocation_.asks && entry.local() != nullptr) entry.on_refusal = policy::OnRefusal::ask;
-  return invocation_.agent != nullptr ? invocation_.agent->added_to(std::move(entry)) : entry;
+  if (agent != nullptr) entry = agent->added_to(std::move(entry));
+  return managed::narrow(std::move(entry), std::move(imposed));
 }
 
 // An approval of other code, or of a newer package, changes this.
 std::set<std::string> LivePolicy::pinned_code() const {
   std::set<std::string> code;
-  const trust::Pins pins =
-      trust::read_pins(trust::owner_of(entry_), invocation_.caller).value_or(trust::Pins());
-  for (const trust::PinnedLaunch& launch : pins.launches) {
+  const auto pins = trust::read_pins(trust::owner_of(entry_), invocation_.caller);
+  if (!pins) return pinned_code_;  // A lock that cannot be read for a while has not changed.
+  for (const trust::PinnedLaunch& launch : pins->launches) {
     code.insert(to_json(launch.package));
     for (const auto& [path, digest] : launch.code) code.insert(digest);
   }
@@ -135,7 +152,7 @@ SandboxChange LivePolicy::halt(Error reason) {
 
 // Changes nothing if it fails.
 Result<SandboxChange> LivePolicy::put_in_force(policy::Policy policy, policy::Entry entry) {
-  policy::Entry in_force = with_session_grants(entry);
+  policy::Entry in_force = TRY(entry_in_force(policy, entry));
   PolicySnapshot snapshot = TRY(take_snapshot(invocation_of(policy, in_force)));
   const secrets::Credentials& old = compartment_->credentials();
   auto renewed = TRY(secrets::resolve_again(in_force, invocation_.caller, entry_, old));
@@ -143,6 +160,10 @@ Result<SandboxChange> LivePolicy::put_in_force(policy::Policy policy, policy::En
 
   SandboxChange change = policy::sandbox_change(beside_egress(entry_), beside_egress(in_force));
   if (uncovers_secret_file(snapshot_.protection, snapshot.protection)) change = SandboxChange::revoke;
+  // Only a new admission checks the installed package.
+  if (managed::has_other_package_rules(entry_.imposed, in_force.imposed) &&
+      packages::is_package_command(in_force.command()))
+    change = SandboxChange::revoke;
   // Only the egress can take another value in place, and only for a swap.
   const bool is_held_elsewhere =
       renewed && (renewed->delivered != old.delivered || in_force.remote() != nullptr ||
@@ -172,6 +193,7 @@ Result<> LivePolicy::take_edit(const policy::Policy& policy, policy::Entry& entr
   if (entry == approved_) return {};
   const Invocation edited = invocation_of(policy, entry);
   // Before the lock hears of it, since it keeps a narrowing for good.
+  TRY(find_imposed(edited));
   TRY(take_snapshot(edited));
   TRY(check_new_paths(edited, approved_));
   // `allow` may have written a later edit meanwhile, and pinned that.
@@ -205,6 +227,8 @@ SandboxChange LivePolicy::reload() {
   // An editor may move the file away for a moment, so a missing file is not an empty policy here.
   auto policy = entry_.ad_hoc ? policy::load(caller) : policy::load(caller.policy_file);
   auto entry = policy && !entry_.ad_hoc ? policy::find_entry(*policy, entry_.name) : base_;
+  // The administrator's changes hold even where the user's cannot be taken up.
+  policy_.managed = policy ? policy->managed : policy::load_managed();
   if (policy) has_left_policy_ = !entry;
   // Session grants are in no file, so these are the ways to take them back.
   if (has_left_policy_ || (entry && !invocation_.asks && entry->on_refusal != policy::OnRefusal::ask))
@@ -256,7 +280,7 @@ SandboxChange LivePolicy::note_approved(const Need& need) {
 
 Result<> LivePolicy::readmit(bool thorough) {
   if (halted_) return Failure(*halted_);
-  entry_ = with_session_grants(base_);
+  entry_ = TRY(entry_in_force(policy_, base_));
   const Invocation base = invocation_of(policy_, base_);
   thorough = thorough || admitted_revision_ != snapshot_.sandbox_revision;
   if (!thorough) return recheck_code(base);

@@ -59,7 +59,7 @@ class LivePolicy {
 
  private:
   Invocation invocation_of(const policy::Policy& policy, const policy::Entry& entry) const;
-  policy::Entry with_session_grants(policy::Entry entry) const;
+  Result<policy::Entry> entry_in_force(const policy::Policy& policy, policy::Entry entry) const;
   std::set<std::string> pinned_code() const;
   Result<> take_edit(const policy::Policy& policy, policy::Entry& entry);
   Result<policy::SandboxChange> put_in_force(policy::Policy policy, policy::Entry entry);
@@ -69,7 +69,7 @@ class LivePolicy {
   policy::Policy policy_;
   policy::Entry approved_;  // The entry as the lock last admitted it.
   policy::Entry base_;      // That, less what an edit that waits for approval takes away.
-  policy::Entry entry_;     // That, with `session_grants_`.
+  policy::Entry entry_;     // That, with `session_grants_`, and under the managed policy.
   Invocation invocation_;
   std::optional<Compartment> compartment_;
   PolicySnapshot snapshot_;

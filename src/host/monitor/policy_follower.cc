@@ -3,6 +3,7 @@
 #include "host/trust/lock.h"
 #include "host/trust/notices.h"
 #include "host/trust/questions.h"
+#include "model/managed/managed_policy.h"
 
 namespace bulkhead::monitor {
 namespace {
@@ -29,12 +30,14 @@ PolicyFollower::PolicyFollower(EventLoop& loop, LivePolicy& policy, int64_t poli
   follow_files();
   // Installing a package can take minutes.
   files_.doubt(policy.invocation().caller.policy_file, policy_read_at);
+  files_.doubt(std::string(policy::kManagedPolicyFile), policy_read_at);
 }
 
 void PolicyFollower::follow_files() {
   const Invocation& invocation = policy_.invocation();
   Strings paths = policy_.secret_files();
-  paths.insert(paths.end(), {invocation.caller.policy_file, lock_file_});
+  paths.insert(paths.end(),
+               {invocation.caller.policy_file, std::string(policy::kManagedPolicyFile), lock_file_});
   if (invocation.entry.on_refusal == policy::OnRefusal::ask || invocation.answering == Answering::wait)
     paths.push_back(trust::questions_path(invocation.caller));
   files_.follow(paths);

@@ -5,6 +5,7 @@
 
 #include "host/monitor/under.h"
 #include "host/trust/questions.h"
+#include "model/managed/managed_refusals.h"
 
 namespace bulkhead::monitor {
 namespace {
@@ -95,7 +96,12 @@ Result<bool> Requests::handle(const messages::LiesUnder& request) {
   const auto is_this_rule = [&](const policy::ToolRule& tool) {
     return std::ranges::count(tool.args, request.folders, &policy::ArgumentRule::under) > 0;
   };
-  if (std::ranges::none_of(invocation_.entry.tools, is_this_rule)) return fail("no rule names those folders");
+  const auto has_this_rule = [&](const auto& rules) {
+    return std::ranges::any_of(rules.tools, is_this_rule);
+  };
+  if (!has_this_rule(invocation_.entry) &&
+      std::ranges::none_of(invocation_.entry.imposed.rules, has_this_rule))
+    return fail("no rule names those folders");
   Strings folders;
   for (const auto& folder : request.folders)
     folders.push_back(TRY(plan::expand(folder, invocation_.caller, invocation_.workspace)));
@@ -105,7 +111,8 @@ Result<bool> Requests::handle(const messages::LiesUnder& request) {
 
 void Requests::handle(const messages::NotifyUser& request) {
   const Need* need = need_in(request.event.fix);
-  if (need == nullptr || !parts_.offers.was_declined(*need)) parts_.notifier.tell(request.event);
+  if (need == nullptr || !parts_.offers.was_declined(*need))
+    parts_.notifier.tell(managed::attributed(request.event, invocation_.entry.imposed));
 }
 
 void Requests::handle(const messages::ReportUse& /*request*/) { on_use(); }

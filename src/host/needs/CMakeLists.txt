@@ -1,2 +1,2 @@
-bulkhead_module(USES host/plan lib/base lib/net lib/sandbox lib/store model/events model/flow model/policy
-  model/protection)
+bulkhead_module(USES host/plan lib/base lib/net lib/sandbox lib/store model/events model/flow model/managed
+  model/policy model/protection)

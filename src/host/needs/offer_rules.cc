@@ -12,6 +12,7 @@
 #include "lib/net/reserved_ports.h"
 #include "lib/sandbox/network.h"
 #include "model/flow/labels.h"
+#include "model/managed/managed_refusals.h"
 #include "model/policy/coverage.h"
 
 namespace bulkhead::learn {
@@ -96,14 +97,17 @@ std::string risk_of_path(const policy::Entry& entry) {
 
 Result<std::optional<Need>> grant_to_offer(const Need& need, const policy::Entry& entry, const Caller& caller,
                                            const plan::Launch& launch) {
-  if (entry.local() == nullptr || !is_showable(need)) return std::nullopt;
+  if (entry.local() == nullptr || !is_showable(need) || !managed::allows(entry.imposed, need))
+    return std::nullopt;
   if (need.key == GrantKey::remotes)
     return entry.is_agent() && !has_grant(entry, need) ? std::optional(need) : std::nullopt;
   if (need.is_host()) return TRY(may_offer_host(need, entry, caller)) ? std::optional(need) : std::nullopt;
   if (need.key == GrantKey::listen || !need.target.starts_with('/')) return std::nullopt;
   const Review review = TRY(propose({need}, entry, caller, launch));
   if (review.proposals.empty()) return std::nullopt;
-  return Need{need.key, review.proposals.front().value};
+  const Need proposed{need.key, review.proposals.front().value};
+  const std::string leads_to = where_it_leads(proposed, caller);
+  return managed::allows(entry.imposed, {need.key, leads_to}) ? std::optional(proposed) : std::nullopt;
 }
 
 Strings question_lines(const Need& need, const std::string& tool, const Strings& private_sources,

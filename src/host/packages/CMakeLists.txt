@@ -1,2 +1,2 @@
-bulkhead_module(USES host/manifests host/plan lib/base lib/ipc lib/json lib/net lib/sandbox lib/store model/credentials
-  model/launcher model/packages model/policy)
+bulkhead_module(USES host/manifests host/plan lib/base lib/ipc lib/json lib/net lib/sandbox lib/store
+  model/credentials model/launcher model/managed model/packages model/policy)

@@ -24,6 +24,10 @@ class Installer {
   // The steps of an install, in order. `pinned` is a resolution, or null.
   virtual Result<> set_up(StagingArea& staging, const Json& pinned) = 0;
   virtual Result<Json> resolve(StagingArea& staging) = 0;
+  // Fails unless the registry says that every release was published by `cutoff`. Returns a time by which all
+  // were.
+  virtual Result<std::string> check_ages(StagingArea& staging, const Json& resolution,
+                                         const std::string& cutoff) = 0;
   virtual Result<Unpacked> unpack(StagingArea& staging, const Json& resolution) = 0;
   virtual Result<JsonObject> finish(StagingArea& staging,
                                     const Json& resolution) = 0;  // Returns facts to keep.

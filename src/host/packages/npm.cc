@@ -7,7 +7,9 @@
 #include "host/manifests/manifest_reader.h"
 #include "host/packages/installer.h"
 #include "host/packages/npm_program.h"
+#include "host/packages/npm_release_dates.h"
 #include "host/packages/package_data.h"
+#include "host/packages/package_rules.h"
 #include "host/packages/package_tree.h"
 #include "host/packages/script_downloads.h"
 #include "host/plan/interpreters.h"
@@ -47,16 +49,49 @@ class NpmInstaller : public Installer {
 
   Result<Json> resolve(StagingArea& staging) override {
     TRY(replace_file(join_path(staging.package.outside, "package.json"), "{}"));
-    Strings command = npm(staging, {"install", "--package-lock-only", "--ignore-scripts", "--"});
+    Strings command = resolving(staging, {"--"});
     command.insert(command.end(), specs().begin(), specs().end());
     TRY(staging.run(command, "resolve " + specs().front()));
     // Where peer dependencies conflict, npm's first lock can be one that its own `ci` rejects. A second
     // pass completes it.
-    TRY(staging.run(npm(staging, {"install", "--package-lock-only", "--ignore-scripts", "--prefer-offline"}),
-                    "resolve " + specs().front()));
+    TRY(staging.run(resolving(staging, {"--prefer-offline"}), "resolve " + specs().front()));
     Fd file = TRY(open_beneath(staging.package.outside, "package-lock.json"));
     auto lock = TRY(Reader().parse<manifests::NpmLock>(Format::npm_lock, std::move(file)));
     return JsonObject{{"packages", std::move(lock.packages)}};
+  }
+
+  // npm's --before is not enough: it takes a release that has no date, and one that a shrinkwrap file names.
+  Result<std::string> check_ages(StagingArea& staging, const Json& resolution,
+                                 const std::string& cutoff) override {
+    if (!path_exists(join_path(staging.package.outside, "package-lock.json"))) {
+      // One run of npm fetches what most of the packages say of themselves. With --before, that has the
+      // dates.
+      Strings command = npm(staging, {"install", "--package-lock-only", "--ignore-scripts",
+                                      "--prefix=" + join_path(staging.work.inside, "dates"),
+                                      "--before=" + format_time(unix_milliseconds()), "--"});
+      command.insert(command.end(), specs().begin(), specs().end());
+      staging.succeeds_quietly(command);
+    }
+    ReleaseDates dates(join_path(staging.work.outside, "cache"));
+    std::string latest;
+    for (const Resolved& one : releases_of(invocation_.request, resolution)) {
+      if (one.is_bundled) continue;
+      const std::string name = one.release.name.substr(one.release.name.find(':') + 1);
+      const std::string shown = visible(fmt::format("{} {}", name, one.release.version), 300);
+      if (dates.of(name, one.release.version).empty() && name_in_spec(name) == name) {
+        auto output = staging.output_of(npm(staging, {"view", "--json", "--", name, "name", "time"}),
+                                        "ask for the dates of " + name);
+        if (!output) return fail_for_age(invocation_.entry, "bulkhead " + output.error().message);
+        dates.add(*std::move(output));
+      }
+      const std::string date = dates.of(name, one.release.version);
+      if (date.empty()) return fail_for_age(invocation_.entry, "the registry gives no date for " + shown);
+      if (date > cutoff)
+        return fail_for_age(invocation_.entry,
+                            fmt::format("{} was published on {}", shown, date.substr(0, 10)));
+      latest = std::max(latest, date);
+    }
+    return latest;
   }
 
   Result<Unpacked> unpack(StagingArea& staging, const Json& resolution) override {
@@ -183,6 +218,21 @@ class NpmInstaller : public Installer {
                         "--", tool}));
     }
     return !tools.empty();
+  }
+
+  Strings resolving(const StagingArea& staging, const Strings& arguments) const {
+    Strings command = npm(staging, {"install", "--package-lock-only", "--ignore-scripts"});
+    if (const std::string cutoff = release_cutoff(invocation_.entry); !cutoff.empty()) {
+      const NpmSettings own = parse_npmrc(read_beneath(staging.settings.outside, "npmrc").value_or(""), {});
+      std::string before = own.contains("before") ? own.at("before") : "";
+      if (const auto days =
+              own.contains("min-release-age") ? parse_integer(own.at("min-release-age")) : std::nullopt;
+          days && before.empty())
+        before = format_time(unix_milliseconds() - (std::clamp<int64_t>(*days, 0, 10'000) * 86'400'000));
+      command.push_back("--before=" + earlier_cutoff(before, cutoff));
+    }
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    return command;
   }
 
   Strings npm(const StagingArea& staging, const Strings& arguments) const {

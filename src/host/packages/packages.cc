@@ -2,6 +2,7 @@
 
 #include "host/packages/cache.h"
 #include "host/packages/installer.h"
+#include "host/packages/package_rules.h"
 #include "lib/base/files.h"
 #include "lib/base/hash.h"
 
@@ -62,10 +63,13 @@ class Provider {
         member(pinned, "request") == member(record, "request")) {
       record = pinned;
     }
-    if (auto found = TRY(find_installed(record))) return std::move(*found);
+    if (!invocation_.entry.imposed.is_bound)
+      return fail("the managed policy was not consulted for {}", name());
+    TRY(with_way_on(check_releases(invocation_, member(record, "resolution"))));
+    if (auto found = TRY(find_usable(record))) return std::move(*found);
 
     const auto staging = TRY(StagingArea::open(folder, invocation_.entry, run));
-    if (auto found = TRY(find_installed(record)))
+    if (auto found = TRY(find_usable(record)))
       return std::move(*found);  // Another launch installed it while we waited.
     const Strings& more_hosts = invocation_.entry.install_hosts;
     say("installing {} for {}, in a sandbox that reaches only the registry{}",
@@ -74,15 +78,45 @@ class Provider {
     cache_.sweep();
     TRY(installer_->set_up(*staging, member(record, "resolution")));
     if (member(record, "resolution").is_null()) {
-      Json resolution = TRY(installer_->resolve(*staging));
+      Json resolution = TRY(resolve(*staging));
       record.get_object()["resolution"] = std::move(resolution);
-      if (auto found = TRY(find_installed(record))) return std::move(*found);
+      TRY(check_releases(invocation_, member(record, "resolution")));
+      TRY(check_ages(*staging, record));
+    } else {
+      TRY(with_way_on(check_ages(*staging, record)));
     }
+    if (auto found = TRY(find_installed(record))) return std::move(*found);
     return install(*staging, std::move(record));
   }
 
  private:
   std::string name() const { return shell_quote(invocation_.entry.name); }
+
+  Result<> with_way_on(Result<> checked) const {
+    if (checked) return {};
+    return fail("{}. The lock pins that; to look for other versions: bulkhead approve {} --upgrade",
+                checked.error().message, name());
+  }
+
+  Result<Json> resolve(StagingArea& staging) {
+    auto resolution = installer_->resolve(staging);
+    if (resolution || cutoff_.empty() || staging.was_refused()) return resolution;
+    return fail_for_age(invocation_.entry, "with that limit bulkhead " + resolution.error().message);
+  }
+
+  KnownAges ages_of(const Json& record) const { return {invocation_.caller.folders, label(record, "")}; }
+  bool is_known_to_be_old(const Json& record) const {
+    return cutoff_.empty() || ages_of(record).are_before(cutoff_);
+  }
+
+  Result<> check_ages(StagingArea& staging, const Json& record) {
+    if (is_known_to_be_old(record)) return {};
+    return ages_of(record).note(TRY(installer_->check_ages(staging, member(record, "resolution"), cutoff_)));
+  }
+
+  Result<std::optional<Installed>> find_usable(const Json& record) const {
+    return is_known_to_be_old(record) ? find_installed(record) : std::nullopt;
+  }
 
   std::string label(const Json& record, std::string_view runtime) const {
     Sha256 digest;
@@ -140,6 +174,7 @@ class Provider {
   bool is_npm_;
   std::unique_ptr<Installer> installer_;
   Cache cache_;
+  const std::string cutoff_ = release_cutoff(invocation_.entry);
 };
 
 Result<Request> request_of(const policy::Entry& entry) {

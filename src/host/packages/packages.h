@@ -43,7 +43,8 @@ struct Prepared {
 };
 
 // `pinned` is the lock's record, or null. With a record for the same request it installs exactly that, or
-// on a warm start only checks the tree and never calls `run`. Call it only for an admitted entry.
+// on a warm start only checks the tree and never calls `run`. Call it only for an admitted entry, as
+// monitor::entry_to_install() gives it, since the managed policy has rules for packages.
 // `data_key` names the data kept beside the code, as a private home's key does; with none, nothing is kept.
 Result<Prepared> prepare(const policy::Entry& entry, const Caller& caller, const Json& pinned,
                          const RunStep& run, const std::string& data_key);

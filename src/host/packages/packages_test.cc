@@ -60,6 +60,7 @@ TEST_F(Package, ARecordOfTheFirstReleaseInstallsFromNpmsOwnDefaultRegistry) {
     }
     return StepOutcome{};
   };
+  entry.imposed.is_bound = true;
   const Prepared prepared = must(prepare(entry, caller, record, npm, ""));
   EXPECT_THAT(reachable, ElementsAre("default.example:443"));
   EXPECT_EQ(prepared.record, record);

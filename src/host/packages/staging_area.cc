@@ -12,6 +12,8 @@
 #include "lib/ipc/channel.h"
 #include "lib/net/address.h"
 #include "lib/net/host_grant.h"
+#include "model/managed/binding.h"
+#include "model/managed/managed_refusals.h"
 #include "model/policy/coverage.h"
 #include "model/policy/entry_proxy.h"
 
@@ -33,13 +35,19 @@ bool can_be_granted(const std::string& host) {
   return !address || net::within_reach(*address, net::Reach::private_too);
 }
 
+bool may_be_install_host(const std::string& host, const policy::Entry& server) {
+  const policy::Imposed& imposed = server.imposed;
+  return imposed.registries ? policy::covers_host(*imposed.registries, host)
+                            : managed::allows_host(imposed, host);
+}
+
 }  // namespace
 
 Strings hosts_to_offer(const Strings& refused, const policy::Entry& server) {
   Strings hosts;
   for (const std::string& host : refused) {
-    if (is_remote_name(host) && !policy::covers_host(server.install_hosts, host) &&
-        std::ranges::count(hosts, host) == 0)
+    if (is_remote_name(host) && may_be_install_host(host, server) &&
+        !policy::covers_host(server.install_hosts, host) && std::ranges::count(hosts, host) == 0)
       hosts.push_back(host);
   }
   return hosts;
@@ -96,7 +104,8 @@ policy::Entry StagingArea::step_entry(const Strings& command) const {
   policy::Entry entry{.name = server_.name,
                       .backend = policy::Local{.command = command, .cwd = work.inside},
                       .read = access.read,
-                      .env = access.variables};
+                      .env = access.variables,
+                      .imposed = {.is_bound = true}};  // What holds for a step is in the server's.
   for (const auto& [variable, host] : access.secret_hosts) {
     entry.secrets.push_back({.name = variable,
                              .from = "file:" + credential(variable),
@@ -117,6 +126,10 @@ policy::Entry StagingArea::step_entry(const Strings& command) const {
   // The user's own registry may well be on a private network.
   for (const auto& host : access.hosts)
     (is_remote_name(host) ? entry.private_hosts : entry.hosts).push_back(host);
+  if (const auto& registries = server_.imposed.registries) {
+    entry.hosts = managed::common_hosts(entry.hosts, *registries);
+    entry.private_hosts = managed::common_hosts(entry.private_hosts, *registries);
+  }
   return entry;
 }
 
@@ -151,6 +164,10 @@ Result<Fd> StagingArea::output_of(const Strings& command, std::string_view actio
 }
 
 std::string StagingArea::describe_refusals() const {
+  const auto is_barred = [&](const std::string& host) { return !may_be_install_host(host, server_); };
+  if (const auto barred = std::ranges::find_if(refused_, is_barred); barred != refused_.end())
+    return fmt::format("It was refused {}, which {} does not allow", visible(*barred, 300),
+                       managed::source());
   std::string grants;
   for (const std::string& host : refused_) {
     if (!can_be_granted(host)) continue;
@@ -177,7 +194,9 @@ bool StagingArea::discover_hosts(const Strings& probe) {
     if (succeeds_quietly(probe)) return true;
     const size_t known = discovered_.size();
     for (const auto& host : refused_) {
-      if (!is_remote_name(host) || std::ranges::find(discovered_, host) != discovered_.end()) continue;
+      if (!is_remote_name(host) || (server_.imposed.registries && !may_be_install_host(host, server_)) ||
+          std::ranges::find(discovered_, host) != discovered_.end())
+        continue;
       say("the registry uses {}", host);
       discovered_.push_back(host);
     }

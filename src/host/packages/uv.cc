@@ -8,9 +8,11 @@
 
 #include "host/manifests/manifest_reader.h"
 #include "host/packages/installer.h"
+#include "host/packages/package_rules.h"
 #include "host/packages/package_tree.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/policy/coverage.h"
 
 namespace bulkhead::packages {
 namespace {
@@ -78,6 +80,10 @@ class UvInstaller : public Installer {
     invocation_.runtime_folder = invocation_.chosen_folder("uv");
     TRY(staging.configure([&] { return configure_uv(invocation_, staging); }));
     offer_chosen_python(staging.access);
+    if (const std::string cutoff = release_cutoff(invocation_.entry); !cutoff.empty()) {
+      std::string& newest = staging.access.variables["UV_EXCLUDE_NEWER"];
+      newest = earlier_cutoff(newest, cutoff);
+    }
     TRY(make_environment(staging, string_member(pinned, "python")));
     Strings from_index;
     for (const auto& spec : specs()) {
@@ -100,6 +106,37 @@ class UvInstaller : public Installer {
         TRY(staging.output_of(command, fmt::format("resolve {} for Python {}", specs().front(), python_)));
     return resolution_of(
         TRY(Reader().parse<manifests::Requirements>(Format::requirements, std::move(output))), python_);
+  }
+
+  // uv leaves out each file that is newer, or has no date. So all that is pinned must come up again.
+  Result<std::string> check_ages(StagingArea& staging, const Json& resolution,
+                                 const std::string& cutoff) override {
+    const policy::Entry& entry = invocation_.entry;
+    if (staging.access.variables.contains("UV_FIND_LINKS"))
+      return fail_for_age(entry, "find-links gives no dates");
+    std::string pinned;
+    for (const Json& package : array_member(resolution, "requirements")) {
+      const std::string line = string_member(package, "requirement");
+      if (!line.substr(name_in_spec(line).size()).starts_with("==") || line.contains('\n'))
+        return fail_for_age(entry, fmt::format("no index gives a date for {}", visible(line, 200)));
+      pinned += line + '\n';
+    }
+    const Strings command =
+        TRY(pip(staging, pinned,
+                {"compile", "--universal", "--no-deps", "--generate-hashes", "--no-header", "--no-annotate",
+                 "--color=never", "--exclude-newer=" + cutoff}));
+    auto output = staging.output_of(command, "find such releases of the pinned versions");
+    if (!output) return fail_for_age(entry, "bulkhead " + output.error().message);
+    Strings old_files;
+    for (const auto& item :
+         TRY(Reader().parse<manifests::Requirements>(Format::requirements, *std::move(output))).items)
+      old_files.insert(old_files.end(), item.hashes.begin(), item.hashes.end());
+    for (const Json& package : array_member(resolution, "requirements")) {
+      if (!policy::lists_all(old_files, strings_member(package, "hashes")))
+        return fail_for_age(entry, fmt::format("a file of {} is newer, or has no date",
+                                               visible(string_member(package, "requirement"), 200)));
+    }
+    return cutoff;
   }
 
   Result<Unpacked> unpack(StagingArea& staging, const Json& resolution) override {

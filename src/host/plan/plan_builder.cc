@@ -7,6 +7,7 @@
 #include "host/plan/credential_files.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/policy/own_credentials.h"
 
 namespace bulkhead::plan {
 namespace {
@@ -88,6 +89,10 @@ std::vector<ResolvedPath> PlanBuilder::secret_files() const {
       if (!secret.from.starts_with(kScheme)) continue;
       if (const auto path = locate(secret.from.substr(kScheme.size()))) files.push_back(follow(*path));
     }
+  }
+  for (const std::string& written :
+       launch.policy != nullptr ? policy::own_credential_files(*launch.policy) : Strings()) {
+    if (const auto path = locate(written)) files.push_back(follow(*path));
   }
   return files;
 }

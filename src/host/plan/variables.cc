@@ -5,6 +5,7 @@
 
 #include "host/plan/plan_builder.h"
 #include "lib/base/paths.h"
+#include "model/policy/own_credentials.h"
 
 namespace bulkhead::plan {
 namespace {
@@ -76,8 +77,11 @@ Result<> add_variables(PlanBuilder& builder) {
   const Environment& environment = builder.caller.environment;
   set_variable(builder.plan, "USER", user_name(builder.caller));
   set_variable(builder.plan, "PATH", visible_search_path(builder));
+  const policy::Policy* whole = builder.launch.policy;
+  const Strings kept_back = whole != nullptr ? policy::own_credential_variables(*whole) : Strings();
   for (const std::string_view variable : environment.all()) {
     const std::string_view name = variable.substr(0, variable.find('='));
+    if (std::ranges::count(kept_back, name) > 0) continue;
     const std::string_view value = variable.substr(std::min(name.size() + 1, variable.size()));
     const bool is_trust_setting = std::ranges::count(kTrustSettings, name) > 0 && value.starts_with('/');
     if (is_locale_or_zone(name) || std::ranges::count(builder.entry.pass_env, name) > 0 ||

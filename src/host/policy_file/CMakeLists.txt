@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base model/policy TEST_USES model/credentials)
+bulkhead_module(USES lib/base model/managed model/policy TEST_USES model/credentials)

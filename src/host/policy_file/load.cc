@@ -1,5 +1,6 @@
 #include "host/policy_file/load.h"
 
+#include "host/policy_file/managed_file.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 
@@ -8,12 +9,20 @@ namespace {
 
 constexpr size_t kLargestPolicy = size_t{16} << 20;
 
+Policy under_management(Policy policy) {
+  policy.managed = load_managed();
+  if (policy.managed->exists && !policy.managed->trouble) impose(policy.managed->journal, policy.journal);
+  return policy;
+}
+
 }  // namespace
+
+Policy only_managed() { return under_management(parse("").value_or(Policy())); }
 
 Result<Policy> load(const std::string& path) {
   const auto bytes = read_file(path, kLargestPolicy);
   if (!bytes) return fail_as(Fault::usage, bytes.error());
-  return parse(*bytes, path);
+  return under_management(TRY(parse(*bytes, path)));
 }
 
 Result<Policy> load(const Caller& caller) {
@@ -21,7 +30,7 @@ Result<Policy> load(const Caller& caller) {
   const bool is_default = caller.policy_file == join_path(caller.folders.config, "policy.toml");
   // A dangling symlink is a policy that went missing, not one that was never written.
   if (!policy && policy.error().code == ENOENT && is_default && !read_link(caller.policy_file))
-    return parse("");
+    return only_managed();
   return policy;
 }
 

@@ -12,4 +12,7 @@ namespace bulkhead::policy {
 Result<Policy> load(const Caller& caller);
 Result<Policy> load(const std::string& path);
 
+// An empty policy. Like the two above, it has the administrator's as `managed`, and that one's [journal].
+Policy only_managed();
+
 }  // namespace bulkhead::policy

@@ -30,6 +30,7 @@ enum class Subject : uint8_t {
   sequence_allowed_from,  // A server's name.
   call_asked_about,       // The digest of a call that a hook had its client ask about.
   host_allowed,           // A host that such a call went to.
+  managed_source,         // The `from` of a managed flow that starts at this server.
 };
 
 // The session file, mapped. It makes no system call but to add a table.

@@ -35,13 +35,15 @@ enum class Format {
   git_settings,      // GitSettings
   npm_script_tools,  // Names: the packages that the install scripts in package.json give to npx
   agent_git_settings,  // GitSettings, with those that only an agent's sandbox can honour
+  npm_dates,           // NpmDates, from what a registry says of one package
 };
 
 constexpr auto spellings(Format /*format*/) {
   return std::to_array<std::string_view>(
-      {"package_json", "npm_programs", "npm_lock", "npm_registry", "npmrc", "requirements", "wheel_record",
-       "venv_config", "path_file", "editable_finder", "console_script", "pyproject_script", "pyproject_needs",
-       "python_script", "git_link", "git_config", "git_settings", "npm_script_tools", "agent_git_settings"});
+      {"package_json",   "npm_programs",     "npm_lock",         "npm_registry",       "npmrc",
+       "requirements",   "wheel_record",     "venv_config",      "path_file",          "editable_finder",
+       "console_script", "pyproject_script", "pyproject_needs",  "python_script",      "git_link",
+       "git_config",     "git_settings",     "npm_script_tools", "agent_git_settings", "npm_dates"});
 }
 
 struct ParseRequest {
@@ -84,6 +86,21 @@ struct NpmLock {
     return packages.is_object() && std::ranges::all_of(packages.get_object(), [](const auto& package) {
              return package.value().is_object() && member(package.value(), "resolved").is_null();
            });
+  }
+};
+
+// When each version of a package was published, to the second.
+struct NpmDates {
+  std::string name;
+  std::map<std::string, std::string> dates;
+
+  // They are compared as text.
+  static bool is_date(std::string_view text) {
+    const auto fits = [](char c, char form) { return form == '0' ? c >= '0' && c <= '9' : c == form; };
+    return std::ranges::equal(text, std::string_view("0000-00-00T00:00:00"), fits);
+  }
+  bool within_bounds() const {
+    return std::ranges::all_of(dates, [](const auto& release) { return is_date(release.second); });
   }
 };
 

@@ -27,12 +27,6 @@ bool is_anchored(const std::string& path) {
          path.starts_with("${workspace}/");
 }
 
-// RFC 6749's scope-token, which is also safe between the quotes of a challenge.
-bool is_scope_name(std::string_view scope) {
-  return !scope.empty() &&
-         std::ranges::all_of(scope, [](char c) { return c > ' ' && c <= '~' && c != '"' && c != '\\'; });
-}
-
 }  // namespace
 
 std::string pattern_complaint(const std::string& path) {
@@ -225,32 +219,6 @@ void check_serve(Table& table, ServeSettings& serve) {
     if (host.contains('*') || host.contains('/') || (host.contains(':') && !host.ends_with(']'))) {
       table.refuse("hosts", "takes whole names, without a scheme, port or wildcard");
     }
-  }
-}
-
-void check_auth(Table& table, AuthSettings& auth) {
-  if (!table.root().has("auth")) return;
-  const Strings supported = supported_algorithms();
-  constexpr std::string_view kUnsafe = "must be an https URL (http only on loopback)";
-  if (auth.issuer.empty()) table.refuse("", "needs an issuer, the URL of the authorization server");
-  if (!is_safe_key_source(auth.issuer)) table.refuse("issuer", kUnsafe);
-  if (!auth.jwks_url.empty() && !is_safe_key_source(auth.jwks_url)) table.refuse("jwks_url", kUnsafe);
-  const auto known = [&](const std::string& name) { return std::ranges::count(supported, name) > 0; };
-  if (auth.algorithms.empty() || !std::ranges::all_of(auth.algorithms, known)) {
-    table.refuse("algorithms", "must list some of " + join(supported, ", "));
-  }
-}
-
-void check_access_rule(Table& table, AccessRule& rule) {
-  if (rule.scopes.empty() && rule.groups.empty() && rule.subjects.empty()) {
-    table.refuse("", "needs scopes, groups or subjects, to say whom it is for");
-  }
-  if (rule.servers.empty()) table.refuse("", "needs servers, such as [\"files\"] or [\"*\"]");
-  if (!std::ranges::all_of(rule.scopes, is_scope_name)) {
-    table.refuse("scopes", "must be single scope names, without spaces or quotes");
-  }
-  if (!rule.tools && (table.has("resources") || table.has("prompts"))) {
-    table.refuse("", "gives the whole server unless it lists tools; add tools = [\"*\"] or tools = []");
   }
 }
 

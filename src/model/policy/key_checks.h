@@ -58,7 +58,5 @@ void check_secret_source(Table& table, Secret& secret);
 void check_mode_rule(Table& table, ModeRule& rule);
 void check_flow(Table& table, const Flow& flow, const std::vector<Flow>& earlier);
 void check_serve(Table& table, ServeSettings& serve);
-void check_auth(Table& table, AuthSettings& auth);
-void check_access_rule(Table& table, AccessRule& rule);
 
 }  // namespace bulkhead::policy

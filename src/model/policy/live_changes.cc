@@ -105,6 +105,7 @@ Entry sandbox_part(Entry entry) {
   entry.flagged_results = plain.flagged_results;
   entry.flagged_definitions = plain.flagged_definitions;
   entry.labels = plain.labels;
+  entry.imposed = plain.imposed;
   entry.limits.calls_per_minute = plain.limits.calls_per_minute;
   if (entry.remote() == nullptr) entry.limits.call_seconds = plain.limits.call_seconds;
   return entry;

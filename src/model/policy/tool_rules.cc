@@ -59,8 +59,31 @@ size_t specificity(std::string_view pattern) {
 }
 
 ToolRule rule_for_tool(const Entry& entry, std::string_view tool) {
+  ToolRule rule = rule_among(entry.tools, tool);
+  if (entry.imposed.rules.empty()) return rule;
+  if (const ToolRule imposed = imposed_rule_for_tool(entry.imposed, tool); imposed.mode > rule.mode) {
+    rule.mode = imposed.mode;
+    rule.pattern = imposed.pattern;
+  }
+  return rule;
+}
+
+ToolRule imposed_rule_for_tool(const Imposed& imposed, std::string_view tool) {
+  ToolRule strictest{.mode = Mode::allow};
+  for (const ImposedRules& rules : imposed.rules) {
+    const ToolRule rule = rule_among(rules.tools, tool);
+    if (rule.mode > strictest.mode) {
+      strictest.mode = rule.mode;
+      strictest.pattern = rule.pattern;
+    }
+    strictest.args.insert(strictest.args.end(), rule.args.begin(), rule.args.end());
+  }
+  return strictest;
+}
+
+ToolRule rule_among(const std::vector<ToolRule>& rules, std::string_view tool) {
   std::vector<const ToolRule*> matching;
-  for (const auto& rule : entry.tools) {
+  for (const auto& rule : rules) {
     if (glob_matches(rule.pattern, tool)) matching.push_back(&rule);
   }
   std::ranges::sort(matching, {}, [](const ToolRule* rule) {

@@ -12,7 +12,13 @@ namespace bulkhead::policy {
 // the pattern with most literal characters; of equals, the narrowest mode). Argument rules and waivers add
 // up, so `args` may hold several rules for one argument, and all must pass.
 // `mode` is always set, and `pattern` is that of the rule that gave it, or empty.
+ToolRule rule_among(const std::vector<ToolRule>& rules, std::string_view tool);
+
+// The same for the entry's rules, with no wider a mode than the managed policy leaves it.
 ToolRule rule_for_tool(const Entry& entry, std::string_view tool);
+
+// The managed policy's strictest mode, and all of its argument rules.
+ToolRule imposed_rule_for_tool(const Imposed& imposed, std::string_view tool);
 
 // For entry.resources or entry.prompts; allow with an empty pattern when none matches.
 ModeRule rule_for(const std::vector<ModeRule>& rules, std::string_view name);

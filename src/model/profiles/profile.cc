@@ -56,7 +56,10 @@ std::optional<Profile> profile_named(std::string_view name) {
 
 std::optional<Profile> find_profile(const policy::Entry& entry) {
   if (!entry.profile.empty()) return profile_named(entry.profile);
-  const std::string identity = identity_of(entry);
+  return profile_matching(identity_of(entry));
+}
+
+std::optional<Profile> profile_matching(const std::string& identity) {
   if (identity.empty() || identity.contains('"')) return std::nullopt;
 
   // Every file opens with its `matches`, so that the others need not be parsed.

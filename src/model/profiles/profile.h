@@ -102,6 +102,7 @@ struct Profile {
 // Parses one file at most.
 std::optional<Profile> find_profile(const policy::Entry& entry);
 std::optional<Profile> profile_named(std::string_view name);
+std::optional<Profile> profile_matching(const std::string& identity);  // One of its `matches`.
 Strings profile_names();
 
 // profile_format.cc

@@ -9,14 +9,6 @@
 
 namespace bulkhead::audit {
 
-// A kind of finding.
-struct Rule {
-  std::string_view id;
-  Pattern pattern;
-  int owasp;  // Its number in the OWASP MCP Top 10 of 2025.
-  std::string_view title;
-};
-
 struct Place {
   std::string file;
   size_t line = 0;

@@ -9,17 +9,15 @@
 
 #include "lib/base/text.h"
 #include "lib/json/json.h"
+#include "model/managed/finding_kinds.h"
 #include "model/messages/tool_scan_messages.h"
 #include "tools/enforced/enforcement.h"
 
 // What an audit finds, as plain data. Text from configuration files and servers has been through visible().
 namespace bulkhead::audit {
 
-enum class Pattern { runtime_bridge, self_grant, cross_server, filesystem, authentication };
 inline constexpr std::array kPatterns{Pattern::runtime_bridge, Pattern::self_grant, Pattern::cross_server,
                                       Pattern::filesystem, Pattern::authentication};
-
-enum class Level { none, low, medium, high, critical };
 
 std::string_view name_of(Pattern pattern);     // "runtime-bridge", as in JSON.
 std::string_view title_of(Pattern pattern);    // "Runtime bridge"

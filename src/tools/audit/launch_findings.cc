@@ -17,9 +17,6 @@ constexpr Rule kHostMount{"host-mount", Pattern::filesystem, 2,
                           "The container mounts sensitive parts of the host"};
 constexpr Rule kContainerPrivilege{"container-privilege", Pattern::runtime_bridge, 2,
                                    "The container's walls are weakened"};
-constexpr Rule kUnpinnedImage{"unpinned-image", Pattern::cross_server, 4,
-                              "The image can change under its name"};
-constexpr Rule kPlainHttp{"plain-http", Pattern::authentication, 7, "Messages cross the network unencrypted"};
 constexpr Rule kOpenEndpoint{"open-endpoint", Pattern::authentication, 7,
                              "The endpoint may be open to anyone who can reach it"};
 constexpr Rule kOldTransport{"old-transport", Pattern::authentication, 7,

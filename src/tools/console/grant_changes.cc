@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/journal/launch_journal.h"
+#include "host/monitor/managed_entry.h"
 #include "host/needs/offer_rules.h"
 #include "host/policy_file/edit_file.h"
 #include "host/policy_file/load.h"
@@ -118,6 +119,9 @@ Result<Offer> find_offer(const std::string& cursor, const Strings& policy_files,
         "such as a credential, a protected file or a port that nothing listens on. `{}` can still grant it.",
         entry.name, action_of(asked), enforced::command_for(offer.owner, "allow " + entry.name));
   }
+  policy::Entry widened = entry;
+  add_grant(widened, *grant);
+  TRY(monitor::check_widening({policy, widened, offer.owner, place.workspace}, entry));
   offer.grant = *grant;
   offer.lines = learn::question_lines(*grant, record.tool, {}, entry, offer.owner, launch);
   offer.lines.push_back(fmt::format("The grant is written to {}, and stays until you remove it.",

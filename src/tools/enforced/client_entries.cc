@@ -5,6 +5,7 @@
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
 #include "model/policy/command_line_grants.h"
+#include "tools/clients/project_entries.h"
 #include "tools/enforced/enforced_parts.h"
 
 namespace bulkhead::enforced {
@@ -87,6 +88,9 @@ void note_missing_entry(Server& server, const Error& why) {
   } else if (server.ad_hoc) {
     server.notes.push_back({Note::Kind::cannot_start, visible(why.message),
                             "correct its entry in " + visible(server.file->path)});
+  } else if (std::string advice = clients::advice_to_adopt(server.project(), owner); !advice.empty()) {
+    server.notes.push_back(
+        {Note::Kind::gone, "your policy lacks the entry that its project proposes", std::move(advice)});
   } else {
     server.notes.push_back(
         {Note::Kind::gone, visible(why.message),

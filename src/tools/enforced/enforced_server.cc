@@ -82,7 +82,8 @@ std::string_view explain(Hold hold) {
                                  "still in force: a running server keeps its old policy",
                                  "not in force: it waits for approval",
                                  "not in force: you refused it",
-                                 "not in force: the running server has not taken it up"};
+                                 "not in force: the running server has not taken it up",
+                                 "not in force: the managed policy does not allow all of it"};
   static_assert(kMeanings.size() == kSpellings<Hold>.size());
   return kMeanings.at(static_cast<size_t>(hold));
 }

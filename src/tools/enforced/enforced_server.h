@@ -50,10 +50,11 @@ enum class Hold {
   waiting,
   refused,
   not_taken_up,
+  managed,  // The managed policy takes it away, or all but a part of it.
 };
 constexpr auto spellings(Hold /*any*/) {
   return std::to_array<std::string_view>(
-      {"approved", "session", "kept", "waiting", "refused", "not-taken-up"});
+      {"approved", "session", "kept", "waiting", "refused", "not-taken-up", "managed"});
 }
 
 struct Grant {
@@ -79,11 +80,12 @@ struct Note {
     question,
     upgrade,
     no_broker,  // Its files are guarded by mounts alone.
+    managed,    // What the managed policy imposes on it.
   };
   friend constexpr auto spellings(Kind /*any*/) {
     return std::to_array<std::string_view>({"gone", "cannot-start", "drift", "unwrapped", "edit-waits",
                                             "edit-refused", "edit-not-taken-up", "withheld", "passages-cut",
-                                            "question", "upgrade", "no-broker"});
+                                            "question", "upgrade", "no-broker", "managed"});
   }
 
   Kind kind = Kind::cannot_start;

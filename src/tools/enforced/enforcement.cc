@@ -11,6 +11,7 @@
 #include "lib/base/paths.h"
 #include "model/pins/canonical.h"
 #include "tools/enforced/enforced_parts.h"
+#include "tools/enforced/managed_notes.h"
 #include "tools/wrap/origins.h"
 
 namespace bulkhead::enforced {
@@ -238,6 +239,7 @@ class EnforcementFinder {
       const auto& waiting = decisions[key_of(server)];
       find_in_force(server, waiting);
       note_decisions(server, waiting);
+      note_managed(server);
       start_check.note_obstacle(server);
       broker_check.describe(server);
       std::ranges::sort(server.notes, {}, [](const Note& note) { return std::tie(note.kind, note.text); });

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "host/monitor/compartment.h"
+#include "host/monitor/managed_entry.h"
 #include "host/trust/waiting.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
@@ -174,7 +175,7 @@ Result<> keep_granted_code(const monitor::Invocation& invocation, const std::vec
 
 Result<> compile_plan(const monitor::Invocation& invocation, const std::vector<plan::Grant>& grants,
                       ProbeSetup& setup) {
-  const policy::Entry& entry = invocation.entry;
+  const policy::Entry entry = TRY(monitor::bound_entry(invocation));
   policy::Entry bare{
       .name = entry.name, .backend = policy::Local{.cwd = entry.cwd()}, .limits = entry.limits};
   bare.set_command(TRY(command_with_canaries(invocation, setup.canaries)));
@@ -188,7 +189,7 @@ Result<> compile_plan(const monitor::Invocation& invocation, const std::vector<p
 
   packages::Prepared package;
   if (packages::is_package_command(bare.command())) {
-    const trust::PinSummary pins = TRY(trust::pins_of(entry, invocation.caller));
+    const trust::PinSummary pins = TRY(trust::pins_of(invocation.entry, invocation.caller));
     policy::Entry installed = entry;
     installed.set_command(bare.command());
     package = TRY(

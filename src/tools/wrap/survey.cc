@@ -11,6 +11,7 @@
 #include "model/policy/entry_json.h"
 #include "model/profiles/profile.h"
 #include "tools/clients/codex_layers.h"
+#include "tools/clients/project_entries.h"
 #include "tools/wrap/kindred.h"
 #include "tools/wrap/proposal_draft.h"
 
@@ -28,6 +29,20 @@ std::string entry_name_for(std::string_view name) {
   }
   while (safe.ends_with('-')) safe.pop_back();
   return policy::is_entry_name(safe) ? safe : "server";
+}
+
+// A colleague's policy is likely to have a "github" of its own, so a project's entries bear its name.
+std::string stem_for(const Candidate& candidate) {
+  const clients::Server& server = candidate.server;
+  const std::string own = entry_name_for(server.name);
+  return candidate.is_portable && !server.project.empty()
+             ? own + "-" + entry_name_for(file_name(server.project))
+             : own;
+}
+
+policy::Entry with_any_name(Proposal proposal) {
+  name_proposal(proposal, "server");
+  return proposal.entry;
 }
 
 // A file as `unwrap` would leave it.
@@ -63,7 +78,7 @@ class Surveyor {
     for (auto& server : *servers) {
       const Strings& names = request_.names;
       if (!names.empty() && std::ranges::find(names, server.name) == names.end()) continue;
-      Candidate candidate{.server = std::move(server)};
+      Candidate candidate{.server = std::move(server), .is_portable = request_.portable};
       if (auto done = consider(result, unwrapped, candidate); !done) {
         candidate.step = Step::leave;
         candidate.reason = done.error().message;
@@ -84,14 +99,19 @@ class Surveyor {
     const clients::Wrapping wrapping = clients::wrapping_of(server).value_or(clients::Wrapping{});
     const std::string policy_file = wrapping.policy_file.empty()
                                         ? join_path(caller_.folders.config, "policy.toml")
-                                        : wrapping.policy_file;
+                                        : expand_home(wrapping.policy_file, caller_.folders.home);
     const bool is_ours = policy_file == caller_.policy_file;
     // A path with a placeholder, or a relative one, is for the client to resolve.
     const bool is_lost =
         !wrapping.entry.empty() &&
         (is_ours ? !policy::find_entry(policy_, wrapping.entry)
                  : policy_file.starts_with('/') && !policy_file.contains('$') && !path_exists(policy_file));
+    const bool was_portable = server.command[0] == kPortableProgram;
+    candidate.is_portable |= was_portable;
     if (is_lost && !is_known) {
+      if (const std::string advice = clients::advice_to_adopt(server.project, caller_); !advice.empty())
+        return fail("your policy has no {} yet; review the project's with: {}", visible(wrapping.entry, 80),
+                    advice);
       return fail(
           "the policy has no {}, and there is no backup of this entry; write the server's own command into "
           "it",
@@ -99,7 +119,8 @@ class Surveyor {
     }
     if (is_lost && !is_ours)
       return fail("its policy is gone: bulkhead wrap --policy {}", visible(shell_quote(policy_file)));
-    if (is_known && is_ours && (is_lost || server.env != wrapped->rewrite.env)) {
+    if (is_known && is_ours &&
+        (is_lost || server.env != wrapped->rewrite.env || candidate.is_portable != was_portable)) {
       if (!unwrapped.servers) return Failure(unwrapped.servers.error());
       const clients::Server* original = clients::server_at(*unwrapped.servers, server.location);
       if (original == nullptr) return fail("its backup lacks it");
@@ -107,7 +128,8 @@ class Surveyor {
       candidate.server = *original;
       return {};
     }
-    const bool moved = is_known && wrapped->is_still(server) && server.command[0] != caller_.executable;
+    const bool moved =
+        is_known && wrapped->is_still(server) && !was_portable && server.command[0] != caller_.executable;
     candidate.step = moved ? Step::repoint : Step::already;
     if (!moved) return {};
     candidate.wrapped = *wrapped;
@@ -134,7 +156,14 @@ class Surveyor {
     candidate.proposal = TRY(propose(within.file, server, caller_, request_.choices));
     const Strings parts = parts_of(candidate.proposal);
     const auto earlier = find_origin(origins_, within.file, server.location, candidate.wrapped.entry);
-    if (!earlier || !keep_name(*earlier, candidate)) TRY(choose_name(within.file, candidate));
+    if (candidate.is_portable && !server.project.empty() && is_within(caller_.policy_file, server.project))
+      return fail(
+          "a policy within the project would let a repository grant itself anything; leave out --policy");
+    if (candidate.is_portable)
+      TRY(clients::portable_entry(with_any_name(candidate.proposal), server.project, caller_.folders.home));
+    const bool is_misnamed =
+        earlier && candidate.is_portable && !earlier->entry.starts_with(stem_for(candidate));
+    if (!earlier || is_misnamed || !keep_name(*earlier, candidate)) TRY(choose_name(within.file, candidate));
     if (!candidate.in_policy) {
       const std::string usual_name = earlier ? earlier->entry : entry_name_for(server.name);
       candidate.flows = inherit_rules(candidate.proposal, usual_name, policy_);
@@ -212,7 +241,7 @@ class Surveyor {
 
   // A name is shared only by entries that run the same thing with the same tokens.
   Result<> choose_name(const clients::ConfigFile& file, Candidate& candidate) {
-    const std::string stem = entry_name_for(candidate.server.name);
+    const std::string stem = stem_for(candidate);
     for (int attempt = 0;; ++attempt) {
       const std::string name = attempt == 0 ? stem
                                : attempt == 1 && file.client.id != "other"
@@ -240,6 +269,15 @@ class Surveyor {
   std::map<std::string, Proposal> named_;
 };
 
+// Such as "../..", from the folder that the entry is started in.
+std::string way_up_to_project(const clients::Server& server) {
+  Strings steps;
+  for (std::string folder = fold_path(join_path(server.project, server.cwd));
+       folder != server.project && is_within(folder, server.project); folder = parent_path(folder))
+    steps.emplace_back("..");
+  return join(steps, "/");
+}
+
 bool has_labels(const policy::Entry& entry, const Strings& labels) {
   const auto profile = profiles::find_profile(entry);
   return profile && profile->labels == labels;
@@ -250,17 +288,29 @@ bool has_labels(const policy::Entry& entry, const Strings& labels) {
 clients::Rewrite rewrite_for(const Candidate& candidate, const Caller& caller) {
   const Proposal& proposal = candidate.proposal;
   const Folders& folders = caller.folders;
-  clients::Rewrite rewrite{candidate.server.location,
-                           {caller.executable, "run", proposal.entry.name},
-                           proposal.client_env,
-                           proposal.inherited};
+  clients::Rewrite rewrite{
+      candidate.server.location,
+      {candidate.is_portable ? std::string(kPortableProgram) : caller.executable, "run", proposal.entry.name},
+      proposal.client_env,
+      proposal.inherited};
   if (caller.policy_file != join_path(folders.config, "policy.toml")) {
-    rewrite.command.insert(rewrite.command.end(), {"--policy", caller.policy_file});
+    rewrite.command.insert(
+        rewrite.command.end(),
+        {"--policy",
+         candidate.is_portable ? abbreviate_home(caller.policy_file, folders.home) : caller.policy_file});
   }
   std::string workspace = proposal.workspace_argument;
   if (workspace.empty() && to_json(policy::entry_to_json(proposal.entry)).contains("${workspace}"))
     workspace = proposal.workspace_if_needed;
+  if (candidate.is_portable && !proposal.workspace_if_needed.starts_with('/') && workspace.empty())
+    workspace = proposal.workspace_if_needed;
+  // The client starts it in the project, unless the entry names another folder.
+  if (candidate.is_portable && workspace.starts_with('/')) {
+    workspace.clear();
+    if (!candidate.server.cwd.empty()) workspace = way_up_to_project(candidate.server);
+  }
   if (!workspace.empty()) rewrite.command.insert(rewrite.command.end(), {"--workspace", workspace});
+  if (candidate.is_portable) return rewrite;
   // Many clients hand a server few variables, and bulkhead must find the files that it has here.
   for (const auto& [variable, folder] : clients::moved_folders(folders)) rewrite.env[variable] = folder;
   return rewrite;

@@ -21,6 +21,9 @@ enum class Step {
   leave,  // It could not be wrapped.
 };
 
+// The program of a portable entry, which each user's client finds in their PATH.
+inline constexpr std::string_view kPortableProgram = "bulkhead";
+
 struct Candidate {
   clients::Server server;
   Step step = Step::leave;
@@ -35,6 +38,8 @@ struct Candidate {
   Origin origin;                    // What this one takes.
   std::vector<policy::Flow> flows;  // Restrictions that it takes over from another entry.
   std::function<void(policy::Entry&)> amendment;  // Set if the policy's entry gets new values.
+
+  bool is_portable = false;  // Its client's entry must work for colleagues too.
 
   bool changes() const { return step == Step::wrap || step == Step::repoint; }
 };
@@ -54,6 +59,7 @@ struct Request {
   std::vector<clients::ConfigFile> files;
   Strings names;  // Only these servers; all when empty.
   Choices choices;
+  bool portable = false;
 };
 
 Result<Survey> survey_files(const Request& request, const policy::Policy& policy, const Caller& caller);
