@@ -30,6 +30,7 @@ Result<int> serve_run(const Arguments& arguments, const Caller& caller) {
                            .token_file = arguments.value("token-file"),
                            .link = arguments.value("link"),
                            .no_auth = arguments.has("no-auth"),
+                           .shared = arguments.state,
                            .servers = arguments.operands};
   const serve::Setup setup = TRY(serve::make_setup(policy, flags, caller));
   const Strings& served = flags.servers.empty() ? policy.serve->servers : flags.servers;

@@ -61,9 +61,9 @@ Dispatcher::Settings Front::dispatcher_settings() const {
 
 Dispatcher::Local Front::local_serving() {
   return {.serve = std::bind_front(&Front::serve_here, this),
-          .has_open_calls = [](const std::string&) { return true; },
-          .has_sandbox = [](const std::string&) { return true; },
-          .release = [this](const std::string&, std::string_view why) { pool_.end_all(why); },
+          .has_open_calls = std::bind_front(&Pool::has_open_calls, &pool_),
+          .has_sandbox = std::bind_front(&Pool::has_sandbox, &pool_),
+          .release = std::bind_front(&Pool::release, &pool_),
           .on_broken = services_.give_up};
 }
 

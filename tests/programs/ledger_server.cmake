@@ -1,0 +1,1 @@
+bulkhead_program(ledger_server USES lib_base lib_json)
