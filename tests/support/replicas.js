@@ -41,7 +41,10 @@ async function startBalancer(world, port, ports) {
       upstream replicas { ${ports.map((each) => `server 127.0.0.1:${each} max_fails=0;`).join(" ")} }
       server {
         listen 127.0.0.1:${port} backlog=4096;
-        location / { proxy_pass http://replicas; proxy_http_version 1.1; proxy_buffering off; proxy_read_timeout 1h; }
+        location / {
+          proxy_pass http://replicas; proxy_set_header Host $host;
+          proxy_http_version 1.1; proxy_buffering off; proxy_read_timeout 1h;
+        }
       }
     }`;
   world.spawn(["-p", folder, "-e", "stderr", "-c", world.write("nginx/nginx.conf", settings)], {

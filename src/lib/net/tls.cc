@@ -57,7 +57,6 @@ unsigned copy_shared_key(SSL* connection, unsigned char* into, unsigned room) {
   return key.size() > room ? 0 : static_cast<unsigned>(key.copy(reinterpret_cast<char*>(into), room));
 }
 
-// It has no certificate, and trusts none, so no handshake can succeed but by the key.
 Result<TlsContext> make_shared_key_context(const SSL_METHOD* method, std::string key) {
   const auto kept = std::make_shared<std::string>(std::move(key));
   TlsContext context(SSL_CTX_new(method), [kept](SSL_CTX* freed) { SSL_CTX_free(freed); });
@@ -65,7 +64,6 @@ Result<TlsContext> make_shared_key_context(const SSL_METHOD* method, std::string
       SSL_CTX_set_ciphersuites(context.get(), "TLS_AES_128_GCM_SHA256") != 1 ||
       SSL_CTX_set_app_data(context.get(), kept.get()) != 1)
     return tls_failure("set up TLS");
-  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_num_tickets(context.get(), 0);
   SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                       SSL_MODE_RELEASE_BUFFERS);
@@ -78,6 +76,8 @@ Result<SharedKeyTls> SharedKeyTls::create(std::string key) {
   SharedKeyTls tls;
   tls.server_.context_ = TRY(make_shared_key_context(TLS_server_method(), key));
   tls.client_ = TRY(make_shared_key_context(TLS_client_method(), std::move(key)));
+  // The server has no certificate, and the client trusts none, so no handshake can succeed but by the key.
+  SSL_CTX_set_verify(tls.client_.get(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_psk_server_callback(tls.server_.context_.get(),
                                   [](SSL* connection, const char*, unsigned char* into, unsigned room) {
                                     return copy_shared_key(connection, into, room);
