@@ -33,7 +33,7 @@ struct MirroredSession {
   }
 
   flow::Member& member(size_t index) const {
-    state.header().member_count = std::max<uint32_t>(state.header().member_count, index + 1);
+    state.header().member_count = std::max<uint32_t>(state.header().member_count, static_cast<uint32_t>(index) + 1);
     return state.header().members[index];
   }
 
