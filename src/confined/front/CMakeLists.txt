@@ -1,2 +1,2 @@
-bulkhead_module(USES confined/journal confined/replica lib/base lib/http lib/ipc lib/json lib/net lib::cjose
+bulkhead_module(USES confined/journal confined/multiplexer confined/replica lib/base lib/http lib/ipc lib/json lib/net lib::cjose
   model/events model/journal model/mcp model/messages model/oauth model/policy)

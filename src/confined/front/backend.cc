@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "confined/front/combined_access.h"
 #include "confined/front/trace.h"
 #include "confined/front/used_ids.h"
 #include "model/mcp/methods.h"
@@ -34,7 +36,12 @@ Backend::Backend(BackendServices& services, Owner owner, std::shared_ptr<UserRec
       owner_(std::move(owner)),
       scope_(scope_of(owner_.server, owner_.session)),
       records_(std::move(records)),
-      handles_(limits_, *records_, scope_) {}
+      handles_(limits_, *records_, scope_) {
+  if (!owner_.server.empty()) return;
+  const multiplexer::Multiplexer::Options options{
+      era(), std::chrono::seconds(std::max<uint64_t>(limits_.request_seconds / 4, 2))};
+  multiplexer_.emplace(make_renaming(services_.names, *records_), options, [this] { return next_id_++; });
+}
 
 void Backend::resume(SessionRecord record, std::shared_ptr<const Admission> admission) {
   record_ = std::move(record);
@@ -62,13 +69,15 @@ std::shared_ptr<ReplyStream> Backend::make_stream(http::Reply reply,
 
 ServerLink& Backend::link(const std::string& server) {
   if (const auto known = links_.find(server); known != links_.end()) return known->second;
-  const ServerLink::Options options{owner_.user, server, legacy() ? mcp::Era::legacy : mcp::Era::modern,
-                                    was_resumed_};
+  const ServerLink::Options options{owner_.user, server, era(), was_resumed_};
   ServerLink::Handlers handlers{
-      .on_message = [this, server](const mcp::Message& message) { on_message(server, message); },
-      .on_failure = [this](int64_t id, const Refusal& why) { on_failure(id, why); },
+      .on_message = [this, server](const mcp::Message& message) { on_link_message(server, message); },
+      .on_failure = [this, server](int64_t id, const Refusal& why) { on_link_failure(server, id, why); },
       .on_stopped = [this, server] { on_stopped(server); },
-      .setup = [this] { return record_.setup; },
+      .setup =
+          [this, server] {
+            return multiplexer_ ? multiplexer_->setup_for(server, record_.setup) : record_.setup;
+          },
       .has_caller = [this, server] { return open_.has_caller(server); },
       .held_for = [this, server] { return held_for(server); }};
   return links_.try_emplace(server, services_.links, options, std::move(handlers)).first->second;
@@ -162,7 +171,8 @@ Checked<> Backend::request(mcp::Message& request, Need need, const http::Headers
       if (const auto self = weak.lock()) self->cancel(id);
     });
   }
-  open_.add(id, {std::move(request), stream, std::move(need), owner_.server}, legacy());
+  std::string server = multiplexer_ ? need.server : owner_.server;
+  open_.add(id, {std::move(request), stream, std::move(need), std::move(server)}, legacy());
   const size_t bytes = json.size();
   after_storing(
       held_for_gates_, bytes,
@@ -178,7 +188,34 @@ Checked<> Backend::request(mcp::Message& request, Need need, const http::Headers
 void Backend::dispatch(int64_t id, std::string json) {
   const OpenRequest* open = open_.find(id);
   if (open == nullptr) return;  // It was cancelled meanwhile.
-  link(open->server).request(id, open->request.method_info(), std::move(json));
+  if (!multiplexer_) return link(open->server).request(id, open->request.method_info(), std::move(json));
+  const auto request = mcp::Message::parse(std::move(json));
+  if (!request) return on_failure(id, {200, code::kInvalidRequest, request.error().message});
+  multiplexer::Caller caller;
+  if (open->server.empty()) caller = make_caller(services_.names, open->stream->admission().permit);
+  for (const std::string& server : caller.servers) {
+    open->stream->add_need({.server = server});
+    if (link(server).has_sandbox()) caller.running.insert(server);
+  }
+  perform(multiplexer_->from_client(*request, open->server, caller));
+}
+
+void Backend::perform(multiplexer::Actions actions) {
+  using Kind = multiplexer::Action::Kind;
+  for (auto& [kind, server, json, id, method] : actions) {
+    if (ended_) return;
+    if (kind == Kind::to_client) {
+      if (const auto message = mcp::Message::parse(std::move(json))) on_message(server, *message);
+    } else if (kind == Kind::request) {
+      link(server).request(id, method, std::move(json));
+    } else if (kind == Kind::cancel) {
+      link(server).cancel(id);
+    } else if (kind == Kind::tell) {
+      link(server).tell(method, std::move(json));
+    } else {
+      link(server).listen(id, std::move(json), kind == Kind::listen);
+    }
+  }
 }
 
 // With no `server`, it is for all.
@@ -210,8 +247,12 @@ Checked<> Backend::forward(const mcp::Message& message, const Permit& permit) {
   }
   if (message.is_answer() || message.is(mcp::Method::progress))
     return forward_about_server_request(message, permit);
+  // Nothing says which entry any other is for.
+  if (multiplexer_ && !message.is(mcp::Method::initialized) && !message.is(mcp::Method::roots_list_changed))
+    return {};
   json::Splices splices;
-  std::ignore = handles_.restore(message, permit, unix_seconds(), splices);  // Only requests can fail.
+  if (!multiplexer_)
+    std::ignore = handles_.restore(message, permit, unix_seconds(), splices);  // Only requests can fail.
   tell("", message.method_info(), splices.apply(message.root()));
   return {};
 }
@@ -229,7 +270,13 @@ Checked<> Backend::forward_about_server_request(const mcp::Message& message, con
   json::Splices splices;
   splices.replace(id, message.is_answer() ? asked.id : asked.progress_token);
   std::ignore = handles_.restore(message, permit, unix_seconds(), splices);
-  tell(asked.server, message.method_info(), splices.apply(message.root()));
+  std::string json = splices.apply(message.root());
+  if (multiplexer_) {
+    const auto restored = mcp::Message::parse(std::move(json));
+    if (!restored) return refusal(400, code::kInvalidRequest, restored.error().message);
+    json = multiplexer_->answer_for(asked.server, *restored);
+  }
+  tell(asked.server, message.method_info(), std::move(json));
   return {};
 }
 
@@ -239,10 +286,8 @@ void Backend::cancel(int64_t id) {
   const std::string server = open->server;
   open->stream->skip_answer();
   open_.erase(id);
-  cancel_at_server(id, server);
+  server.empty() ? perform(multiplexer_->cancel(id)) : link(server).cancel(id);
 }
-
-void Backend::cancel_at_server(int64_t id, const std::string& server) { link(server).cancel(id); }
 
 Checked<> Backend::listen(const http::Reply& reply, const std::shared_ptr<const Admission>& admission,
                           std::string_view last_event) {
@@ -255,13 +300,11 @@ void Backend::tick() {
   end_listening(true);
   if (streams_.standalone()) streams_.standalone()->tick();
   for (const auto& [id, open] : open_.all()) open.stream->tick();
-  if (streams_.is_listening() || open_.has_caller(owner_.server)) note_use();
+  if (streams_.is_listening() || open_.is_connected()) note_use();
   if (legacy() && unix_seconds() > record_.expires) return erase("the session has expired");
 
-  const bool subscribes = std::ranges::any_of(record_.setup.requests, [](const auto& one) {
-    return one.second.method == mcp::Method::resources_subscribe;
-  });
-  if (subscribes && streams_.is_listening()) link(owner_.server).start_if_free();
+  start_subscribed_servers();
+  if (multiplexer_) perform(multiplexer_->advance(std::chrono::seconds(1)));
   for (auto& [server, link] : links_) link.tick();
   std::erase_if(task_progress_, [&](const auto& one) { return !handles_.is_running(one.second.handle); });
 
@@ -271,6 +314,24 @@ void Backend::tick() {
       Clock::now() - last_used_ > std::chrono::seconds(limits_.idle_seconds) &&
       std::ranges::all_of(links_, [](const auto& one) { return one.second.is_stopped(); });
   if (is_dormant) end("");
+}
+
+// A client that only waits for a resource to change sends no request that would start its server again.
+void Backend::start_subscribed_servers() {
+  if (!streams_.is_listening()) return;
+  std::set<std::string> servers;
+  for (const auto& [uri, request] : record_.setup.requests) {
+    if (request.method != mcp::Method::resources_subscribe) continue;
+    if (!multiplexer_) {
+      servers.insert(owner_.server);
+    } else if (const auto owned = services_.names.find_uri(uri)) {
+      servers.insert(owned->server);
+    }
+  }
+  for (const std::string& server : servers) {
+    if (streams_.standalone()->admission().permit.allows({Need::Kind::resources, "", server}))
+      link(server).start_if_free();
+  }
 }
 
 void Backend::end_listening() { end_listening(false); }

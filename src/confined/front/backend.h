@@ -14,6 +14,7 @@
 #include "confined/front/server_link.h"
 #include "confined/front/session_record.h"
 #include "confined/front/session_streams.h"
+#include "confined/multiplexer/multiplexer.h"
 
 namespace bulkhead::serve {
 
@@ -21,11 +22,13 @@ namespace bulkhead::serve {
 struct BackendServices {
   LinkServices links;
   const policy::ServeSettings& settings;
+  multiplexer::CombinedNames names;
   std::function<void(const Admission&, const Refusal&)> record;
 };
 
 // A legacy session, or all of one user's modern requests to one endpoint. It gives every request an id of its
-// own, and brings what comes back to the right HTTP response. It outlives its sandboxes.
+// own, and brings what comes back to the right HTTP response. It outlives its sandboxes. At /mcp it has
+// a link to each entry in use, and a multiplexer between them and the client.
 //
 // Nothing passes in either direction until the user's records are stored. That way a request state is used
 // once whatever becomes of this process, and a client learns nothing that the stored flow state does not
@@ -34,7 +37,7 @@ class Backend : public std::enable_shared_from_this<Backend> {
  public:
   struct Owner {
     std::string user;
-    std::string server;
+    std::string server;   // Empty for /mcp.
     std::string session;  // Empty in the modern era.
   };
 
@@ -83,6 +86,7 @@ class Backend : public std::enable_shared_from_this<Backend> {
   using AfterStoring = std::function<void(const Result<>&)>;
 
   bool legacy() const { return !owner_.session.empty(); }
+  mcp::Era era() const { return legacy() ? mcp::Era::legacy : mcp::Era::modern; }
   void note_use();
   Checked<> check_request(const mcp::Message& request, const http::Headers& headers) const;
   Checked<> check_room() const;
@@ -92,11 +96,16 @@ class Backend : public std::enable_shared_from_this<Backend> {
   void tell(std::string server, mcp::MethodInfo method, std::string json);
   Checked<> forward_about_server_request(const mcp::Message& message, const Permit& permit);
   void cancel(int64_t id);
-  void cancel_at_server(int64_t id, const std::string& server);
+
   void end_listening(bool expired_only);
   ServerLink& link(const std::string& server);
   SandboxUse held_for(const std::string& server) const;
 
+  void start_subscribed_servers();
+  void perform(multiplexer::Actions actions);
+
+  void on_link_message(const std::string& server, const mcp::Message& message);
+  void on_link_failure(const std::string& server, int64_t id, const Refusal& why);
   void on_message(const std::string& server, const mcp::Message& message);
   void on_answer(const mcp::Message& answer);
   void on_failure(int64_t id, const Refusal& why);
@@ -125,6 +134,7 @@ class Backend : public std::enable_shared_from_this<Backend> {
   Clock::time_point last_used_ = Clock::now();
 
   std::map<std::string, ServerLink> links_;
+  std::optional<multiplexer::Multiplexer> multiplexer_;
   SessionStreams streams_;
   OpenRequests open_;
   int64_t next_id_ = 1;

@@ -29,6 +29,16 @@ void filter_listing(json::Value result, const Permit& permit, json::Splices& spl
 
 }  // namespace
 
+void Backend::on_link_message(const std::string& server, const mcp::Message& message) {
+  multiplexer_ ? perform(multiplexer_->from_server(server, message)) : on_message(server, message);
+}
+
+void Backend::on_link_failure(const std::string& server, int64_t id, const Refusal& why) {
+  if (!multiplexer_ || open_.find(id) != nullptr) return on_failure(id, why);
+  if (const auto error = mcp::Message::parse(mcp::make_error(std::to_string(id), why.code, why.message())))
+    on_link_message(server, *error);
+}
+
 void Backend::on_message(const std::string& server, const mcp::Message& message) {
   if (ended_) return;
   if (message.is_answer()) return on_answer(message);
@@ -163,13 +173,14 @@ void Backend::on_answer(const mcp::Message& answer) {
   const Permit& permit = open->stream->admission().permit;
   const int64_t now = unix_seconds();
   last_used_ = Clock::now();
-  services_.links.metrics.servers[open->server].count_answer(last_used_ - open->since);
+  if (!open->server.empty())
+    services_.links.metrics.servers[open->server].count_answer(last_used_ - open->since);
 
   json::Splices splices;
   splices.replace(answer.id(), std::string(request.id().raw()));
   splices.replace(result["_meta"][meta_key::kSubscription], std::string(request.id().raw()));
   splices.replace(result["cacheScope"], "\"private\"");  // It came from one user's sandbox.
-  if (is_listing(request)) filter_listing(result, permit, splices);
+  if (is_listing(request) && !multiplexer_) filter_listing(result, permit, splices);
   if (!legacy() && request.is(mcp::Method::tools_list)) mirrored_.learn(result["tools"]);
   const auto task = handles_.issue(request, open->need, open->server, answer, now, splices);
   if (const json::Value token = request.params()["_meta"][meta_key::kProgressToken]; task && token)

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "confined/front/combined_access.h"
 #include "lib/http/sse.h"
 #include "model/mcp/methods.h"
 
@@ -65,6 +66,11 @@ std::string Endpoint::report(const HttpExchange& exchange, std::string_view id,
       {{"jsonrpc", "\"2.0\""}, {"id", std::string(id)}, {"error", mcp::make_object(error)}});
 }
 
+Checked<Need> Endpoint::find_need(const Admission& admission, const mcp::Message& message) const {
+  if (!admission.server.empty()) return need_of(message);
+  return combined_need_of(message, make_renaming(pool_.names(), *admission.records), admission.permit);
+}
+
 bool Endpoint::forbids(const HttpExchange& exchange, const Need& need) const {
   if (exchange.admission->permit.allows(need)) return false;
   exchange.reply.send(hooks_.forbid(*exchange.admission, need));
@@ -84,10 +90,11 @@ Checked<> Endpoint::post(HttpExchange& exchange, std::string body) {
   auto message = mcp::Message::from(*std::move(document));
   if (!message) return bad_request("the message was refused: " + message.error().message);
   if (message->is_request()) exchange.id = message->id().raw();
-  Need need = need_of(*message);
-  if (forbids(exchange, need)) return {};
-  return is_modern(*message, exchange.headers) ? post_modern(exchange, *message, std::move(need))
-                                               : post_legacy(exchange, *message, std::move(need));
+  auto need = find_need(*exchange.admission, *message);
+  if (!need) return std::unexpected(need.error());
+  if (forbids(exchange, *need)) return {};
+  return is_modern(*message, exchange.headers) ? post_modern(exchange, *message, *std::move(need))
+                                               : post_legacy(exchange, *message, *std::move(need));
 }
 
 Checked<> Endpoint::post_modern(const HttpExchange& exchange, mcp::Message& message, Need need) {
@@ -148,15 +155,15 @@ Checked<> Endpoint::post_batch(const HttpExchange& exchange, json::Value batch) 
     return bad_request(
         fmt::format("a batch needs revision {} and 1 to {} messages", mcp::kBatchVersion, kLargestBatch));
   }
-  std::vector<std::pair<mcp::Message, Need>> messages;
+  std::vector<std::pair<mcp::Message, Checked<Need>>> messages;
   Strings ids;
   for (const json::Value element : batch) {
     auto message = mcp::Message::parse(std::string(element.raw()));
     if (!message || message->is(mcp::Method::initialize) || is_modern(*message, exchange.headers)) {
       return bad_request("the batch holds something that is not a message of this session");
     }
-    Need need = need_of(*message);
-    if (forbids(exchange, need)) return {};
+    auto need = find_need(*exchange.admission, *message);
+    if (need && forbids(exchange, *need)) return {};
     if (message->is_request()) ids.emplace_back(message->id().raw());
     messages.emplace_back(*std::move(message), std::move(need));
   }
@@ -166,9 +173,11 @@ Checked<> Endpoint::post_batch(const HttpExchange& exchange, json::Value batch) 
     if (!message.is_request()) {
       if (auto forwarded = backend.forward(message, exchange.admission->permit); !forwarded && answers == 0)
         return forwarded;
-    } else if (const auto sent = backend.request(message, need, exchange.headers, stream); !sent) {
-      stream->answer(report(exchange, message.id().raw(), sent.error()));
+      continue;
     }
+    const Checked<> sent =
+        need ? backend.request(message, *need, exchange.headers, stream) : std::unexpected(need.error());
+    if (!sent) stream->answer(report(exchange, message.id().raw(), sent.error()));
   }
   if (answers == 0) exchange.reply.send({.status = 202});
   return {};

@@ -39,6 +39,7 @@ class Endpoint {
   Checked<> post_batch(const HttpExchange& exchange, json::Value batch);
   Checked<> get_or_delete(const HttpExchange& exchange, bool is_get);
   Checked<Backend*> find_session(const HttpExchange& exchange) const;
+  Checked<Need> find_need(const Admission& admission, const mcp::Message& message) const;
   bool forbids(const HttpExchange& exchange, const Need& need) const;
   std::string report(const HttpExchange& exchange, std::string_view id, const Refusal& refused) const;
 

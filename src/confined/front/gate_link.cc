@@ -10,6 +10,7 @@ namespace {
 
 // The real limit is limits.message, which the gate enforces.
 constexpr size_t kLongestGateLine = size_t{1} << 30;
+constexpr size_t kLongestKeptError = 8192;
 
 }  // namespace
 
@@ -81,6 +82,12 @@ void GateLink::on_line(std::string line) {
   if (!document || !from_gate_) return;
   const auto message = mcp::Message::from(*std::move(document));
   if (!message) return;
+  if (message->kind() == mcp::Message::Kind::error) {
+    const json::Value error = message->error();
+    const int64_t code = error["code"].integer().value_or(0);
+    const bool is_gates = code == mcp::error_code::kInternal || code == mcp::error_code::kRefused;
+    if (is_gates && error["message"].raw().size() <= kLongestKeptError) last_error_ = error["message"].text();
+  }
   if (bridge_.is_transparent()) return handlers_.on_message(*message);
   bridge_.from_server(*message);
   deliver_translated();

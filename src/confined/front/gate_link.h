@@ -33,6 +33,8 @@ class GateLink {
   void send(std::string json);
   void pause_reading(bool paused);
   void advance(std::chrono::seconds elapsed);
+  // What the gate last said of a failure of its own. The bridge may have been waiting for more.
+  const std::string& last_error() const { return last_error_; }
   size_t backlog() const { return outbox_ ? outbox_->backlog() : 0; }
 
  private:
@@ -49,6 +51,7 @@ class GateLink {
   std::optional<Outbox> outbox_;
   Fd from_gate_;
   Watch watch_;
+  std::string last_error_;
   Strings translated_;  // Held until the bridge has returned.
 };
 

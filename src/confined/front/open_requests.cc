@@ -77,7 +77,7 @@ std::shared_ptr<ReplyStream> OpenRequests::stream_for_log(const std::string& ser
                                                           json::Value level) const {
   return newest([&](const OpenRequest& one) {
     const auto wanted = mcp::log_rank(one.request.params()["_meta"][mcp::meta_key::kLogLevel]);
-    return wanted && wanted <= mcp::log_rank(level) && (server.empty() || one.is_for(server));
+    return wanted && wanted <= mcp::log_rank(level) && one.is_for(server);
   });
 }
 
@@ -93,6 +93,10 @@ std::shared_ptr<ReplyStream> OpenRequests::stream_for_task(const std::string& ha
 
 bool OpenRequests::has_call() const {
   return std::ranges::any_of(all_, [](const auto& one) { return !one.second.is_listen(); });
+}
+
+bool OpenRequests::is_connected() const {
+  return std::ranges::any_of(all_, [](const auto& one) { return one.second.stream->connected(); });
 }
 
 bool OpenRequests::has_caller(const std::string& server) const {

@@ -46,6 +46,7 @@ class OpenRequests {
   std::shared_ptr<ReplyStream> stream_for_task(const std::string& handle) const;
 
   bool has_call() const;  // Listening does not count.
+  bool is_connected() const;
   bool has_caller(const std::string& server) const;
   std::vector<std::shared_ptr<ReplyStream>> streams() const;
 

@@ -6,9 +6,11 @@
 
 namespace bulkhead::serve {
 
-Pool::Pool(EventLoop& loop, const policy::ServeSettings& settings, const Strings& /*servers*/,
-           Metrics& metrics, Launcher launcher)
-    : services_{.links = {loop, settings.limits, metrics, std::move(launcher)}, .settings = settings} {}
+Pool::Pool(EventLoop& loop, const policy::ServeSettings& settings, const Strings& servers, Metrics& metrics,
+           Launcher launcher)
+    : services_{.links = {loop, settings.limits, metrics, std::move(launcher)},
+                .settings = settings,
+                .names = multiplexer::CombinedNames(servers)} {}
 
 void Pool::on_refusal(std::function<void(const Admission&, const Refusal&)> record) {
   services_.record = std::move(record);

@@ -20,6 +20,8 @@ class Pool {
   // Is told of the refusals that come after a request was taken.
   void on_refusal(std::function<void(const Admission&, const Refusal&)> record);
 
+  const multiplexer::CombinedNames& names() const { return services_.names; }
+
   Backend* find_session(const std::shared_ptr<const Admission>& admission, std::string_view session);
   Checked<Backend*> new_session(const Admission& admission);
   Backend& shared_backend(const Admission& admission);  // For modern requests.

@@ -35,9 +35,10 @@ void ServerLink::request(int64_t id, mcp::MethodInfo method, std::string json) {
   wake();
 }
 
-void ServerLink::listen_when_running(int64_t id, std::string json) {
-  listens_[id] = {.json = json, .is_acknowledged = true, .needs_sandbox = false};
-  if (state_ == State::running) gate_->send(std::move(json));
+void ServerLink::listen(int64_t id, std::string json, bool needs_sandbox) {
+  listens_[id] = {.json = json, .is_acknowledged = true, .needs_sandbox = needs_sandbox};
+  if (state_ == State::running) return gate_->send(std::move(json));
+  if (needs_sandbox) wake();
 }
 
 void ServerLink::cancel(int64_t id) {
@@ -98,7 +99,7 @@ Result<> ServerLink::launch() {
 void ServerLink::on_granted() {
   last_needed_ = last_used_ = Clock::now();
   is_greeted_ = has_worked_ = false;
-  last_error_.clear();
+
   if (const auto launched = launch(); !launched)
     return stop({503, mcp::error_code::kInternal, launched.error().message});
   if (options_.era == mcp::Era::legacy) return open_session();
@@ -109,7 +110,6 @@ void ServerLink::on_granted() {
   for (const auto& [id, listen] : listens_) {
     if (listen.is_acknowledged) renewed.push_back(listen.json);
   }
-  send_queued();
   for (const std::string& json : renewed) {
     if (gate_) gate_->send(json);
     const auto listen = mcp::Message::parse(json);
@@ -121,6 +121,7 @@ void ServerLink::on_granted() {
           mcp::make_notification(kind.notification, mcp::make_object({{"_meta", mcp::make_object(meta)}}))));
     }
   }
+  send_queued();
 }
 
 void ServerLink::open_session() {
@@ -231,19 +232,19 @@ void ServerLink::on_answer(const mcp::Message& answer) {
   if (!has_worked_ && answer.result()) {
     has_worked_ = true;
     services_.slots.note_success(*this);
-  } else if (!has_worked_ && answer.error()["message"].raw().size() <= kLongestKeptError) {
-    last_error_ = answer.error()["message"].text();
   }
   handlers_.on_message(answer);
 }
 
 void ServerLink::on_closed() {
-  const std::string reason = fmt::format(
-      "bulkhead: the server {} stopped, or could not start; its operator can see why", options_.server);
-  if (!has_worked_) services_.slots.note_failure(*this, last_error_.empty() ? reason : last_error_);
-  stop(link_failure(open_.empty() || state_ != State::running
-                        ? reason
-                        : reason + ". The request may have run, so it was not sent again"));
+  std::string reason = has_worked_ ? "" : gate_->last_error();
+  if (reason.empty()) {
+    reason = fmt::format("bulkhead: the server {} stopped, or could not start; its operator can see why",
+                         options_.server);
+  }
+  if (!has_worked_) services_.slots.note_failure(*this, reason);
+  if (has_worked_) reason += ". The request may have run, so it was not sent again";
+  stop(link_failure(std::move(reason)));
 }
 
 void ServerLink::on_evicted() {

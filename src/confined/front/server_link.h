@@ -55,8 +55,8 @@ class ServerLink final : private SandboxSlots::Holder {
 
   // `id` is the request's, and is positive.
   void request(int64_t id, mcp::MethodInfo method, std::string json);
-  // A subscriptions/listen that starts no sandbox, and takes effect whenever there is one.
-  void listen_when_running(int64_t id, std::string json);
+  // A subscriptions/listen that the client already counts on. It takes effect whenever there is a sandbox.
+  void listen(int64_t id, std::string json, bool needs_sandbox);
   void cancel(int64_t id);
   // A notification or an answer. It means nothing to a later sandbox, so without one it is dropped.
   void tell(mcp::MethodInfo method, std::string json);
@@ -121,7 +121,7 @@ class ServerLink final : private SandboxSlots::Holder {
   bool is_greeted_ = false;
   bool has_worked_ = false;  // This sandbox has answered more than `initialize`.
   bool is_paused_ = false;
-  std::string last_error_;
+
   Clock::time_point last_used_ = Clock::now();
   Clock::time_point last_needed_ = last_used_;
   std::optional<Clock::time_point> last_announced_;
