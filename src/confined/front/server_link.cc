@@ -11,7 +11,7 @@ namespace bulkhead::serve {
 namespace {
 
 constexpr std::string_view kReopenId = "bulkhead-reopen";
-constexpr size_t kLongestKeptError = 4096;
+constexpr size_t kLongestKeptReason = 4096;
 
 Refusal link_failure(std::string reason) { return {200, mcp::error_code::kInternal, std::move(reason)}; }
 
@@ -151,7 +151,7 @@ void ServerLink::open_session() {
 void ServerLink::on_opened(const mcp::Message& answer) {
   if (!answer.result()) {
     const std::string reason = answer.error()["message"].text();
-    services_.slots.note_failure(*this, reason.size() > kLongestKeptError ? visible(reason, 1024) : reason);
+    services_.slots.note_failure(*this, reason.size() > kLongestKeptReason ? visible(reason, 1024) : reason);
     return stop({}, &answer);
   }
   state_ = State::running;
