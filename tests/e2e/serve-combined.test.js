@@ -73,7 +73,10 @@ describe("/mcp", { concurrency: 3 }, () => {
       assert.match(add._meta.ui.resourceUri, /^ui:\/\/my_notes_/);
       assert.match((await client.read(add._meta.ui.resourceUri)).contents[0].text, /The board/);
       if (!client.sdk) continue;
-      assert.match(client.sdk.getInstructions(), /server My.Notes says.*\n> Keep notes short.\n> The server files says/);
+      assert.match(
+        client.sdk.getInstructions(),
+        /server My.Notes says.*\n> Keep notes short.\n> The server files says/,
+      );
       const { resourceTemplates } = await client.sdk.listResourceTemplates();
       const { uriTemplate } = resourceTemplates.find(({ name }) => name.endsWith("__note"));
       assert.equal((await client.read(uriTemplate.replace("{title}", "plan"))).contents[0].text, who);
@@ -97,7 +100,10 @@ describe("/mcp", { concurrency: 3 }, () => {
       await client.tools();
 
       await client.call("one__remember", { text: "only here" });
-      assert.deepEqual(await both(async (name) => textOf(await client.call(`${name}__recall`))), ["only here", "nothing"]);
+      assert.deepEqual(await both(async (name) => textOf(await client.call(`${name}__recall`))), [
+        "only here",
+        "nothing",
+      ]);
       await assert.rejects(client.call("recall"), /SERVER__NAME/);
       await assert.rejects(client.read("test://static-text"), /bulkhead:\/\/SERVER\/test:/);
       await both(async (name) => {
@@ -121,7 +127,10 @@ describe("/mcp", { concurrency: 3 }, () => {
       for (const name of ["one", "two"]) await client.call(`${name}__touch`, { text: "test://watched-resource" });
       await client.call("one__test_trigger_prompt_change");
       await eventually(() => heard(client, "resources/updated").length && heard(client, "prompts/list_changed").length);
-      assert.deepEqual(heard(client, "resources/updated").map(({ params }) => params.uri), [uri]);
+      assert.deepEqual(
+        heard(client, "resources/updated").map(({ params }) => params.uri),
+        [uri],
+      );
 
       const leaving = new AbortController();
       const signal = { signal: leaving.signal };
@@ -184,7 +193,10 @@ describe("/mcp", { concurrency: 3 }, () => {
       const sent = await client.call("two__echo", { text: secret });
       assert.equal(textOf(sent) === secret, mode === "allow");
       const records = await journalOf(site.world);
-      assert.equal(records.some(({ kind, verdict }) => kind === "flow" && verdict === "refuse"), mode === "deny");
+      assert.equal(
+        records.some(({ kind, verdict }) => kind === "flow" && verdict === "refuse"),
+        mode === "deny",
+      );
     }
   });
 
@@ -255,7 +267,9 @@ describe("/mcp", { concurrency: 3 }, () => {
     await eventually(() => listed("one__echo"));
     const status = (await client.tools()).find(({ name }) => name === "bulkhead_status");
     assert.match(status.description, /missing from this list: broken, slow\./);
-    await eventually(async () => /broken is not available:\n> .*disk is missing/.test(textOf(await client.call(status.name))));
+    await eventually(async () =>
+      /broken is not available:\n> .*disk is missing/.test(textOf(await client.call(status.name))),
+    );
     await assert.rejects(client.call("broken__echo", { text: "hi" }), /disk is missing/);
     assert.equal(textOf(await client.call("one__echo", { text: "hi" })), "hi");
 

@@ -1,6 +1,6 @@
-// A conversation at /mcp, one message to a line after "c" for the client, or "a" or "b" for a server. Whatever
-// the multiplexer sends on must be JSON that has one reading, a request must reach only a server that the caller
-// may use, and each line, taken as a name or a URI, must lead back to its own server.
+// A conversation at /mcp, one message to a line after "c" for the client, or "a" or "b" for a server.
+// Whatever the multiplexer sends on must be JSON that has one reading, a request must reach only a server
+// that the caller may use, and each line, taken as a name or a URI, must lead back to its own server.
 #include "confined/multiplexer/multiplexer.h"
 
 #include <algorithm>
@@ -19,8 +19,9 @@ void require(bool holds) {
 
 void check_names(const CombinedNames& names, std::string_view text) {
   std::map<std::string, std::string> kept;
-  const ShortenedNames shortened{[&](const Owned& original, const std::string& name) { kept[name] = original.value; },
-                                 [&](const std::string& name) { return std::optional(kept.at(name)); }};
+  const ShortenedNames shortened{
+      [&](const Owned& original, const std::string& name) { kept[name] = original.value; },
+      [&](const std::string& name) { return std::optional(kept.at(name)); }};
   for (const std::string& server : names.servers()) {
     const Owned original{server, std::string(text)};
     const std::string name = names.name(original, shortened);
@@ -36,14 +37,16 @@ void check_actions(const Actions& actions) {
     require(action.server != "a__b");
     // Wrapping can take a value past the limit on nesting.
     const bool shallow = std::ranges::count(action.json, '[') + std::ranges::count(action.json, '{') < 200;
-    if (shallow && action.kind != Action::Kind::cancel) require(json::Document::parse(action.json).has_value());
+    if (shallow && action.kind != Action::Kind::cancel)
+      require(json::Document::parse(action.json).has_value());
   }
 }
 
 void converse(const CombinedNames& names, mcp::Era era, const std::vector<std::string_view>& lines) {
-  const Renaming renaming(
-      names, {[](const Owned&, const std::string&) {}, [](const std::string& name) { return std::optional(name); }});
-  const Caller caller{{"a", "b"}, {"a"}, [](const std::string&, mcp::MethodInfo, const std::string&) { return true; }};
+  const Renaming renaming(names, {[](const Owned&, const std::string&) {},
+                                  [](const std::string& name) { return std::optional(name); }});
+  const Caller caller{
+      {"a", "b"}, {"a"}, [](const std::string&, mcp::MethodInfo, const std::string&) { return true; }};
   int64_t next_id = 1;
   Multiplexer multiplexer(renaming, {era, std::chrono::seconds(3)}, [&] { return next_id++; });
   for (const std::string_view line : lines) {

@@ -71,7 +71,8 @@ class StoredSession : public ::testing::Test {
   std::string arrived(const Fd& fd) {
     settle();
     std::array<char, 65536> buffer{};
-    return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(::read(fd.get(), buffer.data(), buffer.size()), 0))};
+    return {buffer.data(),
+            static_cast<size_t>(std::max<ssize_t>(::read(fd.get(), buffer.data(), buffer.size()), 0))};
   }
 
   size_t store() {
@@ -91,7 +92,9 @@ class StoredSession : public ::testing::Test {
   Metrics metrics_;
   Fd from_front_;
   Fd to_front_;
-  Pool pool_{*loop_, settings_, {"one"}, metrics_, [this](const std::string&, const std::string&) { return launch(); }};
+  Pool pool_{*loop_, settings_, {"one"}, metrics_, [this](const std::string&, const std::string&) {
+               return launch();
+             }};
   Endpoint endpoint_{pool_, {.record = [](const Admission&, const Refusal&) {}}};
   std::optional<http::Server> server_;
   uint16_t port_ = 0;
@@ -124,8 +127,8 @@ TEST_F(StoredSession, WhatCannotBeStoredIsWithheld) {
   say_as_gate(mcp::make_notification(mcp::Method::log_message, R"({"data":"private"})"));
   say_as_gate(mcp::make_result("2", R"({"said":"private"})"));
   records_->fail_waiting(Error{"the store is down"});
-  EXPECT_THAT(arrived(client),
-              ::testing::AllOf(HasSubstr("has run"), HasSubstr("the store is down"), Not(HasSubstr("private"))));
+  EXPECT_THAT(arrived(client), ::testing::AllOf(HasSubstr("has run"), HasSubstr("the store is down"),
+                                                Not(HasSubstr("private"))));
 }
 
 TEST_F(StoredSession, ARequestStateIsStoredAsUsedBeforeItsRequestIsSent) {

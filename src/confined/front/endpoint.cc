@@ -30,13 +30,6 @@ Checked<> accept_if(Checked<> outcome, const http::Reply& reply) {
 
 void Endpoint::handle(http::Request request, const http::Reply& reply,
                       const std::shared_ptr<const Admission>& admission) {
-  if (!admission->records) {
-    auto& records = unplaced_records_[admission->identity->user];
-    if (!records) records = std::make_shared<UserRecords>();
-    const auto placed = std::make_shared<Admission>(*admission);
-    placed->records = records;
-    return handle(std::move(request), reply, placed);
-  }
   HttpExchange exchange{request.head.headers, reply, admission};
   const std::string& method = request.head.method;
   Checked<> outcome;

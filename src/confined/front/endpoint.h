@@ -46,7 +46,6 @@ class Endpoint {
   Pool& pool_;
   Hooks hooks_;
   json::Parser parser_;
-  std::map<std::string, std::shared_ptr<UserRecords>> unplaced_records_;
 };
 
 }  // namespace bulkhead::serve

@@ -78,7 +78,7 @@ bool Multiplexer::settle_without_asking(const Gathering& gathering, Part& part) 
   if (method == mcp::Method::initialize) return false;
   const std::string capability(capability_of(method));
   const bool is_running = gathering.caller.running.contains(server);
-  if (method == mcp::Method::tasks_list && !is_running) return true;
+  if (method == mcp::Method::tasks_list) return !is_running;
   if (is_running && !capability.empty() && member.capabilities && !member.capabilities->contains(capability))
     return true;
   if (!capability.empty() && method != mcp::Method::tools_list &&
@@ -154,7 +154,7 @@ void Multiplexer::on_part(int64_t id, const mcp::Message& answer) {
   } else if (gathering.method.has(mcp::Trait::opens_session)) {
     part->report.instructions = result["instructions"].text();
     member.capabilities.emplace();
-    for (const char* name : {"tools", "prompts", "resources", "tasks", "logging"}) {
+    for (const char* name : {"tools", "prompts", "resources", "logging"}) {
       if (result["capabilities"][name]) member.capabilities->insert(name);
     }
     note_success(part->report.server);

@@ -10,8 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 using ::testing::HasSubstr;
-using ::testing::Not;
 using testing::must;
+using ::testing::Not;
 
 class MultiplexerTest : public ::testing::Test {
  protected:
@@ -30,7 +30,9 @@ class MultiplexerTest : public ::testing::Test {
   std::map<std::string, std::string> kept_;
   const ShortenedNames shortened_{
       [this](const Owned& original, const std::string& name) { kept_[name] = original.value; },
-      [this](const std::string& name) { return kept_.contains(name) ? std::optional(kept_[name]) : std::nullopt; }};
+      [this](const std::string& name) {
+        return kept_.contains(name) ? std::optional(kept_[name]) : std::nullopt;
+      }};
   const CombinedNames names_{{"a", "b"}};
   const Renaming renaming_{names_, shortened_};
   const Caller caller_{
@@ -58,10 +60,13 @@ TEST_F(MultiplexerTest, NamesFitAndLeadBackWhateverTheyWere) {
 }
 
 TEST_F(MultiplexerTest, ALinkCannotLeadToAnotherServer) {
-  const Actions sent = answer(ask("tools/call", "{'name':'b__t'}").at(0),
-                              "{'content':[{'uri':'bulkhead://a/x:y'},{'uri':'ui://a/p'},{'uri':'https://x.test/'}]}");
-  EXPECT_THAT(sent.at(0).json,
-              HasSubstr(R"([{"uri":"bulkhead://b/bulkhead://a/x:y"},{"uri":"ui://b/a/p"},{"uri":"https://x.test/"}])"));
+  const Actions sent =
+      answer(ask("tools/call", "{'name':'b__t'}").at(0),
+             "{'content':[{'uri':'bulkhead://a/x:y'},{'uri':'ui://a/p'},{'uri':'https://x.test/'}]}");
+  EXPECT_THAT(
+      sent.at(0).json,
+      HasSubstr(
+          R"([{"uri":"bulkhead://b/bulkhead://a/x:y"},{"uri":"ui://b/a/p"},{"uri":"https://x.test/"}])"));
 }
 
 TEST_F(MultiplexerTest, JoinsPagesAndGivesACursorForALongList) {
@@ -70,11 +75,13 @@ TEST_F(MultiplexerTest, JoinsPagesAndGivesACursorForALongList) {
   Action next = asked.at(0);
   int page = 0;
   for (; next.kind == Action::Kind::request; ++page)
-    next = answer(next, fmt::format("{{'resources':[{{'uri':'x:{0}'}}],'nextCursor':'after {0}'}}", page)).at(0);
+    next =
+        answer(next, fmt::format("{{'resources':[{{'uri':'x:{0}'}}],'nextCursor':'after {0}'}}", page)).at(0);
   const auto first = must(mcp::Message::parse(next.json));
   EXPECT_EQ(first.result()["resources"].size(), page + 1);
 
-  const Actions rest = ask("resources/list", fmt::format("{{'cursor':{}}}", first.result()["nextCursor"].raw()));
+  const Actions rest =
+      ask("resources/list", fmt::format("{{'cursor':{}}}", first.result()["nextCursor"].raw()));
   ASSERT_EQ(rest.size(), 1);
   EXPECT_THAT(rest[0].json, HasSubstr(fmt::format("after {}", page - 1)));
   EXPECT_THAT(answer(rest[0], "{'resources':[{'uri':'x:last'}]}").at(0).json,
@@ -95,13 +102,15 @@ TEST_F(MultiplexerTest, AServerThatIsAlwaysLateIsListedFromItsLastAnswer) {
 TEST_F(MultiplexerTest, AServerThatHangsIsWaitedForOnce) {
   answer(ask("tools/list").at(0), "{'tools':[]}");
   multiplexer_.advance(7s);
-  EXPECT_THAT(answer(ask("prompts/list").at(0), "{'prompts':[]}").back().json, HasSubstr("bulkhead/unavailable"));
+  EXPECT_THAT(answer(ask("prompts/list").at(0), "{'prompts':[]}").back().json,
+              HasSubstr("bulkhead/unavailable"));
 }
 
 TEST_F(MultiplexerTest, AServersErrorIsNotInAToolsDescription) {
   const Actions asked = ask("tools/list");
   answer(asked.at(0), "{'tools':[]}");
-  const auto error = must(mcp::Message::parse(mcp::make_error(std::to_string(asked.at(1).id), -1, "its words")));
+  const auto error =
+      must(mcp::Message::parse(mcp::make_error(std::to_string(asked.at(1).id), -1, "its words")));
   const auto listed = must(mcp::Message::parse(multiplexer_.from_server("b", error).back().json));
   EXPECT_EQ(listed.result()["tools"].size(), 1);
   EXPECT_THAT(std::string(listed.result()["tools"].raw()), Not(HasSubstr("its words")));
