@@ -18,11 +18,22 @@ std::string info_or_unknown(json::Value modern, json::Value legacy) {
   return std::string(info.is_object() ? info.raw() : R"({"name":"unknown","version":"0"})");
 }
 
-std::string only_members(json::Value object, std::initializer_list<std::string_view> keys) {
+// The capabilities under `keys`, and the extensions, such as MCP Apps. Tasks differ between the eras, so that
+// extension is there only with `translates_tasks`.
+std::string crossing_capabilities(json::Value capabilities, std::initializer_list<std::string_view> keys,
+                                  bool translates_tasks) {
   Members kept;
   for (const std::string_view key : keys) {
-    if (object[key].is_object()) kept.emplace_back(key, object[key].raw());
+    if (capabilities[key].is_object()) kept.emplace_back(key, capabilities[key].raw());
   }
+  Strings extensions;
+  const json::Value declared = capabilities["extensions"];
+  for (const json::Value extension : declared.is_object() ? declared : json::Value()) {
+    if (!extension.key().equals(TaskTranslator::kExtension))
+      extensions.push_back(fmt::format("{}:{}", extension.key().raw(), extension.raw()));
+  }
+  if (translates_tasks) extensions.push_back(json_quote(TaskTranslator::kExtension) + ":{}");
+  if (!extensions.empty()) kept.emplace_back("extensions", fmt::format("{{{}}}", join(extensions, ",")));
   return make_object(kept);
 }
 
@@ -34,12 +45,14 @@ ClientDescription describe_client(const Message& request) {
   const json::Value capabilities =
       request.is(Method::initialize) ? params["capabilities"] : meta[meta_key::kCapabilities];
   return {info_or_unknown(meta[meta_key::kClientInfo], params["clientInfo"]),
-          only_members(capabilities, {"elicitation", "sampling", "roots"})};
+          crossing_capabilities(capabilities, {"elicitation", "sampling", "roots"}, false)};
 }
 
 ServerDescription describe_server(json::Value result) {
   return {info_or_unknown(result["_meta"][meta_key::kServerInfo], result["serverInfo"]),
-          only_members(result["capabilities"], {"tools", "prompts", "resources", "completions", "logging"}),
+          crossing_capabilities(result["capabilities"],
+                                {"tools", "prompts", "resources", "completions", "logging"},
+                                result["capabilities"]["tasks"]["requests"]["tools"]["call"].is_object()),
           std::string(result["instructions"].is_string() ? result["instructions"].raw() : "")};
 }
 

@@ -47,9 +47,10 @@ void ModernClientTranslator::on_request(const Message& request) {
     if (!server_.instructions.empty()) members.emplace_back("instructions", server_.instructions);
     return sinks_.to_client(make_modern_result(request.id().raw(), "complete", std::move(members)));
   }
-  if (method.has(Trait::legacy_only) || method.has(Trait::about_tasks)) {
+  if (method.has(Trait::legacy_only)) {
     return sinks_.to_client(make_error(request.id().raw(), error_code::kUnknownMethod, "Method not found"));
   }
+  if (method.has(Trait::about_tasks)) return tasks_.from_client(request);
   if (method == Method::subscriptions_listen) return listen(request);
   request.params()["requestState"] ? resume(request) : start(request);
 }
@@ -87,7 +88,9 @@ void ModernClientTranslator::start(const Message& request) {
   json::Splices splices;
   splices.replace(request.id(), std::to_string(id));
   splices.replace(meta[meta_key::kProgressToken], std::to_string(id));
-  for (const char* key : {"inputResponses", "task"}) splices.remove(params, params[key]);
+  splices.remove(params, params["inputResponses"]);
+  calls_[id].asked_for_task = tasks_.should_be_task(request);
+  calls_[id].asked_for_task ? splices.set(params, "task", "{}") : splices.remove(params, params["task"]);
   for (const auto key :
        {meta_key::kVersion, meta_key::kCapabilities, meta_key::kClientInfo, meta_key::kLogLevel}) {
     splices.remove(meta, meta[key]);
@@ -175,6 +178,7 @@ void ModernClientTranslator::listen(const Message& request) {
 }
 
 void ModernClientTranslator::from_server(const Message& message) {
+  if (tasks_.from_server(message)) return;
   if (message.is_request()) return on_question(message);
   if (!message.is_answer()) return on_notification(message);
   const auto call = calls_.find(message.id().integer().value_or(0));
@@ -215,6 +219,14 @@ void ModernClientTranslator::park(Call& call) {
 
 void ModernClientTranslator::finish(Calls::iterator call, const Message& answer) {
   const json::Value result = answer.result();
+  if (look_up_method(call->second.method) == Method::tools_list) tasks_.learn_tools(result);
+  if (call->second.asked_for_task && result["task"]["taskId"].is_string()) {
+    Members task = TaskTranslator::members_of(result["task"]);
+    task.emplace_back("status", R"("working")");  // Any other status comes with details, which a poll brings.
+    sinks_.to_client(make_modern_result(call->second.id, "task", std::move(task)));
+    calls_.erase(call);
+    return;
+  }
   const json::Value code = answer.error()["code"];
   json::Splices splices;
   splices.replace(answer.id(), call->second.id);

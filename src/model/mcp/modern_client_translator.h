@@ -7,6 +7,7 @@
 #include <string>
 
 #include "model/mcp/era_bridge.h"
+#include "model/mcp/task_translator.h"
 
 namespace bulkhead::mcp {
 
@@ -41,6 +42,7 @@ class ModernClientTranslator final : public Translator {
     std::string state;  // The `requestState` by which a retry finds it while it is parked.
     std::chrono::seconds parked_for{0};
     std::optional<Message> early_answer;
+    bool asked_for_task = false;
   };
   struct Listener {
     std::string id;
@@ -71,6 +73,7 @@ class ModernClientTranslator final : public Translator {
   int64_t next_id_ = 1;
   std::optional<int> server_log_rank_;
   Calls calls_;
+  TaskTranslator tasks_{sinks_};
   std::map<std::string, Listener> listeners_;  // By id_key.
 };
 

@@ -60,6 +60,17 @@ struct HostsFile {
   std::string key;
 };
 
+// How a hosted server's provider signs users in. The last five are the `oauth` keys of those names.
+struct LoginFacts {
+  std::string path;          // For a URL that holds this text; empty for any.
+  std::string needs_client;  // Why bulkhead cannot register itself, if it cannot.
+  std::string issuer;
+  std::string redirect_host;
+  std::map<std::string, std::string> parameters;
+  bool assume_pkce = false;
+  bool omit_resource = false;
+};
+
 // What `wrap` offers to write into the policy. None of it is granted at launch.
 struct Proposal : Grants {
   Strings hosts_from;       // Settings that name a self-hosted instance, which then replaces `hosts`.
@@ -70,6 +81,7 @@ struct Proposal : Grants {
   std::vector<HostsFile> hosts_in;
   std::vector<Extra> extras;
   std::vector<Credential> credentials;
+  std::optional<LoginFacts> login;
   Strings programs;  // Those that it runs, which may be installed outside /usr.
   Strings pass_env;  // Variables that it takes from the user's shell, if they are set there.
   std::string cwd;   // For an entry that has none.

@@ -134,6 +134,16 @@ void read_fields(Fields& field, HostsFile& file) {
   field("key", file.key);
 }
 
+void read_fields(Fields& field, LoginFacts& login) {
+  field("path", login.path);
+  field("needs_client", login.needs_client);
+  field("issuer", login.issuer);
+  field("redirect_host", login.redirect_host);
+  field("parameters", login.parameters);
+  field("assume_pkce", login.assume_pkce);
+  field("omit_resource", login.omit_resource);
+}
+
 void read_fields(Fields& field, Proposal& proposal) {
   read_grants(field, proposal);
   field("hosts_from", proposal.hosts_from);
@@ -144,6 +154,7 @@ void read_fields(Fields& field, Proposal& proposal) {
   field("hosts_in", proposal.hosts_in);
   field("extras", proposal.extras);
   field("credentials", proposal.credentials);
+  field("login", proposal.login);
   field("programs", proposal.programs);
   field("pass_env", proposal.pass_env);
   field("cwd", proposal.cwd);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <utility>
 
 #include "host/policy_file/load.h"
 #include "host/secrets/store.h"
@@ -50,10 +52,20 @@ void for_each_login_key(const auto& visit) {
   visit("resource", &Client::resource);
   visit("scopes", &Client::scopes);
   visit("redirect_port", &Client::redirect_port);
+  visit("redirect_host", &Client::redirect_host);
+  visit("redirect_path", &Client::redirect_path);
+  visit("parameters", &Client::parameters);
+  visit("assume_pkce", &Client::assume_pkce);
+  visit("omit_resource", &Client::omit_resource);
 }
 
 std::string login_part(std::string_view key, const Strings& value) {
   return part("oauth", key, join(value, " "));
+}
+std::string login_part(std::string_view key, const std::map<std::string, std::string>& pairs) {
+  Strings words;
+  for (const auto& [name, value] : pairs) words.push_back(fmt::format("{}={}", name, value));
+  return login_part(key, std::as_const(words));
 }
 std::string login_part(std::string_view key, const auto& value) {
   return part("oauth", key, fmt::format("{}", value));

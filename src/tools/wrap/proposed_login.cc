@@ -3,6 +3,7 @@
 #include <initializer_list>
 
 #include "lib/net/url.h"
+#include "model/policy/oauth_keys.h"
 #include "tools/wrap/proposal_draft.h"
 
 namespace bulkhead::wrap {
@@ -80,10 +81,37 @@ Result<> take_redirect(Draft& draft, LoginKeys& keys, policy::OAuthClient& clien
                                        : parse_integer(written).value_or(-1);
   if (port < 0 || port > UINT16_MAX) return fail("its OAuth callback port must be a number from 1 to 65535");
   client.redirect_port = static_cast<uint16_t>(port);
-  if (!client.client_id.empty() && client.grant.empty()) {
-    draft.note(fmt::format("its OAuth client must accept the redirect http://127.0.0.1:{}/callback",
-                           port == 0 ? "PORT" : std::to_string(port)));
+  if (client.client_id.empty() || !client.grant.empty()) return {};
+  // The OAuth client is registered for the address that the AI client used, so bulkhead uses that too.
+  if (address && !address->secure() && (address->host == "localhost" || address->host == "127.0.0.1")) {
+    client.redirect_host = address->host == "localhost" ? address->host : "";
+    if (address->path != "/callback" && policy::redirect_path_complaint(address->path).empty())
+      client.redirect_path = address->path;
   }
+  draft.note(fmt::format("its OAuth client must accept the redirect http://{}:{}{}",
+                         client.redirect_host.empty() ? "127.0.0.1" : client.redirect_host,
+                         port == 0 ? "PORT" : std::to_string(port),
+                         client.redirect_path.empty() ? "/callback" : client.redirect_path));
+  return {};
+}
+
+Result<> take_profile_login(Draft& draft, policy::OAuthClient& client) {
+  if (!draft.profile || !draft.profile->proposal.login) return {};
+  const profiles::LoginFacts& known = *draft.profile->proposal.login;
+  const policy::Remote& remote = *draft.entry().remote();
+  const bool has_token = std::ranges::any_of(remote.headers, [](const auto& header) {
+    return equal_ignoring_case(header.first, "Authorization") || header.second.contains("${");
+  });
+  if (!remote.url.contains(known.path) || (has_token && client.client_id.empty())) return {};
+  if (client.client_id.empty() && !known.needs_client.empty()) {
+    return fail("bulkhead could not sign in: {}. Give the entry a token or an OAuth client of your own",
+                known.needs_client);
+  }
+  if (client.issuer.empty()) client.issuer = known.issuer;
+  client.redirect_host = known.redirect_host;
+  client.parameters = known.parameters;
+  client.assume_pkce = known.assume_pkce;
+  client.omit_resource = client.omit_resource || known.omit_resource;
   return {};
 }
 
@@ -111,6 +139,8 @@ Result<> propose_login(Draft& draft, policy::OAuthClient& client) {
     client.client_secret =
         reference.substr(reference.find(':') + 1, reference.find('}') - reference.find(':') - 1);
   }
+  client.omit_resource = keys.take({"omit_resource"}) == true;
+  TRY(take_profile_login(draft, client));
   TRY(take_redirect(draft, keys, client));
   if (const Strings rest = keys.rest(); !rest.empty())
     draft.note(fmt::format("bulkhead signs in without these OAuth settings: {}", join(rest, ", ")));

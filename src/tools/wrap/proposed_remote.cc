@@ -65,6 +65,8 @@ Result<> unfold_bridge(Draft& draft) {
       continue;
     if (word == "--client-credentials") {
       oauth["grant_type"] = "client_credentials";
+    } else if (word == "--disable-resource-parameter") {
+      oauth["omit_resource"] = true;
     } else if (word.starts_with('-')) {
       TRY(take_bridge_option(draft, word, at + 1 < words.size() ? words[at + 1] : "", oauth));
       ++at;
