@@ -14,9 +14,16 @@ export async function browse(url) {
   return url;
 }
 
-// Runs `bulkhead login`. `finish` gets the address that the browser is sent back to, and the child.
-export async function login(world, args, { finish = (address) => fetch(address), env } = {}) {
-  const child = world.spawn(["login", ...args], { env });
+// Runs `bulkhead login`, or another `command` that signs in. `finish` gets the address that the browser is sent back to, and the child. `visit`
+// stands in for the browser.
+export async function login(
+  world,
+  args,
+  { finish = (address) => fetch(address), visit = browse, env, command = "login" } = {},
+) {
+  const child = world.spawn([command, ...args], { env });
+  let stdout = "";
+  child.stdout.setEncoding("utf8").on("data", (text) => (stdout += text));
   const invitation = new Promise((resolve) => {
     child.stderr.on("data", () => {
       const [, url] = /^(http\S+)\n/m.exec(child.stderrText) ?? [];
@@ -24,6 +31,6 @@ export async function login(world, args, { finish = (address) => fetch(address),
     });
   });
   const url = await Promise.race([invitation, child.ended.then(() => undefined)]);
-  if (url) await finish(await browse(url), child);
-  return { ...(await child.ended), stderr: child.stderrText, asked: url && new URL(url).searchParams };
+  if (url) await finish(await visit(url), child);
+  return { ...(await child.ended), stdout, stderr: child.stderrText, asked: url && new URL(url).searchParams };
 }
