@@ -46,7 +46,7 @@ void Session::notify(Call& call) {
   {
     // Without a handshake there is nobody to notify: closing a request's stream is what cancels it.
     const std::scoped_lock lock(mutex_);
-    if (initialize_params_.empty()) return;
+    if (setup_.initialize_params.empty()) return;
   }
   const std::shared_ptr<Transport> transport = current();
   const SendResult<> sent = transport->send(call);
@@ -80,11 +80,7 @@ void Session::give_up(const Call& call, const SendError& failure) {
 
 void Session::remember(const mcp::Message& request) {
   const std::scoped_lock lock(mutex_);
-  if (request.is(mcp::Method::resources_unsubscribe)) to_restore_.erase(request.params()["uri"].text());
-  if (request.is(mcp::Method::resources_subscribe) || request.is(mcp::Method::logging_set_level)) {
-    to_restore_[request.params()["uri"].text()] = {request.method_info().id,
-                                                   std::string(request.params().raw())};
-  }
+  setup_.note(request);
 }
 
 SendResult<std::shared_ptr<Transport>> Session::handshake(Call& call) {
@@ -117,8 +113,7 @@ void Session::initialize(Call& call) {
   current()->close(true);
   const std::scoped_lock lock(mutex_);
   transport_ = *std::move(transport);
-  initialize_params_ = call.message.params() ? call.message.params().raw() : "{}";
-  to_restore_.clear();
+  setup_.note(call.message);
 }
 
 Result<std::shared_ptr<Call>> Session::open_own(mcp::Method method, std::string_view params) {
@@ -134,11 +129,10 @@ SendResult<> Session::renew(const std::shared_ptr<Transport>& lost) {
   const std::scoped_lock renewing(renewing_);
   std::unique_lock lock(mutex_);
   if (transport_ != lost) return {};
-  const std::string initialize_params = initialize_params_;
-  const auto to_restore = to_restore_;
+  const mcp::SessionSetup setup = setup_;
   lock.unlock();
 
-  const std::shared_ptr<Call> opening = TRY(open_own(mcp::Method::initialize, initialize_params));
+  const std::shared_ptr<Call> opening = TRY(open_own(mcp::Method::initialize, setup.initialize_params));
   const auto made = handshake(*opening);
   context_.calls.cancel(opening->message.id());
   if (!made) {
@@ -151,8 +145,8 @@ SendResult<> Session::renew(const std::shared_ptr<Transport>& lost) {
   mcp::Message initialized = TRY(mcp::Message::parse(mcp::make_initialized()));
   std::ignore = transport->send(*make_call(std::move(initialized)));
   transport->listen();
-  for (const auto& [uri, request] : to_restore) {
-    const std::shared_ptr<Call> call = TRY(open_own(request.first, request.second));
+  for (const auto& [uri, request] : setup.requests) {
+    const std::shared_ptr<Call> call = TRY(open_own(request.method, request.params));
     std::ignore = transport->send(*call);
     context_.calls.cancel(call->message.id());
   }

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <chrono>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 
 #include "confined/bridge/transport.h"
+#include "model/mcp/session_setup.h"
 
 namespace bulkhead::remote {
 
@@ -46,9 +46,7 @@ class Session {
 
   std::mutex mutex_;
   std::shared_ptr<Transport> transport_;
-  std::string initialize_params_;  // The params of the `initialize` that succeeded.
-  // The subscriptions and the log level, as method and params, that a new session is sent again.
-  std::map<std::string, std::pair<mcp::Method, std::string>> to_restore_;
+  mcp::SessionSetup setup_;
 };
 
 }  // namespace bulkhead::remote

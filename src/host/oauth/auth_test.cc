@@ -95,6 +95,8 @@ TEST(Discovery, LooksInTheSpecifiedOrder) {
   EXPECT_THAT(texts_of(resource_metadata_urls(url_of("https://a.example/mcp?key=1"))),
               ElementsAre("https://a.example/.well-known/oauth-protected-resource/mcp",
                           "https://a.example/.well-known/oauth-protected-resource"));
+  EXPECT_THAT(texts_of(resource_metadata_urls(url_of("https://a.example/mcp/"))),
+              ::testing::Contains("https://a.example/.well-known/oauth-protected-resource/mcp/"));
   EXPECT_THAT(texts_of(issuer_metadata_urls(url_of("https://a.example/t/"))),
               ElementsAre("https://a.example/.well-known/oauth-authorization-server/t",
                           "https://a.example/.well-known/openid-configuration/t",

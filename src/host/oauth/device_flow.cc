@@ -124,7 +124,7 @@ Result<Login> await_device_tokens(const OAuthHttp& http, const DeviceAuthorizati
       return fail("{} did not allow the login: it was declined in the browser", login.issuer);
     if (code == "slow_down") {
       interval += kUsualInterval;
-    } else if (error.is_outage) {
+    } else if (error.is_outage && code.empty()) {
       interval *= 2;
     } else if (code != "authorization_pending") {
       return Failure(error);

@@ -22,7 +22,10 @@ std::vector<net::Url> resource_metadata_urls(const net::Url& server) {
   const std::string root = "/.well-known/oauth-protected-resource";
   const std::string path = path_without_slash(server);
   if (path.empty()) return {at_path(server, root)};
-  return {at_path(server, root + path), at_path(server, root)};
+  std::vector urls = {at_path(server, root + path), at_path(server, root)};
+  // RFC 9728 keeps the final slash of a path, and most servers drop it.
+  if (path != server.path) urls.insert(urls.begin() + 1, at_path(server, root + server.path));
+  return urls;
 }
 
 std::vector<net::Url> issuer_metadata_urls(const net::Url& issuer) {
