@@ -7,8 +7,9 @@
 
 #include "confined/fetcher/reply_parser.h"
 #include "confined/redirect/redirect_process.h"
-#include "host/oauth/discovery.h"
-#include "host/oauth/redirect.h"
+#include "host/oauth/code_flow.h"
+#include "lib/http/content_decoder.h"
+#include "lib/http/cookie_jar.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bulkhead;
@@ -18,16 +19,27 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   const auth::AuthorizationResponse response = auth::parse_pasted_address(text);
   if (!response.within_bounds()) std::abort();
-  std::ignore = auth::check_response(response, "s", {.issuer = "i"});
+  std::ignore = auth::check_response(response, {.login = {.issuer = "i"}, .state = "s"});
 
   http::Head head{.status = 200};
   head.headers.add("WWW-Authenticate", text);
+  head.headers.add("Retry-After", text);
+  head.headers.add("Set-Cookie", text);
+  head.headers.add("Content-Type", "application/x-www-form-urlencoded");
+  head.headers.add("Content-Encoding", "gzip");
+
+  http::CookieJar jar;
+  jar.store(server.url, head.headers, 0);
+  if (!http::is_field_value(jar.header_for(server.url, "", 0))) std::abort();
+  const auto decoder = *http::ContentDecoder::create(head.headers);
+  decoder->feed(text);
+  while (!decoder->next().value_or("").empty()) {
+  }
+
   for (size_t kind = 0; kind < kSpellings<auth::DocumentKind>.size(); ++kind) {
     const auto reply = auth::parse_reply(head, text, static_cast<auth::DocumentKind>(kind));
     if (!reply) continue;
     if (!ipc::decode<auth::FetchReply>(ipc::encode<auth::FetchReply>(*reply).bytes)) std::abort();
-    if (const auto metadata = reply->document_as<auth::IssuerMetadata>())
-      std::ignore = auth::check_issuer_metadata(server, "i", *metadata);
   }
 
   if (const auto url = auth::checked_url(server, "endpoint", text)) {
