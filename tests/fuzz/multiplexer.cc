@@ -45,7 +45,7 @@ void check_actions(const Actions& actions) {
 void converse(const CombinedNames& names, mcp::Era era, const std::vector<std::string_view>& lines) {
   const Renaming renaming(names, {[](const Owned&, const std::string&) {},
                                   [](const std::string& name) { return std::optional(name); }});
-  const Caller caller{
+  const multiplexer::Caller caller{
       {"a", "b"}, {"a"}, [](const std::string&, mcp::MethodInfo, const std::string&) { return true; }};
   int64_t next_id = 1;
   Multiplexer multiplexer(renaming, {era, std::chrono::seconds(3)}, [&] { return next_id++; });

@@ -160,7 +160,7 @@ std::optional<std::string> Handles::issue(const mcp::Message& request, const Nee
   }
   const json::Value id = mcp::new_task_id(result);
   if (!id.is_string() || id.raw().size() > kLongestTaskId) return std::nullopt;
-  const std::string handle = new_handle(id);
+  std::string handle = new_handle(id);
   mcp::Members members = {
       {"handle", json_quote(handle)}, {"id", std::string(id.raw())}, {"server", json_quote(need.server)}};
   if (need.kind == Need::Kind::tool) members.emplace_back("tool", json_quote(need.tool));
