@@ -17,12 +17,12 @@ def read(path: str) -> str:
 server.run()
 `;
 
-// It uses a sandbox's mounts, its broker, and the renewal of a granted file that is replaced meanwhile.
+// It uses a sandbox's mounts, a socket that its broker binds, and the renewal of a granted file that is replaced meanwhile.
 const exercise = `
-  echo old >/tmp/note && mkdir /tmp/work && echo 'version = 1' >/tmp/policy.toml
+  echo old >/tmp/note && mkdir /tmp/work
   (until [ -e /tmp/work/made ]; do sleep 0.1; done; echo new >/tmp/next; mv /tmp/next /tmp/note) &
   exec bulkhead exec --write /tmp/note --write /tmp/work -- node -e '
-    fs.fchmodSync(fs.openSync("/tmp/work/made", "w"), 0o600);
+    net.createServer().listen("/tmp/work/made");
     setInterval(() => fs.readFileSync("/tmp/note", "utf8") === "new\\n" && process.exit(0), 100);
     setTimeout(() => process.exit(1), 10000)'`;
 

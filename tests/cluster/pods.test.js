@@ -160,78 +160,6 @@ test("the chart's pods on a real node", async (t) => {
   const profiles = "/var/lib/kubelet/seccomp";
   cluster.write(`${profiles}/bulkhead.json`, fs.readFileSync(seccompProfile));
 
-  await t.test("one replica confines its servers at the restricted level, under a managed policy", async (t) => {
-    const release = await Release.make(t, cluster, "restricted");
-    await release.install({ ...single, managedPolicy: "version = 1\n" });
-    await release.checkConfinement();
-    assert.match(await release.exec("bulkhead", "doctor"), /partial +proc[^]*ok +file-broker/);
-    assert.match(await release.exec("cat", "/proc/1/status"), /Uid:\t10001\t[^]*CapBnd:\t0{16}\n[^]*NoNewPrivs:\t1/);
-    assert.equal(await release.exec("sh", "-c", "ls /run/secrets 2>/dev/null; true"), "");
-  });
-
-  await t.test("in a user namespace with /proc unmasked, sandboxes have a whole /proc", async (t) => {
-    const release = await Release.make(t, cluster, "privileged");
-    await release.install({ ...single, sandbox: { hostUsers: false, procMount: "Unmasked" } });
-    await release.checkConfinement();
-    assert.equal(await release.exec("bulkhead", "exec", "--", "readlink", "/proc/self/exe"), "/usr/bin/readlink\n");
-  });
-
-  await t.test("a user namespace alone is admitted at the restricted level", async (t) => {
-    const release = await Release.make(t, cluster, "restricted");
-    await release.install({ ...single, sandbox: { hostUsers: false } });
-    await release.checkConfinement();
-    assert.doesNotMatch(await release.exec("cat", "/proc/self/uid_map"), /^ *0 +0 /);
-  });
-
-  let runtimeDefault;
-  await t.test(
-    "the landlock tier needs nothing on the node, and the default tier fails closed beside it",
-    async (t) => {
-      const release = await Release.make(t, cluster, "restricted");
-      await release.install({
-        ...single,
-        policy: filesPolicy('isolation = "landlock"'),
-        sandbox: { isolation: "landlock" },
-      });
-      await release.checkConfinement();
-      await assert.rejects(release.exec("bulkhead", "exec", "--", "true"), /Localhost seccompProfile[^]*exit code 125/);
-
-      const [{ status }] = await release.pods();
-      const id = status.containerStatuses[0].containerID.split("//")[1];
-      runtimeDefault = JSON.parse(await cluster.ctr("containers", "info", "--spec", id)).linux.seccomp;
-    },
-  );
-
-  await t.test("the seccomp profile allows only its first rule beyond the runtime's default", () => {
-    const allowed = (rules) => rules.flatMap(({ action, names }) => (action === "SCMP_ACT_ALLOW" ? names : []));
-    const [, ...rest] = JSON.parse(fs.readFileSync(seccompProfile, "utf8")).syscalls;
-    const usual = allowed(runtimeDefault.syscalls);
-    assert.deepEqual(
-      allowed(rest).filter((name) => !usual.includes(name)),
-      [],
-    );
-  });
-
-  await t.test("on a node that lacks something, the pod does not start, and says why", async (t) => {
-    const profile = JSON.parse(fs.readFileSync(seccompProfile, "utf8"));
-    const noLandlock = profile.syscalls.map((rule) => ({
-      ...rule,
-      names: rule.names.filter((name) => !/^landlock/.test(name)),
-    }));
-    cluster.write(`${profiles}/no-landlock.json`, JSON.stringify({ ...profile, syscalls: noLandlock }));
-    cluster.write(`${profiles}/default.json`, JSON.stringify(runtimeDefault));
-    for (const [sandbox, reason] of [
-      [{ seccompProfile: "absent.json" }, /cannot load seccomp profile[^"]*\\"[^"]*absent.json/],
-      [{ seccompProfile: "default.json" }, /No sandbox can be built[^"]*Localhost seccompProfile/],
-      [{ seccompProfile: "no-landlock.json" }, /No sandbox can be built[^"]*Landlock/],
-    ]) {
-      const release = await Release.make(t, cluster, "restricted");
-      await cluster.install(release.namespace, { ...single, sandbox });
-      await cluster.until(async () => reason.test(JSON.stringify((await release.pods())[0]?.status)), 90);
-      assert.equal((await release.pods())[0].status.phase, "Pending");
-    }
-  });
-
   await t.test(
     "three replicas keep users' sessions through a deleted pod, a rolling restart and an upgrade",
     async (t) => {
@@ -330,4 +258,76 @@ test("the chart's pods on a real node", async (t) => {
         );
     },
   );
+
+  await t.test("one replica confines its servers at the restricted level, under a managed policy", async (t) => {
+    const release = await Release.make(t, cluster, "restricted");
+    await release.install({ ...single, managedPolicy: "version = 1\n" });
+    await release.checkConfinement();
+    assert.match(await release.exec("bulkhead", "doctor"), /partial +proc[^]*ok +file-broker/);
+    assert.match(await release.exec("cat", "/proc/1/status"), /Uid:\t10001\t[^]*CapBnd:\t0{16}\n[^]*NoNewPrivs:\t1/);
+    assert.equal(await release.exec("sh", "-c", "ls /run/secrets 2>/dev/null; true"), "");
+  });
+
+  await t.test("in a user namespace with /proc unmasked, sandboxes have a whole /proc", async (t) => {
+    const release = await Release.make(t, cluster, "privileged");
+    await release.install({ ...single, sandbox: { hostUsers: false, procMount: "Unmasked" } });
+    await release.checkConfinement();
+    assert.equal(await release.exec("bulkhead", "exec", "--", "readlink", "/proc/self/exe"), "/usr/bin/readlink\n");
+  });
+
+  await t.test("a user namespace alone is admitted at the restricted level", async (t) => {
+    const release = await Release.make(t, cluster, "restricted");
+    await release.install({ ...single, sandbox: { hostUsers: false } });
+    await release.checkConfinement();
+    assert.doesNotMatch(await release.exec("cat", "/proc/self/uid_map"), /^ *0 +0 /);
+  });
+
+  let runtimeDefault;
+  await t.test(
+    "the landlock tier needs nothing on the node, and the default tier fails closed beside it",
+    async (t) => {
+      const release = await Release.make(t, cluster, "restricted");
+      await release.install({
+        ...single,
+        policy: filesPolicy('isolation = "landlock"'),
+        sandbox: { isolation: "landlock" },
+      });
+      await release.checkConfinement();
+      await assert.rejects(release.exec("bulkhead", "exec", "--", "true"), /Localhost seccompProfile[^]*exit code 125/);
+
+      const [{ status }] = await release.pods();
+      const id = status.containerStatuses[0].containerID.split("//")[1];
+      runtimeDefault = JSON.parse(await cluster.ctr("containers", "info", "--spec", id)).linux.seccomp;
+    },
+  );
+
+  await t.test("the seccomp profile allows only its first rule beyond the runtime's default", () => {
+    const allowed = (rules) => rules.flatMap(({ action, names }) => (action === "SCMP_ACT_ALLOW" ? names : []));
+    const [, ...rest] = JSON.parse(fs.readFileSync(seccompProfile, "utf8")).syscalls;
+    const usual = allowed(runtimeDefault.syscalls);
+    assert.deepEqual(
+      allowed(rest).filter((name) => !usual.includes(name)),
+      [],
+    );
+  });
+
+  await t.test("on a node that lacks something, the pod does not start, and says why", async (t) => {
+    const profile = JSON.parse(fs.readFileSync(seccompProfile, "utf8"));
+    const noLandlock = profile.syscalls.map((rule) => ({
+      ...rule,
+      names: rule.names.filter((name) => !/^landlock/.test(name)),
+    }));
+    cluster.write(`${profiles}/no-landlock.json`, JSON.stringify({ ...profile, syscalls: noLandlock }));
+    cluster.write(`${profiles}/default.json`, JSON.stringify(runtimeDefault));
+    for (const [sandbox, reason] of [
+      [{ seccompProfile: "absent.json" }, /cannot load seccomp profile[^"]*\\"[^"]*absent.json/],
+      [{ seccompProfile: "default.json" }, /No sandbox can be built[^"]*Localhost seccompProfile/],
+      [{ seccompProfile: "no-landlock.json" }, /No sandbox can be built[^"]*Landlock/],
+    ]) {
+      const release = await Release.make(t, cluster, "restricted");
+      await cluster.install(release.namespace, { ...single, sandbox });
+      await cluster.until(async () => reason.test(JSON.stringify((await release.pods())[0]?.status)), 90);
+      assert.equal((await release.pods())[0].status.phase, "Pending");
+    }
+  });
 });

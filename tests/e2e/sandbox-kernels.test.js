@@ -56,11 +56,15 @@ test("under a container's masked /proc a sandbox starts, and sees no process", a
   const mask = `mount --bind /dev/null /proc/keys && mount --bind -o ro /proc/sys /proc/sys &&
     exec unshare --map-user=1000 --map-group=1000 "$@"`;
   const masked = (...args) => world.run(["-Urm", "sh", "-c", mask, "-", ...args], { program: "unshare" });
-  const allowed = ["echo x >made", "grep MemTotal /proc/meminfo", "node -e 'assert(os.cpus().length)'"];
+  const allowed = [
+    "echo x >made",
+    "grep MemTotal /proc/meminfo",
+    "node -e 'assert(os.cpus().length && process.memoryUsage())'",
+  ];
   const refused = [
     `cat ${key}`,
     `cat /proc/${process.pid}/cmdline`,
-    "ls /proc/self",
+    "ls /proc/self/fd",
     "unshare -U true",
     "echo [x] >>.git/config",
   ];

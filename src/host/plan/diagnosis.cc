@@ -104,7 +104,7 @@ Diagnosis diagnose(const Caller& caller) {
   found.checks.push_back(tier_check("namespaces", found.namespaces_problem,
                                     "a sandbox started, with namespaces, Landlock and seccomp"));
   found.checks.push_back(graded("proc", !sandbox::is_proc_masked(), "each sandbox has a /proc of its own",
-                                "this container masks /proc, so sandboxes have no /proc/self, /dev/fd or "
+                                "this container masks /proc, so sandboxes have no /proc/self/exe, /dev/fd or "
                                 "/dev/stdin (procMount: Unmasked gives them those)"));
   check_landlock(found.landlock_abi, found.checks);
   const std::optional<std::string> no_broker = sandbox::why_no_broker();

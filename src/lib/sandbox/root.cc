@@ -335,7 +335,10 @@ Result<> RootBuilder::add_proc(const ProcMounts& proc) {
       const Fd file = TRY(mount_point(path, false));
       TRY(attach(tree.get(), file.get()));
     }
-    return {};
+    // Node's process.memoryUsage() throws if it cannot read this. Each of its counters is zero.
+    std::string status = "1 (sandbox) R";
+    for (int field = 4; field <= 52; ++field) status += " 0";
+    return add_file({Kind::file, status + "\n", "/proc/self/stat"});
   }
   const Fd point = TRY(mount_point("/proc", true));
   TRY(attach(proc.own.get(), point.get()));
