@@ -18,5 +18,5 @@ fi
 # Where no sandbox can be built, the pod never becomes ready, and its status says why.
 [ "$1" = landlock ] || exec bulkhead doctor
 printf 'version = 1\n[servers.check]\ncommand = ["true"]\nisolation = "landlock"\n' >/tmp/check.toml
-XDG_STATE_HOME=/tmp/check bulkhead --policy /tmp/check.toml exec check -- true
+XDG_STATE_HOME=/tmp/check bulkhead exec --policy /tmp/check.toml check -- true
 rm -rf /tmp/check*
