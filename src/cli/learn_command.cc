@@ -100,6 +100,11 @@ Result<int> learn_run(const Arguments& arguments, const Caller& caller) {
     return fail_usage("{} does not run in one of bulkhead's sandboxes, so there is nothing to observe",
                       entry.name);
   }
+  TRY(monitor::find_imposed({.policy = policy,
+                             .entry = entry,
+                             .caller = caller,
+                             .workspace = arguments.value("workspace"),
+                             .command = arguments.command}));
   if (arguments.has("watch")) return learn_begin_watch(entry, caller);
 
   const monitor::Invocation invocation{.policy = policy,

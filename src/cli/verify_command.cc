@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "host/policy_file/managed_file.h"
 #include "lib/base/event_loop.h"
 #include "tools/verify/decoy.h"
 #include "tools/verify/verify.h"
@@ -44,6 +45,9 @@ void verify_print(const std::vector<verify::Trial>& trials, const Palette& palet
   fmt::print("{}\n{}{} of {} held: the decoy was reached unprotected, and not when protected.\n",
              format_table(rows), join(troubles, ""), trials.size() - troubles.size(), trials.size());
   if (!troubles.empty()) fmt::print("`bulkhead doctor` shows what this kernel can enforce.\n");
+  if (!troubles.empty() && policy::load_managed()->exists)
+    fmt::print("{} binds the decoys too, so a scenario that needs what it forbids is not shown.\n",
+               policy::kManagedPolicyFile);
 }
 
 Result<int> verify_run(const Arguments& arguments, const Caller& caller) {

@@ -25,7 +25,7 @@ const said = (client, name, input = {}) =>
   client.callTool({ name, arguments: input }).then(textOf, (error) => error.message);
 const toolsOf = async (client) => (await client.listTools()).tools.map(({ name }) => name);
 const json = async (world, args) => JSON.parse((await world.run([...args, "--json"])).stdout);
-const site = async (world, text) => new URL(await listen(world, (request, reply) => reply.end(text)));
+const site = (world, text) => listen(world, (request, reply) => reply.end(text));
 
 test("a tool rule goes by what the server is, beats a more exact one, and changes no lock", async (t) => {
   const world = new World(t);
@@ -133,13 +133,14 @@ test("what is not listed starts through no command", async (t) => {
   await succeed(world, ["agent", "--", "true"]);
   await (await world.connect(["run", "far"])).listTools();
 
-  fs.copyFileSync("/usr/bin/false", world.path("home/true"));
+  fs.symlinkSync("/usr/bin/false", world.path("home/true"));
   for (const args of [
     ["run", "files"],
     ["run", "files", "--policy", world.path("home/other.toml")],
     ["run", "--name", "true", "--", node, script(FILES)],
-    ["exec", "files", "--", "true"],
+    ["exec", "files", "--", "false"],
     ["exec", "--", "false"],
+    ["exec", "--", world.path("home/true")],
     ["agent", "--", "false"],
     ["learn", "files", "--yes"],
   ]) {
@@ -250,7 +251,7 @@ test("a file that cannot be trusted or understood stops everything", async (t) =
   await stops(/cannot find/);
   fs.rmSync(MANAGED);
   fs.symlinkSync(world.write("home/mine.toml", "version = 1"), MANAGED);
-  await stops(/others than root can write/);
+  await stops(/only root may own and write/);
 });
 
 test("a ConfigMap is followed through its symlinks and its updates", async (t) => {
@@ -272,6 +273,12 @@ test("a ConfigMap is followed through its symlinks and its updates", async (t) =
   update("..2", forAll('tools.state.mode = "deny"'));
   fs.rmSync(`${volume}/..1`, { recursive: true });
   await eventually(async () => NAMES_FILE.test(await said(client, "state")));
+});
+
+test("a server that loses its hosts keeps its labels, so no flow passes that would have been asked about", async (t) => {
+  const world = new World(t);
+  manage(world, "[allow]\nhosts = []");
+  assert.match((await succeed(world, ["verify", "cross-server"])).stdout, /1 of 1 held/);
 });
 
 test("an administrator can try a file before installing it, and its schema is published", async (t) => {

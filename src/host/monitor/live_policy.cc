@@ -79,6 +79,7 @@ Result<std::unique_ptr<LivePolicy>> LivePolicy::start(const Invocation& invocati
   Admitted admitted = TRY(admit(invocation, on_refusal));
   live->compartment_.emplace(TRY(Compartment::prepare(live->invocation_, std::move(admitted))));
   live->snapshot_ = TRY(take_snapshot(live->invocation_));
+  live->snapshot_.flow.also |= managed::labels_to_keep(live->base_, live->entry_);
   for (const auto& [name, value] : live->compartment_->credentials().delivered)
     live->snapshot_.secrets.push_back(value);
   live->pinned_code_ = live->pinned_code();
@@ -154,6 +155,7 @@ SandboxChange LivePolicy::halt(Error reason) {
 Result<SandboxChange> LivePolicy::put_in_force(policy::Policy policy, policy::Entry entry) {
   policy::Entry in_force = TRY(entry_in_force(policy, entry));
   PolicySnapshot snapshot = TRY(take_snapshot(invocation_of(policy, in_force)));
+  snapshot.flow.also |= managed::labels_to_keep(entry, in_force);
   const secrets::Credentials& old = compartment_->credentials();
   auto renewed = TRY(secrets::resolve_again(in_force, invocation_.caller, entry_, old));
   if (renewed && membership_ != nullptr) TRY(share_credential_digests(*membership_, *renewed));

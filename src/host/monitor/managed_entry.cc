@@ -8,7 +8,9 @@
 #include "host/plan/credential_files.h"
 #include "host/plan/resolved_path.h"
 #include "host/policy_file/managed_file.h"
+#include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "lib/base/process.h"
 #include "model/launcher/launched_code.h"
 #include "model/managed/binding.h"
 #include "model/managed/managed_refusals.h"
@@ -38,7 +40,7 @@ bool runs_only_named_code(const policy::Entry& entry, const Strings& command, co
 // A command that cannot be followed does not start either, and is refused with a better message for that.
 Result<> find_local_code(const Invocation& invocation, managed::Findings& findings) {
   plan::Launch launch = launch_of(invocation);
-  launch.command = findings.command;
+  launch.command = findings.instead.empty() ? findings.command : findings.instead;
   const bool is_package = findings.instead.empty() && packages::is_package_command(launch.command);
   if (is_package) launch.command = name_runner(findings.command, launch);
   if (launch.command.empty()) return {};
@@ -47,7 +49,11 @@ Result<> find_local_code(const Invocation& invocation, managed::Findings& findin
   findings.program = code->program;
   findings.script = code->script;
   findings.other_code = code->others;
-  findings.is_roots = !is_package && runs_only_named_code(invocation.entry, findings.command, *code);
+  // The program counts under the name by which it is started, and so that name must be root's too.
+  const auto named = find_program(launch.command.front(), invocation.caller.environment.get("PATH"));
+  findings.is_roots = !is_package && named && policy::check_is_roots(*named) &&
+                      real_path(*named).value_or("") == code->program &&
+                      runs_only_named_code(invocation.entry, launch.command, *code);
   if (code->package.empty()) return {};
   const auto manifest = TRY(manifests::Reader().parse_if_present<manifests::PackageJson>(
       manifests::Format::package_json, join_path(code->package, "package.json")));

@@ -33,11 +33,13 @@ Result<> check_owner_and_mode(const std::string& path, const struct stat& status
   const bool is_fixed_folder = S_ISDIR(status.st_mode) && is_on_read_only_mount(path);
   const bool is_roots =
       status.st_uid == 0 || (may_be_unmapped_root(status.st_uid) && ::access(path.c_str(), W_OK) != 0);
-  if (!is_roots && !is_fixed_folder)
-    return fail("{0} is not root's; as root, run: chown root {0}", visible(path));
-  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 && !is_fixed_folder)
-    return fail("others than root can write {0}; as root, run: chmod go-w {0}", visible(path));
-  return {};
+  if (is_fixed_folder || (is_roots && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0)) return {};
+  // Changing a folder that has other uses, such as /tmp, would be bad advice.
+  const bool is_its_own = is_within(path, parent_path(kManagedPolicyFile));
+  return fail("{} {}; {}", visible(path), is_roots ? "can be written by others than root" : "is not root's",
+              is_its_own
+                  ? fmt::format("as root, run: {} {}", is_roots ? "chmod go-w" : "chown root", visible(path))
+                  : "only root may own and write what leads to the file");
 }
 
 // Returns where `path` leads from `folder`. Only a folder decides who can replace a symlink in it.

@@ -182,6 +182,12 @@ Strings common_hosts(const Strings& granted, const Strings& allowed) {
   return common;
 }
 
+flow::Labels labels_to_keep(const policy::Entry& own, const policy::Entry& narrowed) {
+  if (has_any_host(own) && (own.hosts != narrowed.hosts || own.private_hosts != narrowed.private_hosts))
+    return flow::kUntrusted | flow::kOutbound;
+  return flow::enforced_labels(own) & ~flow::enforced_labels(narrowed);
+}
+
 uint64_t min_release_age_days(const Imposed& imposed) {
   uint64_t days = 0;
   for (const ImposedRules& rules : imposed.rules) days = std::max(days, rules.min_release_age_days);

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <string>
 
+#include "model/flow/labels.h"
 #include "model/managed/managed_policy.h"
 #include "model/managed/server_identity.h"
 #include "model/managed/weakening_table.h"
@@ -22,6 +23,10 @@ Result<policy::Imposed> impose_on(const policy::Entry& entry, const Findings& fi
 
 // The entry with `imposed`, and less whatever that takes away. It never permits more than `entry`.
 policy::Entry narrow(policy::Entry entry, policy::Imposed imposed);
+
+// The flow labels that `own` may owe to hosts that `narrowed` has lost. A server keeps them, or the managed
+// policy would let a call pass that the user's would have asked about.
+flow::Labels labels_to_keep(const policy::Entry& own, const policy::Entry& narrowed);
 
 // Fails if one of them applies, and is forbidden.
 Result<> check_weakenings(const std::vector<Weakening>& weakenings, const std::string& name,

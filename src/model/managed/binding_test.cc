@@ -179,6 +179,7 @@ TEST(ManagedPolicy, NeverGrantsWhatTheUsersPolicyDoesNot) {
     const policy::Entry bound = narrow(own, must(impose_text(file, own)));
     narrowed += bound.hosts != own.hosts ? 1 : 0;
     expect_common_hosts(own, bound);
+    EXPECT_EQ(flow::enforced_labels(own) & ~(flow::enforced_labels(bound) | labels_to_keep(own, bound)), 0);
     for (const std::string& host : bound.install_hosts)
       EXPECT_TRUE(policy::covers_host(own.install_hosts, host));
     for (const char* tool : {"a", "ab", "b", "c"}) {

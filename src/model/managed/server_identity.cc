@@ -146,7 +146,8 @@ void identify_local_code(const Findings& findings, Identity& identity) {
   if (!findings.is_roots) return;
   identity.is.insert({"program:" + code, fmt::format("program:{}", file_name(code))});
   if (findings.script.empty() || findings.script == findings.program)
-    identity.is.insert(fmt::format("program:{}", file_name(findings.command.front())));
+    identity.is.insert(fmt::format(
+        "program:{}", file_name((findings.instead.empty() ? findings.command : findings.instead).front())));
   if (!around.empty()) identity.is.insert(around.back());
 }
 

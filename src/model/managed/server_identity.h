@@ -16,7 +16,7 @@ struct Findings {
   Strings instead;  // What `exec NAME` or `agent` runs in its place.
   std::string url;  // Likewise filled in.
 
-  std::string program;  // Resolved, like the next two.
+  std::string program;  // Of what runs. Resolved, like the next two.
   std::string script;
   Strings other_code;
   bool is_roots = false;           // No user can change the program or the script.
