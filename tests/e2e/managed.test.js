@@ -147,7 +147,7 @@ test("what is not listed starts through no command", async (t) => {
     await assertRefused(world, args, /does not list/);
   }
   await assert.rejects(world.connect(["run", "files"]), NAMES_FILE);
-  const probed = await world.run(["audit", "--probe", "--yes"]);
+  const probed = await world.run(["audit", "--probe"]);
   assert.match(probed.stdout, /Not audited: files: the managed policy/);
   const row = (await json(world, ["status"])).servers.find(({ name }) => name === "files");
   assert.match(JSON.stringify(row.notes), NAMES_FILE);

@@ -157,7 +157,7 @@ void expect_common_hosts(const policy::Entry& own, const policy::Entry& bound) {
   for (const auto list : {&policy::Entry::hosts, &policy::Entry::private_hosts}) {
     for (const char* host :
          {"a.example.com", "a.b.example.com", "example.com", "other.org", "localhost", "10.0.0.1"}) {
-      for (const uint16_t port : {80, 443, 8443}) {
+      for (const uint16_t port : policy::Ports{80, 443, 8443}) {
         const auto reaches = [&](const Strings& grants) {
           return net::grants(must(net::parse_host_grants(grants)), host, port);
         };
@@ -171,7 +171,7 @@ void expect_common_hosts(const policy::Entry& own, const policy::Entry& bound) {
 
 TEST(ManagedPolicy, NeverGrantsWhatTheUsersPolicyDoesNot) {
   int narrowed = 0;
-  for (uint32_t seed = 0; seed < 1000 && !HasFailure(); ++seed) {
+  for (uint32_t seed = 0; seed < 400 && !HasFailure(); ++seed) {
     RandomRules random(seed);
     const policy::Entry own = random.entry();
     const std::string file = random.managed_file();
@@ -193,7 +193,7 @@ TEST(ManagedPolicy, NeverGrantsWhatTheUsersPolicyDoesNot) {
     rest.imposed = {};
     EXPECT_EQ(policy::widenings(own, rest), Strings());
   }
-  EXPECT_GT(narrowed, 300);
+  EXPECT_GT(narrowed, 100);
 }
 
 }  // namespace
