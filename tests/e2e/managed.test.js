@@ -148,7 +148,7 @@ test("what is not listed starts through no command", async (t) => {
   }
   await assert.rejects(world.connect(["run", "files"]), NAMES_FILE);
   const probed = await world.run(["audit", "--probe"]);
-  assert.match(probed.stdout, /Not audited: files: the managed policy/);
+  assert.match(probed.stdout, /files: it could not be probed: the managed policy/);
   const row = (await json(world, ["status"])).servers.find(({ name }) => name === "files");
   assert.match(JSON.stringify(row.notes), NAMES_FILE);
   assert.doesNotMatch(world.read(LOCK), /"files"/);
