@@ -255,7 +255,7 @@ test("scopes and groups are checked on each request", async (t) => {
   assert.equal((await session.request("prompts/get", { name: "test_simple_prompt" })).status, 403);
   assert.equal((await (await as({ scope: "read" }, { server: "two" })).request("tools/list")).status, 403);
 
-  Object.assign(session.headers, bearer(await token({ scope: "", groups: ["writers"] })));
+  Object.assign(session.headers, bearer(await token({ scope: "", groups: ["others", { value: "writers" }] })));
   assert.equal((await session.call("remember", "new")).said, "noted");
   assert.equal((await session.request("prompts/get", { name: "test_simple_prompt" })).status, 200);
   assert.equal((await session.call("echo", "hi")).status, 403);
@@ -465,11 +465,11 @@ test("the introspection secret must be there, and reaches no sandbox", async (t)
 
   const files = ["secret", "ordinary"].map((name) => world.write(`granted/${name}`, `${name} text`));
   const script = `{ cat ${files.join(" ")}; echo finished; } > ${world.path("granted/copy")}`;
-  const entry = `[servers.one]\ncommand = ${JSON.stringify(["sh", "-c", script])}\nwrite = ["${world.path("granted")}"]`;
+  const entry = `[servers.two]\ncommand = ${JSON.stringify(["sh", "-c", script])}\nwrite = ["${world.path("granted")}"]`;
   const policy = world.read(world.policyFile).replace(/[^]*\[auth\]/, "[auth]");
   world.policy(`${entry}\n${policy.replace(/client_secret_env.*/, `client_secret_file = "${files[0]}"`)}`);
   const serve = await startServe(world);
-  await new ModernClient(serve.url("one"), (await as({ aud: serve.origin })).headers).request("tools/list");
+  await new ModernClient(serve.url("two"), (await as({ aud: serve.origin })).headers).request("tools/list");
   assert.equal(world.read("granted/copy"), "ordinary textfinished\n");
 });
 

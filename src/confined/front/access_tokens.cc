@@ -21,7 +21,9 @@ Strings claim_strings(json::Value claim, bool words = false) {
     if (!part.empty()) values.emplace_back(part);
   }
   for (const json::Value element : claim.is_array() ? claim : json::Value()) {
-    if (element.is_string()) values.push_back(element.text());
+    // RFC 9068 lets groups and roles come in SCIM's form, {"value": NAME}.
+    const json::Value name = element.is_object() ? element["value"] : element;
+    if (name.is_string()) values.push_back(name.text());
   }
   return values;
 }

@@ -44,7 +44,9 @@ void Introspection::ask(Question question, Done done) {
     const auto kept = cache->find(digest);
     if (kept == cache->end() || Clock::now() >= kept->second.until) continue;
     const Answer answer = kept->second.answer;
-    if (!answer || unix_milliseconds() / 1000 < (*answer)->expires) return done(answer);
+    // An answer must not be used past the token's own expiry, to which `expires` adds the allowed skew.
+    const auto skew = static_cast<int64_t>(auth_.clock_skew_seconds);
+    if (!answer || unix_milliseconds() / 1000 + skew < (*answer)->expires) return done(answer);
   }
   std::vector<Done>& waiting = waiting_[digest];
   if (waiting.size() >= kMostWaitingForToken) return done(no_answer());

@@ -61,7 +61,9 @@ Strings Resources::scopes(const Identity* identity, std::string_view server, con
 std::string Resources::metadata(const std::string& resource, const std::string& authorization_server,
                                 const Strings& scopes) const {
   const policy::AuthSettings& auth = front_.settings.auth;
+  const std::string server = server_at(resource).value_or("");
   JsonObject metadata = {{"resource", resource},
+                         {"resource_name", server.empty() ? "bulkhead" : server},
                          {"authorization_servers", to_json_array({authorization_server})},
                          {"bearer_methods_supported", to_json_array({"header"})},
                          {"dpop_signing_alg_values_supported", to_json_array(auth.algorithms)},

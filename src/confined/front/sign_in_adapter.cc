@@ -230,8 +230,8 @@ http::Response SignInAdapter::authorize(const http::Head& head, const net::Url& 
 
   const Strings scopes = scopes_to_ask(form);
   if (head.method != "POST" && !settings_.skip_consent) {
-    const bool for_one = form.has("resource") && !settings_.drop_resource;
-    return consent_page(for_one ? form["resource"] : front_.origin, form["redirect_uri"], scopes);
+    // Most issuers give a token for all our servers, whichever `resource` names, so the page names them all.
+    return consent_page(front_.origin, form["redirect_uri"], scopes);
   }
   if (head.method == "POST" && head.headers.get("Origin") != front_.origin) {
     return uncached(http::text_response(403, "only the sign-in page itself can confirm a sign-in"));
