@@ -214,8 +214,9 @@ std::vector<Weakening> weakenings_of(const policy::Entry& entry, bool has_broad_
   };
 }
 
-std::vector<Weakening> weakenings_of(const policy::ServeSettings& /*serve*/, bool no_auth) {
+std::vector<Weakening> weakenings_of(const policy::ServeSettings& serve, bool no_auth) {
   using enum audit::Pattern;
+  const policy::AuthSettings& auth = serve.auth;
   return {
       {{"no-auth", authentication, 7, "Callers of serve are not authenticated"},
        Level::high,
@@ -223,6 +224,30 @@ std::vector<Weakening> weakenings_of(const policy::ServeSettings& /*serve*/, boo
        "--no-auth",
        "",
        "lets every program on this machine call the servers"},
+      {{"shared-audience", authentication, 7, "serve accepts tokens that do not name it"},
+       Level::low,
+       !auth.audiences.empty(),
+       "auth.audiences",
+       fmt::format(" ({})", join(auth.audiences, ", ")),
+       "accepts a token that whatever else has that audience could pass on"},
+      {{"issuer-alias", authentication, 7, "serve accepts tokens under another issuer's name"},
+       Level::low,
+       !auth.issuer_aliases.empty(),
+       "auth.issuer_aliases",
+       fmt::format(" ({})", join(auth.issuer_aliases, ", ")),
+       "takes that issuer's users for those of auth.issuer"},
+      {{"dropped-resource", authentication, 7, "Sign-ins at serve are not bound to one server"},
+       Level::low,
+       auth.adapter && auth.adapter->drop_resource,
+       "auth.adapter.drop_resource",
+       " = true",
+       "obtains tokens that are good at every served entry"},
+      {{"skipped-consent", authentication, 7, "Sign-ins at serve do not ask the user"},
+       Level::medium,
+       auth.adapter && auth.adapter->skip_consent,
+       "auth.adapter.skip_consent",
+       " = true",
+       "lets a link sign a user in to any allowed redirect URI unseen"},
   };
 }
 

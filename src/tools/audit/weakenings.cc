@@ -8,6 +8,7 @@
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "model/managed/weakening_table.h"
+#include "model/policy/serve_settings.h"
 #include "tools/audit/audit_checks.h"
 
 namespace bulkhead::audit {
@@ -82,6 +83,23 @@ void check_pins(AuditedServer& audited, const Caller& caller) {
   }
 }
 
+// What [auth] weakens, it weakens for each entry that `serve` offers.
+void check_serving(AuditedServer& audited) {
+  const auto& in_use = audited.enforced->policy;
+  if (!in_use || !in_use->policy() || audited.judges_edit || audited.entry.ad_hoc) return;
+  const policy::ServeSettings& serve = *in_use->policy()->serve;
+  const auto serves_it = [&](const std::string& pattern) {
+    return glob_matches(pattern, audited.entry.name);
+  };
+  if (std::ranges::none_of(serve.servers, serves_it)) return;
+  for (const managed::Weakening& weakening : managed::weakenings_of(serve, false)) {
+    if (!weakening.applies) continue;
+    audited.add(weakening.rule, weakening.level,
+                fmt::format("{}{} {}", weakening.key, weakening.value, weakening.effect),
+                fmt::format("Remove `{}`, unless the identity provider needs it.", weakening.key));
+  }
+}
+
 }  // namespace
 
 void check_policy(AuditedServer& audited, const Caller& caller) {
@@ -92,6 +110,7 @@ void check_policy(AuditedServer& audited, const Caller& caller) {
                 fmt::format("{}{} {}", weakening.key, weakening.value, weakening.effect),
                 fmt::format("Remove `{}` from the entry, unless the server needs it.", weakening.key));
   }
+  check_serving(audited);
   check_grants(audited, caller);
   check_secret_limits(audited);
   check_pins(audited, caller);
