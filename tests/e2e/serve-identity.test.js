@@ -9,6 +9,7 @@ import test from "node:test";
 import { calculateJwkThumbprint } from "jose";
 import { chromium } from "playwright-core";
 
+import { ClaudeCode } from "../support/agents.js";
 import { application, REDIRECT, SHAPES, signIn, startIdentityProvider } from "../support/identity-providers.js";
 import { makeKey, prove } from "../support/issuer.js";
 import { listen } from "../support/remote.js";
@@ -247,4 +248,19 @@ test("a real browser passes the consent page, unless skip_consent leaves it out"
   const { stdout } = await skipping.world.run(["audit"]);
   for (const key of ["auth.audiences", "auth.issuer_aliases", "drop_resource", "skip_consent"])
     assert.ok(stdout.includes(key), key);
+});
+
+test("Claude Code registers, signs in and connects by the recipe for Entra", async (t) => {
+  const { world, mock, serve } = await follow(t, "entra");
+  const claude = new ClaudeCode(world, { url: mock.origin }, { files: { type: "http", url: serve.url("files") } });
+  const login = world.spawn(["-qec", `${claude.options.program} mcp login --no-browser files`, "/dev/null"], {
+    ...claude.options,
+    program: "script",
+  });
+  let shown = "";
+  login.stdout.on("data", (text) => (shown += text));
+  const [url] = await eventually(() => /http:\S+?\/oauth\/authorize[!-~]+/.exec(shown), 60);
+  await fetch(await signIn(url));
+  assert.equal((await login.ended).code, 0, shown);
+  assert.match((await world.run(["mcp", "list"], claude.options)).stdout, /files: .*Connected/);
 });

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "confined/front/issuer.h"
+#include "confined/front/issuer_clients.h"
 #include "confined/front/rate.h"
 #include "confined/front/resources.h"
 #include "confined/front/trusted_proxies.h"

@@ -9,6 +9,7 @@ namespace bulkhead::serve {
 namespace {
 
 constexpr size_t kMostAnswersKept = 32768;
+constexpr size_t kMostTokensWaiting = 4096;
 constexpr size_t kMostWaitingForToken = 4096;
 
 Introspection::Answer no_answer() {
@@ -48,6 +49,7 @@ void Introspection::ask(Question question, Done done) {
     const auto skew = static_cast<int64_t>(auth_.clock_skew_seconds);
     if (!answer || unix_milliseconds() / 1000 + skew < (*answer)->expires) return done(answer);
   }
+  if (waiting_.size() >= kMostTokensWaiting && is_unknown(question)) return done(no_answer());
   std::vector<Done>& waiting = waiting_[digest];
   if (waiting.size() >= kMostWaitingForToken) return done(no_answer());
   waiting.push_back(std::move(done));

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "confined/front/issuer.h"
+#include "confined/front/issuer_clients.h"
 #include "confined/front/rate.h"
 #include "confined/front/resources.h"
 #include "confined/front/sign_in_adapter.h"
