@@ -17,6 +17,7 @@ Command learn_command();
 Command secret_command();
 Command login_command();
 Command serve_command();
+Command state_command();
 Command audit_command();
 Command verify_command();
 Command doctor_command();
@@ -41,6 +42,7 @@ std::vector<Command> all_commands() {
           with_shared_state(secret_command()),
           with_shared_state(login_command()),
           with_shared_state(serve_command()),
+          with_shared_state(state_command()),
           audit_command(),
           verify_command(),
           doctor_command(),

@@ -208,3 +208,19 @@ test("the key and the database's password reach no server, nor the process that 
   const { stdout } = await world.run(["exec", "--env", "PGPASSWORD", "--", "printenv", "PGPASSWORD"], { env });
   assert.equal(stdout, "decoy-pg-password\n");
 });
+
+test("local secrets and logins are copied in, and outlast a change of key", async (t) => {
+  const { world, database, operator, succeed } = await company(t);
+  const local = { env: { ...database.machine("laptop"), BULKHEAD_STATE: "" }, input: "decoy-secret-value" };
+  assert.equal((await world.run(["secret", "set", "decoy"], local)).code, 0);
+  world.write("laptop/state/bulkhead/logins/s.0123/login.json", '{ "version": 1, "refresh_token": "decoy-token" }');
+  assert.equal(await succeed("state", "import"), "secret decoy: copied\nlogins/s.0123: copied\n");
+  const dump = await database.dump();
+  const has = (text) => dump.includes(text) || dump.includes(Buffer.from(text).toString("hex"));
+  assert.deepEqual(["logins/s.0123", "decoy-secret-value", "decoy-token"].filter(has), ["logins/s.0123"]);
+
+  const next = world.write("keys/next", newKey());
+  assert.match(await succeed("state", "rekey", next, "--yes"), /for 2 documents/);
+  assert.match((await operator("state", "import")).stderr, /key is not the one/);
+  assert.equal((await succeed("state", "import", "--state-key-file", next)).match(/has one already/g).length, 2);
+});

@@ -57,6 +57,8 @@ Result<> run_missing_steps(Connection& database, const Component& component, std
 
 }  // namespace
 
+Result<std::string> key_check_of(const std::string& key_file) { return derive_key(key_file, "key check"); }
+
 Result<> migrate(Connection& database, const Component& component, std::string_view key_check) {
   if (TRY(checked_version(database, component, key_check)) == component.steps.size()) return {};
   const auto usual_limit = database.limit();
@@ -72,7 +74,7 @@ Result<> migrate(Connection& database, const Component& component, std::string_v
 Result<Connection> open_database(const Settings& settings, Component component,
                                  std::function<Result<>(Connection&)> on_connect) {
   if (::prctl(PR_SET_DUMPABLE, 0) != 0) return fail_errno("protect the database's password");
-  std::string key_check = TRY(derive_key(settings.key_file, "key check"));
+  std::string key_check = TRY(key_check_of(settings.key_file));
   auto prepare = [component = std::move(component), key_check = std::move(key_check),
                   on_connect = std::move(on_connect)](Connection& database) -> Result<> {
     TRY(migrate(database, component, key_check));

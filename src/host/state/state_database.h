@@ -16,6 +16,9 @@ struct Component {
   std::vector<postgres::Sql> steps;
 };
 
+// What the database keeps, to recognise the key by.
+Result<std::string> key_check_of(const std::string& key_file);
+
 // Runs the steps that are missing, all or none, while other replicas wait. Fails with Fault::usage if the
 // schema is newer than `component`, or if the database was first used with a key whose check differs.
 Result<> migrate(postgres::Connection& database, const Component& component, std::string_view key_check);
