@@ -9,7 +9,7 @@ import { makeCertificate } from "../support/serve.js";
 import { newKey, sharePostgres } from "../support/shared_state.js";
 import { buildFolder, eventually, World } from "../support/world.js";
 
-const program = path.join(buildFolder, "tests/programs/shared_store");
+const program = path.join(buildFolder, "shared_store");
 const newDatabase = sharePostgres(test);
 
 function converse(world, args, env) {

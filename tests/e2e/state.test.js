@@ -25,7 +25,8 @@ async function company(t, keys = "") {
     const serve = await startServe(world, ["--policy", deploy(name, entry), "--url", ORIGIN], {
       env: database.machine(name),
     });
-    serve.as = async (sub) => new LegacyClient(serve.url("s"), bearer(await issuer.sign({ sub, aud: ORIGIN }))).start();
+    serve.as = async (sub) =>
+      new LegacyClient(serve.url("s"), bearer(await issuer.sign({ sub, aud: ORIGIN, scope: "mcp:s" }))).start();
     serve.offers = (sub) =>
       serve.as(sub).then(
         async (client) => namesIn(await client.request("tools/list")),

@@ -129,6 +129,11 @@ void DocumentServer::take_request(Client& client) {
                         [&](const store::List& asked) {
                           answer(client, attempt([&] { return table_.list(asked); }));
                         },
+                        [&](const store::Remind& asked) {
+                          stamps_.doubt(asked.name);
+                          is_behind_ = true;
+                          answer<std::monostate>(client, {});
+                        },
                         [&](const store::Lock& asked) {
                           client.lock = asked;
                           client.holder = new_holder();

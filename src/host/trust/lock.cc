@@ -1,9 +1,11 @@
 #include "host/trust/lock.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "host/trust/shared_pins.h"
 #include "lib/base/paths.h"
+#include "lib/store/document_link.h"
 #include "lib/store/stored.h"
 
 namespace bulkhead::trust {
@@ -138,6 +140,12 @@ Result<> update_pins(const Owner& owner, const Caller& caller, const std::functi
     put_pins(lock, owner.name, pins);
     return {};
   });
+}
+
+void review_again_after_outage(const Owner& owner, const Caller& caller) {
+  const store::File file = home_of_pins(owner, caller);
+  if (!file.is_shared()) return;
+  if (auto link = store::DocumentLink::open(file.shared)) std::ignore = link->ask(store::Remind{file.name});
 }
 
 bool is_read_only_lock(const Result<>& updated) {

@@ -80,6 +80,9 @@ class LockContents {
 // which alters nothing, waits for nobody and works with a read-only lock.
 Result<> update_pins(const Owner& owner, const Caller& caller, const std::function<Result<>(Pins&)>& change);
 
+// After a failure that came from an outage of the shared state: has lock_path_of() change once that is over.
+void review_again_after_outage(const Owner& owner, const Caller& caller);
+
 // Whether update_pins failed only because the lock may not be written, as in a read-only checkout.
 bool is_read_only_lock(const Result<>& updated);
 

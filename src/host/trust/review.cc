@@ -7,6 +7,7 @@
 #include "host/trust/pending_changes.h"
 #include "host/trust/pinned_launch.h"
 #include "host/trust/variants.h"
+#include "lib/store/stored.h"
 #include "model/pins/canonical.h"
 #include "model/policy/coverage.h"
 #include "model/policy/tool_rules.h"
@@ -277,11 +278,9 @@ Result<> note_cuts(const CutOrigin& origin, const Caller& caller, const std::vec
   return replace_changes(origin.owner, caller, is_outdated, std::move(changes));
 }
 
-}  // namespace
-
-Result<messages::Review::Reply> review(const policy::Entry& entry, const Caller& caller,
-                                       const Listing& listing, const ListingPlace& place,
-                                       ReviewMemory& memory) {
+Result<messages::Review::Reply> review_listing(const policy::Entry& entry, const Caller& caller,
+                                               const Listing& listing, const ListingPlace& place,
+                                               ReviewMemory& memory) {
   const Owner owner = owner_of(entry);
   const auto waiting = TRY(read_changes(owner, caller));
   const Reviewer reviewer(entry, listing, waiting);
@@ -347,6 +346,18 @@ Result<messages::Review::Reply> review(const policy::Entry& entry, const Caller&
   TRY(note_cuts({owner, listing.kind, origin.client, origin.folder}, caller, candidates, listing.complete,
                 place.secrets));
   TRY(replace_changes(owner, caller, is_outdated, std::move(changes)));
+  return showings;
+}
+
+}  // namespace
+
+Result<messages::Review::Reply> review(const policy::Entry& entry, const Caller& caller,
+                                       const Listing& listing, const ListingPlace& place,
+                                       ReviewMemory& memory) {
+  auto showings = review_listing(entry, caller, listing, place, memory);
+  // The gate withholds everything until it hears of the pins again.
+  if (!showings && store::is_unavailable(showings.error()))
+    review_again_after_outage(owner_of(entry), caller);
   return showings;
 }
 

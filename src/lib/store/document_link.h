@@ -41,7 +41,13 @@ struct List {
   int64_t changed_within_seconds = 0;
 };
 
-using DocumentRequest = std::variant<Read, Lock, Write, List>;
+// Changes the document's stamp once the database can be reached.
+struct Remind {
+  using Reply = std::monostate;
+  std::string name;
+};
+
+using DocumentRequest = std::variant<Read, Lock, Write, List, Remind>;
 
 // `shared` is Folders::shared: a private folder with the process's socket and the documents' stamps.
 std::string stamp_path(const std::string& shared, std::string_view name);
