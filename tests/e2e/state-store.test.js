@@ -10,6 +10,7 @@ import { newKey, sharePostgres } from "../support/shared_state.js";
 import { buildFolder, eventually, World } from "../support/world.js";
 
 const program = path.join(buildFolder, "shared_store");
+const OUTAGE = "bulkhead cannot reach its stored state now; try again shortly";
 const newDatabase = sharePostgres(test);
 
 function converse(world, args, env) {
@@ -103,10 +104,10 @@ test("an outage is an error, a write under way outlasts it, and missed changes a
   await database.server.stop();
   const written = holder.ask("go on");
   for (const line of ["read other", "add other", "list other"]) {
-    const said = await b.ask(line);
-    assert.match(said, /^error: cannot reach the database/);
-    assert.ok(!said.includes(database.server.password));
+    assert.equal(await b.ask(line), `error: ${OUTAGE}`);
   }
+  assert.match(b.stderrText, /cannot reach the database/);
+  assert.ok(!b.stderrText.includes(database.server.password));
   await database.server.start();
   assert.equal(await written, "done");
   await tokenChanged();
@@ -119,12 +120,20 @@ test("an outage is an error, a write under way outlasts it, and missed changes a
   await changed();
 });
 
+test("a restart of the database is waited out", async (t) => {
+  const { database, a } = await twoReplicas(t);
+  await database.server.stop();
+  const added = a.ask("add x");
+  await database.server.start();
+  assert.deepEqual([await added, await a.ask("read x")], ["done", "1"]);
+});
+
 test("a frozen database is an error too, and no hang", async (t) => {
   const { database, a } = await twoReplicas(t);
   await a.ask("add x");
   database.server.freeze();
   t.after(() => database.server.thaw());
-  assert.match(await a.ask("read x"), /cannot reach the database: it did not answer/);
+  assert.equal(await a.ask("read x"), `error: ${OUTAGE}`);
   database.server.thaw();
   await eventually(async () => (await a.ask("read x")) === "1");
 });

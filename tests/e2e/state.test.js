@@ -85,7 +85,8 @@ test("a question names its user, and a yes for once lets exactly one call throug
   assert.match((await operator("approve", of("bob").id, "--always", "--yes")).stderr, /policy that the replicas run/);
   assert.match(await succeed("approve", of("alice").id, "--yes"), /s, for .*alice.*: a call of add/);
   assert.notEqual((await bob.call("add", "decoy-argument")).said, "ran add");
-  const replies = await Promise.all([1, 2, 3, 4].map(() => alice.call("add", "decoy-argument")));
+  const callers = await Promise.all([a, b, a, b].map((serve) => serve.as("alice")));
+  const replies = await Promise.all(callers.map((client) => client.call("add", "decoy-argument")));
   assert.equal(replies.filter(({ said }) => said === "ran add").length, 1);
 
   // A yes outlives the replica on which it was asked for.
@@ -155,7 +156,7 @@ test("with the database down nothing is pinned anew or allowed, and all recovers
   let b;
   try {
     b = await replica("b");
-    assert.match(await b.offers("bob"), /database/);
+    assert.match(await b.offers("bob"), /cannot reach its stored state/);
     assert.notEqual((await alice.call("sub")).said, "ran sub");
     assert.doesNotMatch((await alice.request("tools/list")).text, /"mul"/);
     assert.match((await operator("approve")).stderr, /cannot reach the database/);
@@ -211,7 +212,7 @@ test("the key and the database's password reach no server, nor the process that 
 });
 
 test("local secrets and logins are copied in, and outlast a change of key", async (t) => {
-  const { world, database, operator, succeed } = await company(t);
+  const { world, database, replica, operator, succeed } = await company(t);
   const local = { env: { ...database.machine("laptop"), BULKHEAD_STATE: "" }, input: "decoy-secret-value" };
   assert.equal((await world.run(["secret", "set", "decoy"], local)).code, 0);
   world.write("laptop/state/bulkhead/logins/s.0123/login.json", '{ "version": 1, "refresh_token": "decoy-token" }');
@@ -221,7 +222,12 @@ test("local secrets and logins are copied in, and outlast a change of key", asyn
   assert.deepEqual(["logins/s.0123", "decoy-secret-value", "decoy-token"].filter(has), ["logins/s.0123"]);
 
   const next = world.write("keys/next", newKey());
-  assert.match(await succeed("state", "rekey", next, "--yes"), /for 2 documents/);
+  const running = await replica("a");
+  assert.deepEqual(await running.offers("alice"), ["add", "sub"]);
+  assert.match((await operator("state", "rekey", next, "--yes")).stderr, /a replica is running/);
+  running.kill();
+  await running.ended;
+  assert.match(await succeed("state", "rekey", next, "--yes"), /The key is changed/);
   assert.match((await operator("state", "import")).stderr, /key is not the one/);
   assert.equal((await succeed("state", "import", "--state-key-file", next)).match(/has one already/g).length, 2);
 });

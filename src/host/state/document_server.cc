@@ -28,6 +28,7 @@ constexpr milliseconds kBetweenLockAttempts{25};
 constexpr seconds kBetweenRounds{3};
 constexpr milliseconds kBetweenRoundsInOutage{500};
 constexpr seconds kRest{1};
+constexpr seconds kShortOutage{5};  // A restart of the database is waited out.
 constexpr minutes kBetweenTidyings{60};
 
 Revision new_holder() {
@@ -55,6 +56,7 @@ auto DocumentServer::attempt(const Statement& statement) -> decltype(statement()
     was_reached_ = true;
   } else if (postgres::is_unreachable(outcome.error()) || outcome.error().fault == Fault::usage) {
     if (!outage_ && was_reached_) say_line(outcome.error().message);
+    if (!outage_) outage_began_ = start;
     outage_ = outcome.error();
     if (Clock::now() - start > kRest) resting_until_ = Clock::now() + kRest;
     next_round_ = std::min(next_round_, Clock::now() + kBetweenRoundsInOutage);
@@ -64,7 +66,13 @@ auto DocumentServer::attempt(const Statement& statement) -> decltype(statement()
 }
 
 template <typename Reply>
-void DocumentServer::answer(Client& client, const Result<Reply>& reply) {
+void DocumentServer::answer(Client& client, Result<Reply> reply) {
+  // Users of `serve` may read it, so the cause, with the database's address, goes only to stderr.
+  if (!reply && (postgres::is_unreachable(reply.error()) || reply.error().fault == Fault::usage)) {
+    const bool may_repeat = client.stage != Stage::writing && Clock::now() < outage_began_ + kShortOutage;
+    reply = Failure(Error{"bulkhead cannot reach its stored state now; try again shortly",
+                          may_repeat ? EAGAIN : ENOTCONN});
+  }
   const bool was_sent = client.channel.send<Result<Reply>>(reply).has_value();
   if (!was_sent || !reply || client.stage != Stage::holding) finish(client);
 }

@@ -50,7 +50,7 @@ class DocumentServer {
   template <typename Statement>
   auto attempt(const Statement& statement) -> decltype(statement());
   template <typename Reply>
-  void answer(Client& client, const Result<Reply>& reply);
+  void answer(Client& client, Result<Reply> reply);
 
   postgres::Connection& database_;
   bool& is_behind_;  // Changes may have been missed.
@@ -59,6 +59,7 @@ class DocumentServer {
   std::list<Client> clients_;  // Oldest first.
   std::optional<Error> outage_;
   bool was_reached_ = false;
+  Clock::time_point outage_began_;
   Clock::time_point resting_until_;
   Clock::time_point next_lock_attempt_;
   Clock::time_point next_round_;

@@ -9,7 +9,7 @@
 #include "lib/ipc/channel.h"
 
 // What lib/store says to the process that keeps the shared documents. Each request is answered by a
-// Result of its Reply.
+// Result of its Reply. EAGAIN means that the database has only just gone, and that it is worth asking again.
 namespace bulkhead::store {
 
 inline constexpr size_t kLargestDocument = size_t{64} << 20;

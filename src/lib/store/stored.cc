@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include <optional>
+#include <thread>
+#include <utility>
 
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
@@ -26,6 +28,19 @@ Result<JsonObject> parse_stored(const File& file, const std::optional<std::strin
                       version, file.version);
   }
   return std::move(parsed->get_object());
+}
+
+// Returns the link too, since a lock lasts only as long as that.
+template <typename Request>
+Result<std::pair<DocumentLink, typename Request::Reply>> ask_patiently(const File& file,
+                                                                       const Request& request) {
+  while (true) {
+    DocumentLink link = TRY(DocumentLink::open(file.shared));
+    auto reply = link.ask(request);
+    if (reply) return std::pair(std::move(link), *std::move(reply));
+    if (reply.error().code != EAGAIN) return Failure(reply.error());
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  }
 }
 
 // Empty if nothing changes.
@@ -54,8 +69,7 @@ File shareable(const Folders& folders, std::string name, File local) {
 }
 
 Result<JsonObject> read(const File& file) {
-  if (file.is_shared())
-    return parse_stored(file, TRY(TRY(DocumentLink::open(file.shared)).ask(Read{file.name})));
+  if (file.is_shared()) return parse_stored(file, TRY(ask_patiently(file, Read{file.name})).second);
   const auto bytes = TRY(read_file_if_present(file.path));
   if (!bytes && read_link(file.path))
     return fail_usage("{} is a symlink to a missing file; restore that", file.path);
@@ -64,8 +78,8 @@ Result<JsonObject> read(const File& file) {
 
 Result<> update(const File& file, const std::function<Result<>(JsonObject&)>& change) {
   if (file.is_shared()) {
-    DocumentLink link = TRY(DocumentLink::open(file.shared));
-    JsonObject before = TRY(parse_stored(file, TRY(link.ask(Lock{file.name}))));
+    auto [link, content] = TRY(ask_patiently(file, Lock{file.name}));
+    JsonObject before = TRY(parse_stored(file, content));
     auto bytes = TRY(changed_bytes(file, std::move(before), change));
     if (bytes) TRY(link.ask(Write{std::move(bytes)}));
     return {};
@@ -78,8 +92,7 @@ Result<> update(const File& file, const std::function<Result<>(JsonObject&)>& ch
 
 Result<> remove(const File& file) {
   if (!file.is_shared()) return remove_tree(file.path);
-  DocumentLink link = TRY(DocumentLink::open(file.shared));
-  TRY(link.ask(Lock{.name = file.name, .reads = false}));
+  DocumentLink link = TRY(ask_patiently(file, Lock{.name = file.name, .reads = false})).first;
   TRY(link.ask(Write{}));
   return {};
 }
@@ -88,7 +101,7 @@ Result<Strings> list(const File& folder, const Selection& selection) {
   const int64_t seconds = selection.changed_within.count();
   if (folder.is_shared()) {
     const List request{fmt::format("{}/{}", folder.name, selection.starting_with), seconds};
-    Strings names = TRY(TRY(DocumentLink::open(folder.shared)).ask(request));
+    Strings names = TRY(ask_patiently(folder, request)).second;
     for (std::string& name : names) name.erase(0, folder.name.size() + 1);
     return names;
   }
