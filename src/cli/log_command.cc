@@ -8,6 +8,10 @@
 #include "cli/command.h"
 #include "cli/option_values.h"
 #include "cli/terminal.h"
+#include "host/policy_file/load.h"
+#include "host/telemetry/export_report.h"
+#include "lib/base/files.h"
+#include "lib/base/paths.h"
 #include "tools/log/journal_reader.h"
 #include "tools/log/journal_verify.h"
 
@@ -27,13 +31,21 @@ Result<Strings> log_words(const Arguments& arguments, std::string_view option, c
   return arguments.all(option);
 }
 
-Result<journal::Filter> log_filter(const Arguments& arguments) {
+Result<journal::Filter> log_filter(const Arguments& arguments, const Caller& caller) {
   journal::Filter filter{.server = arguments.operands.empty() ? "" : arguments.operands.front(),
                          .launch = arguments.value("launch"),
                          .tool = arguments.value("tool"),
                          .user = arguments.value("user"),
-                         .text = arguments.value("grep")};
-
+                         .text = arguments.value("grep"),
+                         .host = arguments.value("host"),
+                         .account = arguments.value("account"),
+                         .client = arguments.value("client")};
+  if (arguments.has("project")) {
+    const std::string folder =
+        join_path(caller.working_folder, expand_home(arguments.value("project"), caller.folders.home));
+    filter.project = visible(real_path(folder).value_or(folder));
+    while (filter.project.size() > 1 && filter.project.ends_with('/')) filter.project.pop_back();
+  }
   filter.kinds = TRY(log_words(arguments, "kind", all_spellings<EventKind>()));
   filter.verdicts = TRY(log_words(arguments, "verdict", all_spellings<Verdict>()));
   filter.call = TRY(count_option(arguments, "call", 0));
@@ -52,8 +64,16 @@ std::string log_line(const journal::Record& record, const Palette& palette) {
   if (record.call != 0) cells.push_back(fmt::format("#{} {}", record.call, record.tool));
   if (!event.subject.empty() && (record.call == 0 || event.subject != record.tool))
     cells.push_back(event.subject);
+  if (!record.request.method.empty()) cells.push_back(record.request.method + " " + record.request.path);
   Strings details;
-  for (const auto& [name, shape] : record.arguments) details.push_back(fmt::format("{}={}", name, shape));
+  if (record.values.is_object()) {
+    for (const auto& argument : record.values.get_object())
+      details.push_back(fmt::format("{}={}", std::string_view(argument.key()), to_json(argument.value())));
+  } else {
+    for (const auto& [name, shape] : record.arguments) details.push_back(fmt::format("{}={}", name, shape));
+  }
+  if (!record.ending.error.empty()) details.push_back("error " + record.ending.error);
+  if (record.microseconds > 0) details.push_back(fmt::format("{} ms", record.microseconds / 1000));
   if (!record.origin.user.empty()) details.push_back("by " + record.origin.user);
   if (!details.empty()) cells.push_back(palette.paint(Tone::faint, join(details, " ")));
   if (!event.reason.empty()) cells.push_back(describe(event));
@@ -87,7 +107,7 @@ Result<> log_follow(journal::Follower& follower, const std::vector<journal::Reco
 }
 
 Result<> log_show(const Arguments& arguments, const Caller& caller) {
-  const journal::Filter filter = TRY(log_filter(arguments));
+  const journal::Filter filter = TRY(log_filter(arguments, caller));
   const bool bounded_otherwise = arguments.has("all") || filter.since != 0 || !filter.launch.empty();
   const uint64_t limit =
       TRY(count_option(arguments, "last", bounded_otherwise ? SIZE_MAX : kLogDefaultLimit));
@@ -117,13 +137,39 @@ std::string log_verdict(const journal::Verification& verification, const Palette
                             verification.records);
 }
 
-Result<int> log_verify(const Arguments& arguments, const Caller& caller) {
-  const auto is_filter = [](const auto& option) {
-    return option.first != "verify" && option.first != "json" && option.first != "policy";
+bool log_has_more_than(std::string_view action, const Arguments& arguments) {
+  const auto is_filter = [&](const auto& option) {
+    return option.first != action && option.first != "json" && option.first != "policy";
   };
-  if (!arguments.operands.empty() || std::ranges::any_of(arguments.options, is_filter)) {
-    return fail_usage("--verify checks the whole journal, and takes no filter");
+  return !arguments.operands.empty() || std::ranges::any_of(arguments.options, is_filter);
+}
+
+Result<int> log_send(const Arguments& arguments, const Caller& caller) {
+  if (log_has_more_than("send", arguments))
+    return fail_usage("--send sends all that waits, and takes no filter");
+  const policy::JournalSettings settings = TRY(policy::load(caller)).journal;
+  if (settings.destinations().empty())
+    return fail_usage("the policy names no collector; set `endpoint` in [journal.export]");
+  const auto before = telemetry::report_exports(caller.folders, settings);
+  TRY(telemetry::send_now(caller, settings));
+  const auto after = telemetry::report_exports(caller.folders, settings);
+  JsonArray reports;
+  bool went_well = true;
+  for (size_t at = 0; at < settings.destinations().size(); ++at) {
+    const journal::ExportStatus& status = after[at].status;
+    went_well &= status.trouble.empty() && status.lost == before[at].status.lost &&
+                 status.flushed != before[at].status.flushed;
+    reports.push_back(after[at].json());
+    if (!arguments.has("json")) fmt::print("{}: {}\n", status.endpoint, after[at].text());
   }
+  if (arguments.has("json"))
+    fmt::print("{}", to_pretty_json(JsonObject{{"version", 1}, {"export", reports}}));
+  return went_well ? 0 : 1;
+}
+
+Result<int> log_verify(const Arguments& arguments, const Caller& caller) {
+  if (log_has_more_than("verify", arguments))
+    return fail_usage("--verify checks the whole journal, and takes no filter");
   const journal::Verification verification = TRY(journal::verify(caller.folders));
   const std::string report = arguments.has("json")
                                  ? to_pretty_json(journal::verification_to_json(verification))
@@ -134,6 +180,7 @@ Result<int> log_verify(const Arguments& arguments, const Caller& caller) {
 
 Result<int> run_log(const Arguments& arguments, const Caller& caller) {
   if (arguments.has("verify")) return log_verify(arguments, caller);
+  if (arguments.has("send")) return log_send(arguments, caller);
   const auto shown = log_show(arguments, caller);
   if (!shown && shown.error().code != EPIPE) return Failure(shown.error());
   return 0;
@@ -152,6 +199,10 @@ Command log_command() {
                       {"launch", "ID", "Only this launch"},
                       {"call", "NUMBER", "Only this call of a launch"},
                       {"user", "USER", "Only calls by this user of `bulkhead serve`"},
+                      {"account", "NAME", "Only what ran as this user of the system"},
+                      {"host", "NAME", "Only what ran on the machine of this name"},
+                      {"client", "NAME", "Only for a client whose name begins so"},
+                      {"project", "FOLDER", "Only in this project, or one inside it"},
                       {"grep", "TEXT", "Only records that hold this text, in any case"},
                       {"since", "TIME", "From this age (15m, 2h, 7d) or UTC time"},
                       {"until", "TIME", "Before this age or UTC time"},
@@ -159,6 +210,7 @@ Command log_command() {
                       {"all", "", "Every record that matches"},
                       {"follow", "", "Keep printing records as they are written"},
                       {"verify", "", "Check that no record was edited, removed or reordered"},
+                      {"send", "", "Send what waits for the policy's collectors now, and say how that went"},
                       kJsonOption},
           .examples = {"bulkhead log github --verdict refuse --since 2h", "bulkhead log --follow --json",
                        "bulkhead log --verify"},

@@ -9,6 +9,8 @@
 #include "cli/killed_commands.h"
 #include "cli/shared_state.h"
 #include "confined/inside/door_client.h"
+#include "host/journal/spooler_link.h"
+#include "host/telemetry/spooler.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 
@@ -94,6 +96,8 @@ int main(int count, char** words, char** variables) {
   bulkhead::cli::fill_standard_streams();
   std::signal(SIGCHLD, SIG_DFL);  // A caller that ignores it would leave us no exit status to read.
   const bulkhead::Environment environment(variables);
+  if (count == 1 && words[0] == bulkhead::journal::kSpoolerName)
+    return bulkhead::telemetry::run_spooler(environment, BULKHEAD_VERSION).value_or(1);
   const auto outcome = bulkhead::cli::run_program({words, words + count}, environment);
   if (outcome) return *outcome;
   bulkhead::say_line(outcome.error().message);

@@ -5,6 +5,8 @@
 
 #include "cli/wrap_report.h"
 #include "host/packages/packages.h"
+#include "host/policy_file/load.h"
+#include "host/telemetry/export_report.h"
 #include "host/trust/notices.h"
 #include "tools/audit/advisories.h"
 #include "tools/audit/audited_server.h"
@@ -34,6 +36,7 @@ struct Status {
   const enforced::Enforcement& now;
   std::vector<StatusRow> rows;
   std::vector<trust::Notice> notices;
+  std::vector<telemetry::ExportReport> exports;
 
   bool is_fine() const {
     return now.problems.empty() && std::ranges::all_of(rows, &StatusRow::is_fine) &&
@@ -136,6 +139,8 @@ JsonObject status_json(const Status& status) {
                                  {"server", notice.server},
                                  {"event", event_to_json(notice.event)}});
   }
+  JsonArray exports;
+  for (const telemetry::ExportReport& report : status.exports) exports.push_back(report.json());
   return {{"version", 1},
           {"fine", status.is_fine()},
           {"servers", std::move(servers)},
@@ -143,7 +148,8 @@ JsonObject status_json(const Status& status) {
           {"problems", to_json_array(status.now.problems)},
           {"waiting", std::move(waiting)},
           {"cuts", std::move(cuts)},
-          {"notices", std::move(notices)}};
+          {"notices", std::move(notices)},
+          {"export", std::move(exports)}};
 }
 
 std::string status_table(const Status& status, const Caller& caller, const Palette& palette) {
@@ -227,7 +233,10 @@ std::string status_text(const Status& status, const Caller& caller) {
   StatusSection notices("Notices (UTC; --clear forgets them)");
   StatusSection stray("Written to a server's private home, not to your project");
   StatusSection swaps("Real tokens that a stand-in could replace");
+  StatusSection exports("Export of the journal");
   StatusSection to_do("To do");
+  for (const telemetry::ExportReport& report : status.exports)
+    exports.add({report.status.endpoint, report.text()});
   for (const trust::GateRecord& agent : status.now.agents) {
     const std::string granted = join(status_run_grants(agent), ", ");
     agents.add(
@@ -262,7 +271,7 @@ std::string status_text(const Status& status, const Caller& caller) {
   const Palette palette(caller.environment);
   std::string text = status_table(status, caller, palette);
   for (const auto* section : {&agents, &unread, &differences, &imposed, &lesser, &waiting, &optional,
-                              &notices, &stray, &swaps, &to_do})
+                              &notices, &stray, &swaps, &exports, &to_do})
     text += section->text(palette);
   return text;
 }
@@ -271,13 +280,16 @@ Result<int> status_run(const Arguments& arguments, const Caller& caller) {
   enforced::Selection selection{.policies = {caller.policy_file}, .checks_launches = true};
   if (!arguments.operands.empty()) selection.files = TRY(named_config_files(arguments, caller));
   const enforced::Enforcement now = enforced::find_enforcement(selection, caller);
-  const Status status{now, status_rows(now), TRY(status_notices(now, caller))};
+  const auto& own_policy = now.policies.front()->policy();
+  const Status status{now, status_rows(now), TRY(status_notices(now, caller)),
+                      telemetry::report_exports(
+                          caller.folders, own_policy ? own_policy->journal : policy::only_managed().journal)};
   fmt::print("{}", arguments.has("json") ? to_pretty_json(status_json(status)) : status_text(status, caller));
   if (arguments.has("clear")) {
     TRY(trust::clear_notices(caller, ""));
     TRY(trust::forget_failed_starts(caller.folders));
   }
-  if (const auto& policy = now.policies.front()->policy(); !policy) return Failure(policy.error());
+  if (!own_policy) return Failure(own_policy.error());
   return status.is_fine() ? 0 : 1;
 }
 

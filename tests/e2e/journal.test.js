@@ -3,19 +3,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 
+import { logged } from "../support/collector.js";
 import { puppetSession, puppetWorld, said } from "../support/puppet.js";
 import { World, bulkhead, eventually, root } from "../support/world.js";
 
 const STATE = "home/.local/state/bulkhead";
-
-async function logged(world, ...filters) {
-  const { stdout, stderr, code } = await world.run(["log", "--json", ...filters]);
-  assert.equal(code, 0, stderr);
-  return stdout
-    .split("\n")
-    .filter(Boolean)
-    .map((line) => JSON.parse(line));
-}
 
 const firstFile = (world) => path.join(STATE, "journal", fs.readdirSync(world.path(`${STATE}/journal`))[0]);
 

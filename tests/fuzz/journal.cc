@@ -17,7 +17,7 @@ using bulkhead::testing::must;
 
 struct Written {
   Written() {
-    journal::Launch launch = must(journal::Launch::open(folders, "files", std::nullopt));
+    journal::Launch launch = must(journal::Launch::open({{Environment(nullptr), folders}, "files"}));
     for (const Verdict verdict : {Verdict::allow, Verdict::refuse})
       must(launch.append({.kind = EventKind::call, .verdict = verdict}));
     must(launch.close());

@@ -44,7 +44,10 @@ Result<> write_records(journal::Writer writer) {
 
 Result<> fill_journal(const Folders& folders) {
   auto loop = TRY(EventLoop::create());
-  auto launch = TRY(journal::Launch::open(folders, "files", std::nullopt));
+  auto launch =
+      TRY(journal::Launch::open({.caller = {Environment(nullptr), folders, "/home/someone/projects/shop"},
+                                 .server = "files",
+                                 .applies_retention = false}));
   Process gate = TRY(fork_process(launch.writer_descriptors(), [&] {
     return write_records(journal::confined_writer(launch.hand_out())) ? 0 : 1;
   }));

@@ -15,9 +15,10 @@ export const relays = {
 };
 
 // { p50, p99, total, listing } in microseconds, with what `look` returns while all is still running.
-export async function converse(relay, { calls, tools = 1, resultBytes = 1024, look, during }) {
+export async function converse(relay, { calls, tools = 1, resultBytes = 1024, prepare, look, during }) {
   const world = new World();
   try {
+    await prepare?.(world);
     const server = [program, "server", String(tools), String(resultBytes)];
     const client = world.spawn(["client", String(calls), ...relays[relay](world, server)], { program });
     during?.(client.pid);

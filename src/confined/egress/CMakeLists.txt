@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/http lib/ipc lib/json lib/net model/egress model/events model/policy)
+bulkhead_module(USES lib/base lib/http lib/ipc lib/json lib/net model/credentials model/egress model/events model/policy)

@@ -1,6 +1,7 @@
 #include "confined/egress/egress_reporter.h"
 
 #include <tuple>
+#include <utility>
 
 #include "lib/ipc/packets.h"
 #include "lib/net/host_grant.h"
@@ -10,6 +11,7 @@ namespace {
 
 // So that a server cannot fill the journal, or this process's memory, by inventing names.
 constexpr size_t kMostReports = 1000;
+constexpr size_t kMostRequests = 1000;  // In a minute.
 
 Event refusal_of(std::string_view host, uint16_t port, const Rule& rule, std::string_view why) {
   const std::string place = net::format_host_port(host, port);
@@ -52,13 +54,42 @@ Event Reporter::out_of_reach(std::string_view host, uint16_t port, const net::Ad
           grantable ? grant_for(host, port, true) : Fix()};
 }
 
-void Reporter::refused(std::string_view host, uint16_t port, const Rule& rule, std::string_view why) {
-  report(refusal_of(host, port, rule, why));
+void Reporter::refused(std::string_view host, uint16_t port, const Rule& rule, std::string_view why,
+                       SeenRequest request) {
+  Event refusal = refusal_of(host, port, rule, why);
+  refusal.request = std::move(request);
+  report(refusal);
+}
+
+void Reporter::requested(std::string_view host, uint16_t port, SeenRequest request) {
+  const std::string place = net::format_host_port(host, port);
+  const auto note = [&](std::string text) {
+    send({EventKind::egress, Verdict::allow, "", RuleId::journal, std::move(text)});
+  };
+  const std::lock_guard lock(mutex_);
+  if (const auto now = std::chrono::steady_clock::now(); now >= minute_end_) {
+    minute_end_ = now + std::chrono::minutes(1);
+    const size_t left_out = std::exchange(reads_, {}).left_out + std::exchange(others_, {}).left_out;
+    if (left_out > 0) note(fmt::format("{} requests were not recorded.", left_out));
+  }
+  const bool only_reads = request.method == "GET" || request.method == "HEAD";
+  if (Budget& budget = only_reads ? reads_ : others_; budget.sent < kMostRequests) {
+    ++budget.sent;
+    send({EventKind::egress, Verdict::allow, place, RuleId::none, "", {}, std::move(request)});
+  } else if (budget.left_out++ == 0) {
+    note(fmt::format(
+        "Over {} requests {} GET and HEAD in a minute; the rest of this minute's are not recorded.",
+        kMostRequests, only_reads ? "by" : "other than"));
+  }
+}
+
+void Reporter::send(const Event& event) const {
+  std::ignore = ipc::send_packet<Event>(events_, clipped(event));
 }
 
 void Reporter::holding(Event refusal) {
   refusal.verdict = Verdict::ask;
-  std::ignore = ipc::send_packet<Event>(events_, clipped(std::move(refusal)));
+  send(refusal);
 }
 
 void Reporter::failed(std::string_view host, uint16_t port, const Error& error) {
@@ -80,13 +111,12 @@ void Reporter::report(const Event& event) {
   if (sent.contains(event.reason)) {
     // A repetition may explain another call. It is left out while the reader is behind, so that a flood of
     // them holds up nothing.
-    if (event.verdict != Verdict::allow && ipc::has_room(events_))
-      std::ignore = ipc::send_packet<Event>(events_, clipped(event));
+    if (event.verdict != Verdict::allow && ipc::has_room(events_)) send(event);
     return;
   }
   if (sent.size() >= kMostReports) return;
   sent.insert(event.reason);
-  std::ignore = ipc::send_packet<Event>(events_, clipped(event));
+  send(event);
   if (sent.size() < kMostReports) return;
   std::ignore = ipc::send_packet<Event>(
       events_,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -19,7 +20,10 @@ class Reporter {
   Reporter(int events, std::string server) : events_(events), server_(std::move(server)) {}
 
   void allowed(std::string_view host, uint16_t port);
-  void refused(std::string_view host, uint16_t port, const Rule& rule, std::string_view why);
+  void refused(std::string_view host, uint16_t port, const Rule& rule, std::string_view why,
+               SeenRequest request = {});
+  // Each time, up to a number a minute.
+  void requested(std::string_view host, uint16_t port, SeenRequest request);
   void failed(std::string_view host, uint16_t port, const Error& error);
   void swapped(std::string_view host, uint16_t port, std::string_view secret);
 
@@ -32,12 +36,22 @@ class Reporter {
   void holding(Event refusal);
 
  private:
+  struct Budget {
+    size_t sent = 0;
+    size_t left_out = 0;
+  };
+
+  void send(const Event& event) const;
   Fix grant_for(std::string_view host, uint16_t port, bool is_private) const;
 
   int events_;
   std::string server_;
   std::mutex mutex_;
   std::map<Verdict, std::set<std::string>> sent_;  // Reasons, by verdict.
+  std::chrono::steady_clock::time_point minute_end_;
+  // Apart, so that a flood of downloads hides no request that changes something.
+  Budget reads_;
+  Budget others_;
 };
 
 }  // namespace bulkhead::egress

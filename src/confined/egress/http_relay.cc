@@ -12,6 +12,7 @@
 #include "confined/egress/pump.h"
 #include "confined/egress/replies.h"
 #include "confined/egress/request_screen.h"
+#include "confined/egress/seen_request.h"
 #include "confined/egress/swap.h"
 
 namespace bulkhead::egress {
@@ -99,6 +100,7 @@ class Relay {
 
   void run(http::Head first) {
     for (Result<http::Head> request = std::move(first);; request = requests_.read_head()) {
+      seen_ = request ? seen_request(*request, proxy_.rules.now()->values) : SeenRequest();
       if (!request) return refuse(400, request.error().message);
       if (const std::string why = objection_to(*request, route_); !why.empty()) return refuse(421, why);
       is_cleared_ = is_continued_ = false;
@@ -120,7 +122,7 @@ class Relay {
   bool may_answer() { return !replies_ || replies_->wait_until_idle() == Replies::State::open; }
 
   void refuse(int status, std::string_view why) {
-    proxy_.reporter.refused(route_.host, route_.port, RuleId::hosts, why);
+    proxy_.reporter.refused(route_.host, route_.port, RuleId::hosts, why, seen_);
     turn_away(status, why);
   }
 
@@ -131,7 +133,7 @@ class Relay {
 
   void refuse(const http::Head& request, const Objection& objection) {
     if (!objection.asks_for_login)
-      proxy_.reporter.refused(route_.host, route_.port, objection.rule, objection.why);
+      proxy_.reporter.refused(route_.host, route_.port, objection.rule, objection.why, seen_);
     if (may_answer() && client_.write(answer_to_refused(request, objection))) {
       client_.finish_writing();
       linger(client_);
@@ -143,6 +145,7 @@ class Relay {
     constexpr size_t kLargestRefresh = 65536;
     const auto body = hold_body(request, kLargestRefresh);
     if (!body) return refuse(400, body.error().message);
+    proxy_.reporter.requested(route_.host, route_.port, seen_);
     if (may_answer() && client_.write(proxy_.logins.refresh(login, route_, request, *body)))
       client_.finish_writing();
     if (upstream_) upstream_->stream.abort();
@@ -215,6 +218,7 @@ class Relay {
       refuse(400, "the request cannot be written as HTTP");
       return false;
     }
+    proxy_.reporter.requested(route_.host, route_.port, seen_);
     net::Stream& upstream = upstream_->stream;
     if (!replies_->expect(std::move(exchange)) || !upstream.write(*text) ||
         !pass_body(admitted.admission, sign_chunks))
@@ -244,7 +248,7 @@ class Relay {
       objection = {RuleId::secrets, "a request was cut short: its aws-chunked body ends inside a chunk"};
       copied = fail("it was refused");
     }
-    if (objection) proxy_.reporter.refused(route_.host, route_.port, objection->rule, objection->why);
+    if (objection) proxy_.reporter.refused(route_.host, route_.port, objection->rule, objection->why, seen_);
     // If it was the host that stopped reading, its reply may still be on the way.
     if (!copied && copied.error().code != EPIPE) upstream_->stream.abort();
     return copied.has_value();
@@ -319,7 +323,7 @@ class Relay {
               : fmt::format(
                     "the secret {} is never sent over plain HTTP. Give the server an https:// address",
                     rule.name);
-      proxy_.reporter.refused(route_.host, route_.port, Rule::named("secrets." + rule.name), why);
+      proxy_.reporter.refused(route_.host, route_.port, Rule::named("secrets." + rule.name), why, seen_);
     }
   }
 
@@ -345,6 +349,7 @@ class Relay {
   std::optional<Replies> replies_;
 
   // Of the present request.
+  SeenRequest seen_;
   bool is_cleared_ = false;
   bool is_continued_ = false;
 };

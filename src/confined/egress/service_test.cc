@@ -266,6 +266,7 @@ TEST_F(BusyService, ServesManyClientsAtOnce) {
   std::map<Verdict, int> verdicts;
   std::set<std::string> reasons;
   for (const Event& event : collected.get()) {
+    if (event.verdict == Verdict::allow && !event.request.method.empty()) continue;  // One for each request.
     ++verdicts[event.verdict];
     EXPECT_TRUE(reasons.insert(event.reason).second) << "reported twice: " << event.reason;
     EXPECT_FALSE(event.reason.contains(kRealValue));

@@ -47,8 +47,11 @@ bool CallRefusals::is_beside_the_job(const Event& refusal, const Exchange& call)
 }
 
 void CallRefusals::record_once(const Event& event, const journal::Context& context) {
-  if (recorded_.size() < kMostRecorded && recorded_.insert(event.reason).second)
+  if (recorded_.size() < kMostRecorded && recorded_.insert(event.reason).second) {
     parts_.reporter.refused(event, context);
+  } else if (!event.request.method.empty()) {
+    std::ignore = parts_.reporter.record(event, context);
+  }
 }
 
 void CallRefusals::take(const Event& refusal) {

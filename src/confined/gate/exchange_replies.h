@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+
 #include "confined/gate/call_files.h"
 #include "confined/gate/client_connection.h"
 #include "confined/gate/exchange_table.h"
@@ -24,11 +27,15 @@ class ExchangeReplies {
 
  private:
   void send(const Exchange& exchange, const mcp::Message& answer);
+  void send_refusal(Exchange& exchange, const mcp::Message& answer, const Rule& rule);
+  void record_end(const Exchange& exchange, std::string_view error, const Rule& rule);
+  void close(Exchange& exchange);
 
   ClientConnection& client_;
   ExchangeTable& exchanges_;
   Reporter& reporter_;
   CallFiles& files_;
+  std::string protocol_;  // The revision that the handshake settled, if answers are recorded.
 };
 
 }  // namespace bulkhead::gate

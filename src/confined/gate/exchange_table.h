@@ -31,6 +31,7 @@ struct Exchange {
   bool awaits_listing = false;  // The gate is fetching the server's definitions for it.
   bool went_to_outdated_server = false;
   Clock::time_point sent;  // When it was last forwarded.
+  Clock::time_point arrived;
 
   // Our question can be the answer to a modern request that the server is still working on. The client then
   // repeats it under another id, and the server's answer goes to that.

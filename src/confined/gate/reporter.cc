@@ -31,12 +31,12 @@ Result<> Reporter::record(const Event& event, const journal::Context& tied_to) {
   }
   journal::Context context = tied_to;
   context.policy_for_fix = policy_.policy_for_fix;
-  // A server can cause refused messages, findings and refused changes to files at will. Without a limit they
-  // would fill the journal, and push out every other server's records.
+  // A server can cause findings, and refused messages, requests and changes to files, at will. Without a
+  // limit they would fill the journal, and push out every other server's records.
   constexpr size_t kMostComplaints = 1000;
-  if (event.verdict == Verdict::allow ||
-      (event.kind != EventKind::message && event.kind != EventKind::finding && event.kind != EventKind::file))
-    return journal_.append(event, context);
+  const bool is_at_will = event.kind == EventKind::message || event.kind == EventKind::finding ||
+                          event.kind == EventKind::file || !event.request.method.empty();
+  if (event.verdict == Verdict::allow || !is_at_will) return journal_.append(event, context);
   if (const auto now = scheduler_.now(); now >= minute_end_) {
     minute_end_ = now + std::chrono::minutes(1);
     complaints_this_minute_ = 0;
@@ -49,6 +49,12 @@ Result<> Reporter::record(const Event& event, const journal::Context& tied_to) {
            "over {} refused messages and findings in a minute; the rest of this minute's are not recorded",
            kMostComplaints)},
       {});
+}
+
+void Reporter::answered(const Event& event, journal::Context context, Clock::time_point arrived) {
+  const auto taken = std::chrono::duration_cast<std::chrono::microseconds>(scheduler_.now() - arrived);
+  context.microseconds = std::max<int64_t>(1, taken.count());
+  std::ignore = journal_.append(event, context);
 }
 
 void Reporter::refused(const Event& event, const journal::Context& context) {

@@ -22,7 +22,11 @@ class Reporter {
  public:
   Reporter(const PolicySnapshot& policy, JournalPort& journal, MonitorPort& monitor,
            const Scheduler& scheduler)
-      : policy_(policy), journal_(journal), monitor_(monitor), scheduler_(scheduler) {}
+      : policy_(policy),
+        journal_(journal),
+        monitor_(monitor),
+        scheduler_(scheduler),
+        records_answers_(journal.wants_answers()) {}
 
   // The event as one line, and a command by itself, as they must be typed for this gate's policy.
   std::string words(const Event& event) const {
@@ -67,6 +71,13 @@ class Reporter {
   // From the monitor, such as of a protected file; or a connection that was allowed.
   void observed(const Event& event, const journal::Context& context);
 
+  void name_client(std::string_view name) { journal_.name_client(name); }
+
+  // Where spans are exported, each request has a record of its end. `arrived` is from note_arrival().
+  Clock::time_point note_arrival() const { return records_answers_ ? scheduler_.now() : Clock::time_point(); }
+  bool records_answers() const { return records_answers_; }
+  void answered(const Event& event, journal::Context context, Clock::time_point arrived);
+
   void log(std::string_view line) { journal_.log(line); }
 
   bool has_lines_due() const;
@@ -85,6 +96,7 @@ class Reporter {
   JournalPort& journal_;
   MonitorPort& monitor_;
   const Scheduler& scheduler_;
+  bool records_answers_;
   Clock::time_point minute_end_;
   size_t complaints_this_minute_ = 0;
   std::set<std::string> told_;

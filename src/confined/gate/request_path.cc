@@ -8,6 +8,7 @@
 
 #include "confined/gate/own_messages.h"
 #include "confined/gate/permission_checks.h"
+#include "confined/gate/trace_context.h"
 #include "lib/json/json_text.h"
 #include "model/mcp/eras.h"
 #include "model/mcp/revisions.h"
@@ -15,12 +16,12 @@
 namespace bulkhead::gate {
 namespace {
 
-journal::Origin origin_of(const mcp::Message& request, const std::string& user) {
-  const json::Value meta = request.params()["_meta"];
-  // A W3C traceparent is "00-", the trace's id in 32 hex digits, and 20 more characters.
-  const std::string parent = meta[mcp::meta_key::kTraceParent].text();
-  return {user, parent.size() >= 55 ? parent.substr(3, 32) : "",
-          meta[mcp::meta_key::kHops].integer().value_or(0)};
+journal::Origin origin_of(const mcp::Message& request, const mcp::ClientFacts& facts,
+                          const std::string& user) {
+  TraceContext traced = trace_context_of(request);
+  return {user, std::move(traced.trace),
+          request.params()["_meta"][mcp::meta_key::kHops].integer().value_or(0), facts.info["name"].text(),
+          std::move(traced.span)};
 }
 
 }  // namespace
@@ -74,7 +75,9 @@ void RequestPath::classify(Exchange& exchange) {
   const mcp::ClientFacts facts = mcp::client_facts(request);
   exchange.modern = facts.modern;
   exchange.subject = mcp::subject_of(request).text();
-  exchange.origin = origin_of(request, parts_.client.user());
+  exchange.origin = origin_of(request, facts, parts_.client.user());
+  if (!exchange.origin.client.empty()) parts_.reporter.name_client(exchange.origin.client);
+  exchange.arrived = parts_.reporter.note_arrival();
   exchange.about_tool_call = request.is(mcp::Method::tools_call);
   if (request.has(mcp::Trait::is_call)) exchange.call = ++calls_;
   if (request.has(mcp::Trait::about_tasks)) {

@@ -78,6 +78,8 @@ class JournalPort {
 
   virtual Result<> append(const Event& event, const journal::Context& context) = 0;
   virtual void log(std::string_view line) = 0;  // To stderr.
+  virtual void name_client(std::string_view /*name*/) {}
+  virtual bool wants_answers() const { return false; }  // A record for the end of each request.
 };
 
 // The clock and its timers.

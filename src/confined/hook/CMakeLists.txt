@@ -1,2 +1,2 @@
-bulkhead_module(USES confined/flow confined/inspect lib/base lib/json lib/net model/events model/flow model/hook
+bulkhead_module(USES confined/flow confined/inspect confined/journal lib/base lib/json lib/net model/events model/flow model/hook
   model/journal model/launcher model/messages model/policy)

@@ -5,6 +5,7 @@
 #include "confined/flow/tracker.h"
 #include "confined/hook/hook_event.h"
 #include "confined/inspect/scanner.h"
+#include "confined/journal/redactor.h"
 #include "lib/base/hash.h"
 #include "lib/json/splices.h"
 #include "model/journal/writer.h"
@@ -41,6 +42,7 @@ class Examination {
   Examination(const HookEvent& event, const Briefing& briefing, flow::Tracker& tracker)
       : event_(event),
         tracker_(tracker),
+        wants_values_(briefing.wants_values),
         effects_(effects_of(event, briefing.variables, briefing.working_folder, briefing.own_name)),
         report_{.moment = event.moment, .tool = visible(event.tool, 200), .can_ask = event.can_ask} {
     tracker_.assume_labels({.labels = effects_.labels, .reads_only = effects_.reads_only, .stated = true});
@@ -51,6 +53,8 @@ class Examination {
       report_.paths.assign(effects_.paths.begin(), effects_.paths.end());
       report_.programs = effects_.programs;
       report_.argument_shapes = journal::shapes_of(event_.input);
+      if (wants_values_ && event_.input.is_object())
+        report_.values = TRY(journal::Redactor(tracker_.held()).values_of(event_.input));
     }
     if (event_.moment == Moment::before) {
       TRY(judge_call());
@@ -209,6 +213,7 @@ class Examination {
 
   const HookEvent& event_;
   flow::Tracker& tracker_;
+  bool wants_values_;
   const Effects effects_;
   Report report_;
 };

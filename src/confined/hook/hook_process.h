@@ -22,7 +22,8 @@ struct Briefing {
   flow::FlowPolicy flow;
   std::map<std::string, std::string, std::less<>> variables;  // Those that may be part of a path.
   std::string working_folder;
-  std::string own_name;  // Of bulkhead's program.
+  std::string own_name;       // Of bulkhead's program.
+  bool wants_values = false;  // Of the arguments, redacted.
 };
 
 // Judges the event, and tells the session what it brought.

@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/ipc model/journal)
+bulkhead_module(USES confined/flow confined/inspect lib/base lib/ipc lib/json model/credentials model/journal)

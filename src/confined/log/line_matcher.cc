@@ -1,9 +1,11 @@
 #include "confined/log/line_matcher.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
+#include "lib/base/paths.h"
 #include "model/journal/chain.h"
 #include "model/messages/inquiry.h"
 
@@ -12,21 +14,47 @@ namespace {
 
 std::string shown(std::string_view text) { return visible(text, Record::kLongestField); }
 
+Json shown_values(const Json& value) {
+  if (const auto* text = value.if_string()) return Json(shown(*text));
+  if (const auto* array = value.if_array()) {
+    JsonArray copy;
+    for (const Json& element : *array) copy.push_back(shown_values(element));
+    return copy;
+  }
+  if (const auto* object = value.if_object()) {
+    JsonObject copy;
+    for (const auto& member : *object) copy[shown(member.key())] = shown_values(member.value());
+    return copy;
+  }
+  return value.is_double() && !std::isfinite(value.get_double()) ? Json() : value;
+}
+
 std::optional<Record> parse_record(std::string_view line) {
   const auto json = parse_json(line);
   if (!json || integer_member(*json, "version") != kFormatVersion) return std::nullopt;
   const auto text = [&](std::string_view key) { return shown(string_member(*json, key)); };
-  Record record{.time = text("time"),
-                .launch = text("launch"),
-                .sequence = static_cast<uint64_t>(integer_member(*json, "sequence")),
-                .server = text("server"),
-                .call = static_cast<uint64_t>(integer_member(*json, "call")),
-                .tool = text("tool"),
-                .event = event_from_json(*json),
-                .origin = {text("user"), text("trace"), integer_member(*json, "hops")},
-                .grant = text("grant"),
-                .target = text("target"),
-                .place = {text("policy"), text("workspace")}};
+  Record record{
+      .time = text("time"),
+      .launch = text("launch"),
+      .sequence = static_cast<uint64_t>(integer_member(*json, "sequence")),
+      .server = text("server"),
+      .call = static_cast<uint64_t>(integer_member(*json, "call")),
+      .tool = text("tool"),
+      .event = event_from_json(*json),
+      .origin = {text("user"), text("trace"), integer_member(*json, "hops"), text("client"), text("span")},
+      .grant = text("grant"),
+      .target = text("target"),
+      .place = {text("policy"), text("workspace")},
+      .host = text("host"),
+      .account = text("account"),
+      .project = text("project"),
+      .request = {text("method"), text("path")},
+      .ending = {text("request"), text("error"), text("parent"), text("protocol")},
+      .microseconds = integer_member(*json, "microseconds")};
+  if (const Json& values = member(*json, "values"); values.is_object()) {
+    record.values = shown_values(values);
+    if (to_json(record.values).size() > Record::kLongestShownValues) record.values = nullptr;
+  }
   for (const auto& argument : object_member(*json, "arguments")) {
     if (record.arguments.size() == Record::kMostArguments) break;
     if (const auto* shape = argument.value().if_string())
@@ -56,6 +84,9 @@ LineMatcher::LineMatcher(Filter filter)
   require_member("server", {filter_.server});
   require_member("tool", {filter_.tool});
   require_member("user", {filter_.user});
+  require_member("host", {filter_.host});
+  require_member("account", {filter_.account});
+  filter_.client = ascii_lower(filter_.client);
   require_member("kind", filter_.kinds);
   wants_flows_ = std::ranges::count(filter_.kinds, kFlow) > 0;
   if (wants_flows_ && !members_.empty()) members_.back().emplace_back(kFlow);
@@ -103,6 +134,10 @@ bool LineMatcher::matches(const Record& record) const {
   };
   return is(filter_.server, record.server) && is(filter_.launch, record.launch) &&
          is(filter_.tool, record.tool) && is(filter_.user, record.origin.user) &&
+         is(filter_.host, record.host) && is(filter_.account, record.account) &&
+         (filter_.client.empty() || ascii_lower(record.origin.client).starts_with(filter_.client)) &&
+         (filter_.project.empty() ||
+          (!record.project.empty() && is_within(record.project, filter_.project))) &&
          (filter_.call == 0 || filter_.call == record.call) &&
          (among(filter_.kinds, record.event.kind) || (wants_flows_ && is_of_flow_rule(record.event))) &&
          among(filter_.verdicts, record.event.verdict) && (texts_.empty() || has_texts(record));
@@ -110,9 +145,11 @@ bool LineMatcher::matches(const Record& record) const {
 
 bool LineMatcher::has_texts(const Record& record) const {
   const EventText& event = record.event;
-  Strings values{record.server, record.tool,        event.kind,         event.verdict,
-                 event.subject, event.rule,         event.reason,       event.fix,
-                 record.launch, record.origin.user, record.origin.trace};
+  Strings values{record.server,       record.tool,        event.kind,          event.verdict,
+                 event.subject,       event.rule,         event.reason,        event.fix,
+                 record.launch,       record.origin.user, record.origin.trace, record.request.method,
+                 record.request.path, record.ending.error};
+  if (record.values.is_object()) values.push_back(to_json(record.values));
   for (const auto& argument : record.arguments) values.push_back(argument.first);
   const std::string all = ascii_lower(join(values, "\n"));
   return std::ranges::all_of(texts_, [&](const std::string& text) { return all.contains(text); });

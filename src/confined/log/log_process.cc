@@ -32,13 +32,9 @@ Result<uint64_t> read_appended(RecordCollector& collector, const messages::ReadA
 
 // Roughly its size in a message.
 size_t size_of(const Record& record) {
-  size_t size = 128;
-  for (const std::string* field :
-       {&record.time, &record.launch, &record.server, &record.tool, &record.event.kind, &record.event.verdict,
-        &record.event.subject, &record.event.rule, &record.event.reason, &record.event.fix,
-        &record.origin.user, &record.origin.trace}) {
-    size += field->size();
-  }
+  size_t size = 256;
+  for (const std::string* field : record.texts()) size += field->size();
+  if (record.values.is_object()) size += 4 * to_json(record.values).size();
   for (const auto& [name, shape] : record.arguments) size += name.size() + shape.size();
   return size;
 }

@@ -45,6 +45,12 @@ Result<SessionPlace> find_session(Client client, Caller caller) {
   return SessionPlace{TRY(find_folders(caller.environment)), flow::session_id(caller)};
 }
 
+journal::LaunchSetup launch_setup(Client client, Caller caller, const SessionPlace& session) {
+  caller.folders = session.folders;
+  return {
+      .caller = std::move(caller), .server = member_name(client), .client = std::string(spelling(client))};
+}
+
 // No other variable is copied, since it may hold a secret.
 std::map<std::string, std::string, std::less<>> path_variables(const Caller& caller) {
   std::map<std::string, std::string, std::less<>> variables{{"HOME", caller.folders.home}};
@@ -98,7 +104,8 @@ class HookRun {
         flow::find_flow_policy(member, policy_, caller_, {.workspace = caller_.working_folder}),
         path_variables(caller_),
         caller_.working_folder,
-        std::string(file_name(caller_.executable))};
+        std::string(file_name(caller_.executable)),
+        policy_.journal.arguments == policy::RecordedArguments::redacted};
     const Fd event = TRY(duplicate(input));
     const auto job = [&]() -> Result<Report> {
       auto bytes = read_all(event.get(), kLargestEvent);
@@ -186,16 +193,19 @@ class HookRun {
 
   Result<> record(const std::vector<Event>& events) const {
     if (events.empty()) return {};
-    const auto retention = loaded_ ? std::optional(policy_.journal) : std::nullopt;
-    auto launch = TRY(journal::SharedLaunch::open(session_.folders, session_.id, entry_.name, retention,
-                                                  {caller_.policy_file, caller_.working_folder}));
+    journal::LaunchSetup setup = launch_setup(client_, caller_, session_);
+    setup.settings = policy_.journal;
+    setup.applies_retention = loaded_.has_value();
+    auto launch = TRY(journal::SharedLaunch::open(setup, session_.id));
     const std::string policy_file = other_policy();
     journal::Context context{.tool = report_.tool, .policy_for_fix = policy_file};
     if (report_.moment == Moment::before) {
       context.call = TRY(launch.next_call());
       context.argument_shapes = &report_.argument_shapes;
+      if (policy_.journal.arguments == policy::RecordedArguments::redacted) context.values = &report_.values;
     }
     for (const Event& event : events) TRY(launch.append(event, context));
+    launch.announce();
     return {};
   }
 
@@ -222,7 +232,7 @@ Result<std::string> answer_event(Client client, int input, const Caller& caller)
 
 Result<> end_turn(Client client, const Caller& caller) {
   const SessionPlace session = TRY(find_session(client, caller));
-  return journal::SharedLaunch::sync(session.folders, session.id, member_name(client));
+  return journal::SharedLaunch::sync(launch_setup(client, caller, session), session.id);
 }
 
 }  // namespace bulkhead::hook

@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base lib/ipc lib/json model/journal model/policy)
+bulkhead_module(USES host/policy_file lib/base lib/ipc lib/json lib/net model/journal model/policy)

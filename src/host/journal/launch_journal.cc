@@ -6,13 +6,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdio>
+#include <optional>
 
 #include "host/journal/journal_paths.h"
 #include "host/journal/ledger.h"
+#include "host/journal/machine_names.h"
 #include "host/journal/retention.h"
+#include "host/journal/spooler_link.h"
+#include "host/policy_file/load.h"
 #include "lib/base/files.h"
 #include "lib/ipc/channel.h"
 
@@ -45,6 +50,30 @@ Result<std::shared_ptr<Head>> map_head(int file) {
   return std::shared_ptr<Head>(static_cast<Head*>(mapped), [](Head* head) { ::munmap(head, sizeof(Head)); });
 }
 
+Result<std::shared_ptr<ClientName>> share_client_name(std::string_view name) {
+  void* mapped =
+      ::mmap(nullptr, sizeof(ClientName), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return fail_errno("map memory for the journal");
+  std::shared_ptr<ClientName> shared(static_cast<ClientName*>(mapped),
+                                     [](ClientName* page) { ::munmap(page, sizeof(ClientName)); });
+  set_client_name(*shared, name);
+  return shared;
+}
+
+std::string members_of(const LaunchSetup& setup, const std::string& id) {
+  std::string members = fmt::format(R"(,"launch":"{}","server":{})", id, json_quote(setup.server));
+  append_field(members, "host", host_name());
+  append_field(members, "account", account_name());
+  append_field(members, "user", setup.user);
+  append_field(members, "project", setup.project.empty() ? setup.caller.working_folder : setup.project);
+  return members;
+}
+
+bool needs_answers(const policy::ExportSettings& destination) {
+  return std::ranges::any_of(destination.signals,
+                             [](const auto& signal) { return signal != spelling(Signal::logs); });
+}
+
 Result<> sync_folder(const std::string& path) {
   const Fd folder = TRY(open_file(path, O_RDONLY | O_DIRECTORY));
   if (::fsync(folder.get()) != 0) return fail_errno("sync {}", path);
@@ -56,9 +85,10 @@ Result<> sync_folder(const std::string& path) {
 struct Launch::State {
   Layout layout;
   std::string id;
-  std::string server;
+  std::string members;
   std::string boot;
-  std::optional<policy::JournalSettings> retention;
+  LaunchSetup setup;
+  std::shared_ptr<ClientName> client;
   Hmac key;
   std::pair<ipc::Channel, ipc::Channel> channel;  // The monitor's end, then the gate's.
   Fd head_file;
@@ -70,10 +100,27 @@ struct Launch::State {
   std::function<void()> on_malformed;
   Timer sync_timer;
 
-  uint64_t limit() const { return segment_limit(retention.value_or(policy::JournalSettings{})); }
+  std::vector<SpoolerLink> spoolers;
+  bool is_new = true;  // To the spoolers.
 
-  ChainAccess access() const {
-    return {key, head, fmt::format(R"(,"launch":"{}","server":{})", id, json_quote(server)), limit()};
+  uint64_t limit() const { return segment_limit(setup.settings); }
+  ChainAccess access() const { return {key, head, members, limit(), client, !setup.user.empty()}; }
+
+  Result<> enlist() {
+    const Position position = current_position(*head);
+    for (const policy::ExportSettings& destination : setup.settings.destinations()) {
+      const SpoolerLink& spooler = spoolers.emplace_back(setup.caller, destination);
+      TRY(spooler.queue().enlist(id, {.offset = position.offset, .passed = position.sequence}));
+    }
+    return {};
+  }
+
+  void announce() {
+    for (const SpoolerLink& spooler : spoolers) {
+      spooler.queue().note_last(id, current_position(*head).sequence);
+      is_new ? spooler.wake_or_replace() : spooler.wake();
+    }
+    is_new = false;
   }
 
   class OwnFiles final : public Storage {
@@ -118,6 +165,7 @@ struct Launch::State {
   // In this order, the head never vouches for more than the disk has, nor the ledger for more than the head.
   Result<> sync(bool closing) {
     std::atomic_ref(head->dirty).store(0);
+    announce();
     const Checkpoint checkpoint = make_checkpoint(key, current_position(*head), closing, boot);
     if (::fdatasync(segment.get()) != 0) return fail_errno("sync the journal");
     if (has_new_files) TRY(sync_folder(layout.records));
@@ -125,6 +173,7 @@ struct Launch::State {
         ::fdatasync(head_file.get()) != 0) {
       return fail_errno("sync the journal's head");
     }
+    const auto retention = setup.applies_retention ? std::optional(setup.settings) : std::nullopt;
     if (has_new_files) TRY(tidy(layout, id, retention, unix_milliseconds()));
     has_new_files = false;
     return {};
@@ -166,31 +215,29 @@ std::string Launch::new_id() {
   return fmt::format("{}-{:03x}{}", time, now % 1000, to_hex(random_bytes(4)).substr(1));
 }
 
-Result<Launch> Launch::without_files(const Folders& folders, std::string_view server,
-                                     std::optional<policy::JournalSettings> retention,
-                                     const std::string& id) {
-  const Layout layout(folders);
+Result<Launch> Launch::without_files(const LaunchSetup& setup, const std::string& id) {
+  const Layout layout(setup.caller.folders);
   const Hmac key = TRY(launch_key(layout, id));
+  auto client = TRY(share_client_name(setup.client.empty() ? parent_program() : setup.client));
   auto channel = TRY(ipc::Channel::make_pair());
   TRY(channel.first.limit_stalls());
-  return Launch(std::make_unique<State>(
-      State{layout, id, std::string(server), boot_id(), retention, key, std::move(channel)}));
+  return Launch(std::make_unique<State>(State{layout, id, members_of(setup, id), boot_id(), setup,
+                                              std::move(client), key, std::move(channel)}));
 }
 
-Result<Launch> Launch::open(const Folders& folders, std::string_view server,
-                            std::optional<policy::JournalSettings> retention, const std::string& id) {
-  TRY(set_up(Layout(folders)));
-  Launch launch = TRY(without_files(folders, server, retention, id));
+Result<Launch> Launch::open(const LaunchSetup& setup, const std::string& id) {
+  TRY(set_up(Layout(setup.caller.folders)));
+  Launch launch = TRY(without_files(setup, id));
   State& state = *launch.state_;
   state.head_file = TRY(create_head(state.layout.head(id), state.key, state.boot));
   state.head = TRY(map_head(state.head_file.get()));
   state.segment = TRY(open_file(state.layout.segment(id, 1), O_WRONLY | O_CREAT | O_EXCL));
+  TRY(state.enlist());
   return launch;
 }
 
-Result<Launch> Launch::resume(const Folders& folders, std::string_view server,
-                              std::optional<policy::JournalSettings> retention, const std::string& id) {
-  Launch launch = TRY(without_files(folders, server, retention, id));
+Result<Launch> Launch::resume(const LaunchSetup& setup, const std::string& id) {
+  Launch launch = TRY(without_files(setup, id));
   State& state = *launch.state_;
   state.head_file = TRY(open_file(state.layout.head(id), O_RDWR));
   if (::flock(state.head_file.get(), LOCK_EX) != 0) return fail_errno("lock the journal's head");
@@ -198,12 +245,13 @@ Result<Launch> Launch::resume(const Folders& folders, std::string_view server,
     return fail("the journal's head is damaged");
   state.head = TRY(map_head(state.head_file.get()));
   state.segment = TRY(open_file(state.layout.segment(id, 1), O_WRONLY));
-  state.has_new_files = false;
+  state.has_new_files = state.is_new = false;
   // Appending would cut off what somebody else has added, and with it the evidence.
   const Checkpoint& synced = state.head->synced;
   if (!is_signed(synced, state.key) || synced.closed != 0 || !as_text(synced.boot).starts_with(state.boot) ||
       ::lseek(state.segment.get(), 0, SEEK_END) != static_cast<off_t>(current_position(*state.head).offset))
     return fail("the launch {} cannot be continued", id);
+  TRY(state.enlist());
   return launch;
 }
 
@@ -224,7 +272,10 @@ std::vector<int> Launch::writer_descriptors() const {
 }
 
 Handout Launch::hand_out() {
-  return {state_->access(), std::move(state_->segment), state_->channel.second.take_socket()};
+  const policy::JournalSettings& settings = state_->setup.settings;
+  return {state_->access(), std::move(state_->segment), state_->channel.second.take_socket(),
+          settings.arguments == policy::RecordedArguments::redacted,
+          std::ranges::any_of(settings.destinations(), needs_answers)};
 }
 
 void Launch::attend(EventLoop& loop, std::function<void()> on_malformed) {
@@ -244,8 +295,19 @@ Result<> Launch::close() {
   return state_->sync(true);
 }
 
-Result<> record(const Folders& folders, std::string_view server, const Event& event) {
-  Launch launch = TRY(Launch::open(folders, server, std::nullopt));
+void Launch::announce() { state_->announce(); }
+
+void Launch::flush_export(std::chrono::milliseconds limit) const {
+  const auto deadline = Clock::now() + limit;
+  for (const SpoolerLink& spooler : state_->spoolers) spooler.flush(deadline);
+}
+
+Result<> record(const Caller& caller, std::string_view server, const Event& event) {
+  const auto loaded = policy::load(caller);
+  Launch launch = TRY(Launch::open({.caller = caller,
+                                    .server = std::string(server),
+                                    .settings = loaded ? loaded->journal : policy::only_managed().journal,
+                                    .applies_retention = false}));
   TRY(launch.append(event));
   return launch.close();
 }

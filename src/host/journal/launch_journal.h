@@ -1,8 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,9 +14,20 @@
 
 namespace bulkhead::journal {
 
+// What a launch's records have in common, and what becomes of them.
+struct LaunchSetup {
+  Caller caller;
+  std::string server;
+  policy::JournalSettings settings;
+  std::string project;  // The caller's working folder when empty.
+  std::string client;   // Until the client names itself. The program that started bulkhead when empty.
+  std::string user;     // Under `serve`, if the whole launch is one user's.
+  bool applies_retention = true;
+};
+
 // The monitor's side of one launch's chain: it makes files, syncs them and applies retention.
 //
-//   Launch launch = TRY(Launch::open(folders, name, settings));
+//   Launch launch = TRY(Launch::open({caller, name, settings}));
 //   spawn_confined(..., launch.writer_descriptors() + ..., { ... confined_writer(launch.hand_out()) ... });
 //   launch.attend(loop, end_the_child);
 //   ...once the gate has been reaped: launch.close();
@@ -25,13 +36,10 @@ class Launch {
   // For a launch that is named before it is known whether it will have any record.
   static std::string new_id();
 
-  // Syncs nothing, after the first use on a machine. With no `retention`, it never removes a record.
-  static Result<Launch> open(const Folders& folders, std::string_view server,
-                             std::optional<policy::JournalSettings> retention,
-                             const std::string& id = new_id());
+  // Syncs nothing, after the first use on a machine.
+  static Result<Launch> open(const LaunchSetup& setup, const std::string& id = new_id());
   // Goes on with a launch that another process of this boot left open in its first file.
-  static Result<Launch> resume(const Folders& folders, std::string_view server,
-                               std::optional<policy::JournalSettings> retention, const std::string& id);
+  static Result<Launch> resume(const LaunchSetup& setup, const std::string& id);
   Launch(Launch&&) noexcept;
   Launch& operator=(Launch&&) noexcept;
   ~Launch();
@@ -55,16 +63,19 @@ class Launch {
   // Syncs, and seals the chain against additions. Without it, the launch reads as having been killed.
   Result<> close();
 
+  // Has the new records sent to the collectors, if there are any. Syncing does so too. It waits for nothing.
+  void announce();
+  // Waits until they have been sent, or cannot be.
+  void flush_export(std::chrono::milliseconds limit) const;
+
  private:
   struct State;
   explicit Launch(std::unique_ptr<State> state);
-  static Result<Launch> without_files(const Folders& folders, std::string_view server,
-                                      std::optional<policy::JournalSettings> retention,
-                                      const std::string& id);
+  static Result<Launch> without_files(const LaunchSetup& setup, const std::string& id);
   std::unique_ptr<State> state_;
 };
 
-// A chain of one record, for a command such as `approve`.
-Result<> record(const Folders& folders, std::string_view server, const Event& event);
+// A chain of one record, for a command such as `approve`. It is exported as the caller's policy says.
+Result<> record(const Caller& caller, std::string_view server, const Event& event);
 
 }  // namespace bulkhead::journal

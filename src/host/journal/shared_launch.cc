@@ -32,28 +32,19 @@ void remove_old_notes(const Folders& folders) {
 
 }  // namespace
 
-Result<SharedLaunch> SharedLaunch::open(const Folders& folders, const std::string& session,
-                                        const std::string& member,
-                                        std::optional<policy::JournalSettings> retention, Place place) {
-  TRY(make_folders(notes_folder(folders)));
-  SharedLaunch shared;
-  shared.folders_ = folders;
-  shared.member_ = member;
-  shared.retention_ = retention;
-  shared.place_ = std::move(place);
-  shared.note_ = TRY(lock_note(folders, session, member, O_CREAT));
+Result<SharedLaunch> SharedLaunch::open(const LaunchSetup& setup, const std::string& session) {
+  TRY(make_folders(notes_folder(setup.caller.folders)));
+  Fd note = TRY(lock_note(setup.caller.folders, session, setup.server, O_CREAT));
+  SharedLaunch shared(setup, std::move(note));
   shared.resume();
   TRY(shared.make_ready());
   return shared;
 }
 
-Result<> SharedLaunch::sync(const Folders& folders, const std::string& session, const std::string& member) {
-  auto note = lock_note(folders, session, member, 0);
+Result<> SharedLaunch::sync(const LaunchSetup& setup, const std::string& session) {
+  auto note = lock_note(setup.caller.folders, session, setup.server, 0);
   if (!note) return note.error().code == ENOENT ? Result<>() : Failure(note.error());
-  SharedLaunch shared;
-  shared.folders_ = folders;
-  shared.member_ = member;
-  shared.note_ = *std::move(note);
+  SharedLaunch shared(setup, *std::move(note));
   shared.resume();
   return shared.launch_ ? shared.launch_->sync() : Result<>();
 }
@@ -63,7 +54,7 @@ void SharedLaunch::resume() {
   const std::string note = read_all(note_.get(), 4096).value_or("");
   const auto words = split(trim(note), ' ');
   if (words.size() != 3 || words[0] != kNoteVersion) return;
-  if (auto launch = Launch::resume(folders_, member_, retention_, std::string(words[1]))) {
+  if (auto launch = Launch::resume(setup_, std::string(words[1]))) {
     launch_ = *std::move(launch);
     calls_ = static_cast<uint64_t>(parse_integer(words[2]).value_or(0));
   }
@@ -73,12 +64,13 @@ void SharedLaunch::resume() {
 Result<> SharedLaunch::make_ready() {
   if (launch_ && !launch_->is_full()) return {};
   if (launch_) TRY(launch_->close());
-  launch_ = TRY(Launch::open(folders_, member_, retention_));
+  launch_ = TRY(Launch::open(setup_));
   calls_ = 0;
-  TRY(launch_->append({EventKind::launch, Verdict::allow, member_, RuleId::none, "its hook was called"},
-                      {.place = &place_}));
+  const Place place{setup_.caller.policy_file, setup_.caller.working_folder};
+  TRY(launch_->append({EventKind::launch, Verdict::allow, setup_.server, RuleId::none, "its hook was called"},
+                      {.place = &place}));
   TRY(launch_->sync());
-  remove_old_notes(folders_);
+  remove_old_notes(setup_.caller.folders);
   return save_note();
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "host/journal/launch_journal.h"
 
@@ -11,25 +12,23 @@ namespace bulkhead::journal {
 // They take turns: each has the launch to itself while this object lives.
 class SharedLaunch {
  public:
-  static Result<SharedLaunch> open(const Folders& folders, const std::string& session,
-                                   const std::string& member,
-                                   std::optional<policy::JournalSettings> retention, Place place);
+  // The member is `setup.server`.
+  static Result<SharedLaunch> open(const LaunchSetup& setup, const std::string& session);
 
   // Syncs the launch, if the member has one. Appending does not.
-  static Result<> sync(const Folders& folders, const std::string& session, const std::string& member);
+  static Result<> sync(const LaunchSetup& setup, const std::string& session);
 
   Result<uint64_t> next_call();
   Result<> append(const Event& event, const Context& context);
+  void announce() { launch_->announce(); }
 
  private:
+  SharedLaunch(LaunchSetup setup, Fd note) : setup_(std::move(setup)), note_(std::move(note)) {}
   void resume();
   Result<> make_ready();
   Result<> save_note() const;
 
-  Folders folders_;
-  std::string member_;
-  std::optional<policy::JournalSettings> retention_;
-  Place place_;
+  LaunchSetup setup_;
   Fd note_;  // Locked. It holds a version, the launch's id and its number of calls.
   std::optional<Launch> launch_;
   uint64_t calls_ = 0;

@@ -5,6 +5,7 @@
 
 #include "host/monitor/admission.h"
 #include "host/monitor/file_events.h"
+#include "host/monitor/gate_presence.h"
 #include "host/plan/find_protection.h"
 #include "lib/base/paths.h"
 #include "model/managed/managed_refusals.h"
@@ -20,14 +21,22 @@ constexpr size_t kMostFilesKept = 5000;
 
 Result<> CommandLog::open_journal() {
   if (journal_) return {};
-  journal_.emplace(TRY(journal::Launch::open(invocation_.caller.folders, invocation_.entry.name,
-                                             invocation_.policy.journal, launch_)));
-  return journal_->append(
-      {EventKind::launch, Verdict::allow, invocation_.command.front(), RuleId::none, started_by_});
+  const policy::Entry& entry = invocation_.entry;
+  const journal::LaunchSetup setup{
+      .caller = invocation_.caller,
+      .server = entry.name,
+      .settings = invocation_.policy.journal,
+      .project = project_of(invocation_),
+      .client = entry.is_agent() ? entry.name.substr(policy::kAgentPrefix.size()) : ""};
+  journal_.emplace(TRY(journal::Launch::open(setup, launch_)));
+  TRY(journal_->append(
+      {EventKind::launch, Verdict::allow, invocation_.command.front(), RuleId::none, started_by_}));
+  journal_->announce();
+  return {};
 }
 
 void CommandLog::record(const Event& event) {
-  if (open_journal()) std::ignore = journal_->append(event);
+  if (open_journal() && journal_->append(event)) journal_->announce();
 }
 
 void CommandLog::record_once(const Event& event) {
@@ -54,7 +63,11 @@ void CommandLog::postpone_checkouts_in(const std::function<void()>& catch_up) {
 void CommandLog::take(const Event& given) {
   const Event event = managed::attributed(given, invocation_.entry.imposed);
   if (listener_) listener_->on_event(event);
-  if (event.kind == EventKind::egress && told_.contains(describe(event))) return;
+  const SeenRequest& request = event.request;
+  const bool is_new_request = event.verdict != Verdict::allow && !request.method.empty() &&
+                              refused_requests_.size() < kMostFilesKept &&
+                              refused_requests_.insert(event.subject + request.method + request.path).second;
+  if (event.kind == EventKind::egress && !is_new_request && told_.contains(describe(event))) return;
   record(event);
   if (event.verdict != Verdict::allow) tell_once(event);
 }

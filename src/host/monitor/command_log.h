@@ -59,6 +59,7 @@ class CommandLog {
   std::list<Event> possible_causes_;
   std::set<std::string> told_;
   std::set<std::string> refused_files_;
+  std::set<std::string> refused_requests_;
   std::optional<Listener> listener_;
   bool is_postponing_ = false;
   std::vector<broker::FileRefusal> postponed_;

@@ -27,7 +27,7 @@ Result<int> execute(const Invocation& given) {
   CommandLog log(invocation, "bulkhead exec",
                  [&](const std::string& line) { foreground ? foreground->tell(line) : say_line(line); });
   compartment.tie_changes(log.launch());
-  if (!anonymous) TRY(log.open_journal());
+  if (!anonymous || !invocation.policy.journal.destinations().empty()) TRY(log.open_journal());
 
   const auto run = [&]() -> Result<ExitStatus> {
     const Foreground::Handlers handlers{

@@ -152,12 +152,10 @@ class Monitor {
   // Those that the gate did not live to fetch.
   void record_last_file_events() {
     using Telling = messages::FileEvent::Telling;
-    const journal::Origin origin{.user = policy_.invocation().user};
     for (auto [event, telling, causes] : reports_.fetch().events) {
       if (causes.empty()) causes.emplace_back();
       for (const auto& [call, tool] : causes)
-        std::ignore =
-            journal_.append(event, {.call = static_cast<uint64_t>(call), .tool = tool, .origin = &origin});
+        std::ignore = journal_.append(event, {.call = static_cast<uint64_t>(call), .tool = tool});
       if (telling == Telling::never || telling == Telling::if_relevant) continue;
       notifier_.tell(event);
       say_line(describe(event));
@@ -274,11 +272,10 @@ Result<std::unique_ptr<LivePolicy>> prepare(const Invocation& invocation, journa
       TRY(LivePolicy::start(invocation, [&](const Event& refusal) { awaited = trust::awaited_by(refusal); }));
   // The users of `serve` must neither learn which of this machine's files exist, nor grant themselves any.
   if (invocation.user.empty()) policy->compartment().attend();
-  const journal::Origin origin{.user = invocation.user};
   const journal::Place place{invocation.caller.policy_file, project_of(invocation)};
   TRY(journal.append(
       {EventKind::launch, Verdict::allow, invocation.entry.name, RuleId::lock, "it matches its pin"},
-      {.origin = &origin, .place = &place}));
+      {.place = &place}));
   return policy;
 }
 
@@ -290,8 +287,13 @@ Result<int> serve_entry(const Invocation& invocation, int input, int output, con
   const Unblocked unblocked_output(output);
   const auto loop = TRY(EventLoop::create());
   Notifier notifier(invocation.caller, invocation.entry.name);
-  auto journal =
-      journal::Launch::open(invocation.caller.folders, invocation.entry.name, invocation.policy.journal);
+  auto journal = journal::Launch::open({.caller = invocation.caller,
+                                        .server = invocation.entry.name,
+                                        .settings = invocation.policy.journal,
+                                        .project = project_of(invocation),
+                                        .client = invocation.user.empty() ? "" : "http",
+                                        .user = invocation.user});
+  const Clock::time_point began = Clock::now();
   std::optional<trust::Awaited> awaited;
   const auto record_end = [&](const Result<ExitStatus>& status) {
     const Event event = status ? Event{EventKind::exit, Verdict::allow, invocation.entry.name, RuleId::none,
@@ -300,7 +302,8 @@ Result<int> serve_entry(const Invocation& invocation, int input, int output, con
                                        RuleId::none, status.error().message};
     if (!status) notifier.tell(event, awaited);
     if (!journal) return;
-    std::ignore = journal->append(event);
+    const auto lasted = std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - began);
+    std::ignore = journal->append(event, {.microseconds = lasted.count()});
     std::ignore = journal->close();
   };
   const auto give_up = [&](const Error& error) {

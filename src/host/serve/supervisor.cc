@@ -118,7 +118,8 @@ Result<int> supervise(const Setup& setup, const policy::JournalSettings& retenti
   const Process records = TRY(start_records(setup, caller, configuration));
   const auto loop = TRY(EventLoop::create());
   auto channels = TRY(ipc::Channel::make_pair());
-  journal::Launch journal = TRY(journal::Launch::open(caller.folders, "serve", retention));
+  journal::Launch journal = TRY(
+      journal::Launch::open({.caller = caller, .server = "serve", .settings = retention, .client = "http"}));
 
   auto front = start_front(setup, caller, std::move(configuration), std::move(channels.second), journal);
   forget_introspection_secret(setup, caller.environment);
@@ -135,6 +136,7 @@ Result<int> supervise(const Setup& setup, const policy::JournalSettings& retenti
   channels.first.close();
   gates.wait_for_all();
   TRY(journal.close());
+  journal.flush_export(std::chrono::seconds(5));  // A pod's disk goes with it.
   if (status.signal != 0) return fail("the HTTP front {}", status.describe());
   return status.code;
 }

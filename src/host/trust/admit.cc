@@ -320,7 +320,7 @@ Result<> amend(const Caller& caller, const std::string& name,
       keys = policy::widenings(pinned, changed);
     }
     if (!keys.empty()) {
-      TRY(journal::record(caller.folders, name,
+      TRY(journal::record(caller, name,
                           {.kind = EventKind::approval,
                            .verdict = Verdict::allow,
                            .subject = join(keys, ", "),

@@ -131,7 +131,7 @@ Result<bool> answer_cut(const Caller& caller, const std::string& id, bool restor
   if (passage == passages.end()) return false;
   const Change& first = passage->changes.front();
   TRY(journal::record(
-      caller.folders, passage->owner.name,
+      caller, passage->owner.name,
       {.kind = EventKind::approval,
        .verdict = restore ? Verdict::allow : Verdict::refuse,
        .subject = first.name.empty() ? string_member(first.content, "of") : first.name,

@@ -180,7 +180,7 @@ Result<bool> answer_in(const store::File& questions, const Caller& caller, const
     TRY(make_permanent(caller, string_member(*record, "server"), inquiry_in(*record)));
   }
   const std::string user = string_member(*record, "user");
-  TRY(journal::record(caller.folders, string_member(*record, "server"),
+  TRY(journal::record(caller, string_member(*record, "server"),
                       {.kind = EventKind::approval,
                        .verdict = scope ? Verdict::allow : Verdict::refuse,
                        .subject = string_member(*record, "subject"),

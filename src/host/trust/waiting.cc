@@ -199,7 +199,7 @@ Result<std::vector<Change>> changes_under(const Caller& caller, const std::strin
 Result<> journal_answer(const Caller& caller, const std::vector<Change>& changes, const std::string& id,
                         bool accepted) {
   const Change& change = changes.front();
-  return journal::record(caller.folders, change.owner.name,
+  return journal::record(caller, change.owner.name,
                          {.kind = EventKind::approval,
                           .verdict = accepted ? Verdict::allow : Verdict::refuse,
                           .subject = change.name.empty() ? std::string(spelling(change.kind)) : change.name,

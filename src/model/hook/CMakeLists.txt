@@ -1,1 +1,1 @@
-bulkhead_module(USES lib/base model/events model/messages)
+bulkhead_module(USES lib/base lib/json model/events model/messages)

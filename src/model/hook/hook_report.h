@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lib/base/spelling.h"
+#include "lib/json/json.h"
 #include "model/events/event.h"
 #include "model/messages/inquiry.h"
 
@@ -44,6 +45,7 @@ struct Report {
   Moment moment = Moment::other;
   std::string tool;
   std::vector<std::pair<std::string, std::string>> argument_shapes;
+  Json values;       // The arguments, redacted, if they are recorded.
   Strings programs;  // Those that a command runs.
   std::vector<NamedPath> paths;
   bool sends = false;

@@ -10,7 +10,9 @@ namespace bulkhead::journal {
 struct Handout {
   ChainAccess chain;
   Fd segment;
-  Fd monitor;  // A channel for FileRequests.
+  Fd monitor;                  // A channel for FileRequests.
+  bool wants_values = false;   // Of arguments, redacted.
+  bool wants_answers = false;  // A record for the end of each request.
 };
 
 // `segment` is answered with a Result<Fd>: a file that has room. `sync` gets no answer.

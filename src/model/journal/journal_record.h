@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "lib/base/text.h"
 #include "lib/json/json.h"
@@ -16,9 +17,10 @@ namespace bulkhead::journal {
 // Every string is safe to show on a terminal. The event stays in words, since the journal may hold kinds and
 // rules of another version: use from_spelling() to decide by them.
 struct Record {
-  // Both are above anything that Writer writes.
+  // These are above anything that Writer writes.
   static constexpr size_t kLongestField = 16 << 10;
   static constexpr size_t kMostArguments = 256;
+  static constexpr size_t kLongestShownValues = 8 * kLongestValues;  // Escapes make them longer.
 
   std::string time;  // As format_time() writes it.
   std::string launch;
@@ -33,6 +35,16 @@ struct Record {
   std::string grant;
   std::string target;
   Place place;
+  std::string host;
+  std::string account;  // The system's user.
+  std::string project;
+  SeenRequest request;
+  Json values;  // An object, or null.
+  Ending ending;
+  int64_t microseconds = 0;
+
+  // All but those of `arguments` and `values`.
+  std::vector<const std::string*> texts() const;
 
   // Sorts as text, in the order of time.
   std::string cursor() const;
@@ -54,6 +66,10 @@ struct Filter {
   Strings words;      // Each is matched as `text` is.
   int64_t since = 0;  // Unix milliseconds, inclusive.
   int64_t until = 0;  // Exclusive.
+  std::string host;
+  std::string account;
+  std::string client;   // The start of its name, ignoring ASCII case.
+  std::string project;  // This folder, or one inside it.
 };
 
 }  // namespace bulkhead::journal

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 
 namespace bulkhead::journal {
 namespace {
@@ -10,12 +11,6 @@ namespace {
 constexpr size_t kLongestField = 2000;
 constexpr size_t kLongestArgumentName = 64;
 constexpr size_t kMostArguments = 32;
-
-void append_field(std::string& line, std::string_view key, std::string_view text) {
-  if (text.empty()) return;
-  line.append(",\"").append(key).append("\":");
-  append_json_quoted(line, text.substr(0, kLongestField));
-}
 
 std::string shape_of_value(json::Value value) {
   switch (value.type()) {
@@ -45,7 +40,30 @@ void append_arguments(std::string& line, const ArgumentShapes& shapes) {
   line += '}';
 }
 
+void append_values(std::string& line, const Json& values) {
+  if (const std::string text = to_json(values); values.is_object() && text.size() <= kLongestValues)
+    line.append(R"(,"values":)").append(text);
+}
+
+void append_ending(std::string& line, const Ending& ending) {
+  append_field(line, "request", ending.request);
+  append_field(line, "error", ending.error);
+  append_field(line, "parent", ending.parent);
+  append_field(line, "protocol", ending.protocol);
+}
+
 }  // namespace
+
+void append_field(std::string& line, std::string_view key, std::string_view text) {
+  if (text.empty()) return;
+  line.append(",\"").append(key).append("\":");
+  append_json_quoted(line, text.substr(0, kLongestField));
+}
+
+void set_client_name(ClientName& target, std::string_view name) {
+  target = {};
+  name.copy(target.data(), target.size());
+}
 
 ArgumentShapes shapes_of(json::Value arguments) {
   ArgumentShapes shapes;
@@ -70,11 +88,19 @@ void Writer::compose(const Position& position, const Event& event, const Context
   std::string& line = line_;
   line.assign(kLineStart).append(time_text_).append(kSequenceKey);
   line.append(std::to_string(position.sequence)).append(chain_.launch_members);
+  const Origin* const origin = context.origin;
+  const std::string_view known(chain_.client->data(),
+                               ::strnlen(chain_.client->data(), chain_.client->size()));
+  const bool names_client = origin != nullptr && !origin->client.empty();
+  append_field(line, "client",
+               names_client ? std::string_view(origin->client).substr(0, sizeof(ClientName)) : known);
   if (context.call != 0) line.append(R"(,"call":)").append(std::to_string(context.call));
   append_field(line, "tool", context.tool);
   append_field(line, "kind", spelling(event.kind));
   append_field(line, "verdict", spelling(event.verdict));
   append_field(line, "subject", event.subject);
+  append_field(line, "method", event.request.method);
+  append_field(line, "path", event.request.path);
   append_field(line, "rule", event.rule.text());
   append_field(line, "reason", event.reason);
   append_field(line, "fix", fix_text(event.fix, context.policy_for_fix));
@@ -91,9 +117,14 @@ void Writer::compose(const Position& position, const Event& event, const Context
   } else if (context.argument_shapes != nullptr) {
     append_arguments(line, *context.argument_shapes);
   }
-  if (const Origin* origin = context.origin) {
-    append_field(line, "user", origin->user);
+  if (context.values != nullptr) append_values(line, *context.values);
+  if (context.ending != nullptr) append_ending(line, *context.ending);
+  if (context.microseconds > 0)
+    line.append(R"(,"microseconds":)").append(std::to_string(context.microseconds));
+  if (origin != nullptr) {
+    if (!chain_.names_user) append_field(line, "user", origin->user);
     append_field(line, "trace", origin->trace);
+    append_field(line, "span", origin->span);
     if (origin->hops != 0) line.append(R"(,"hops":)").append(std::to_string(origin->hops));
   }
 }

@@ -20,7 +20,7 @@ constexpr const char* kToken = "0123456789abcdef";
 // The test plays the HTTP process.
 class ConsoleRequests : public ::testing::Test {
  protected:
-  ConsoleRequests() { must(journal::record(caller.folders, "files", {.subject = "a private subject"})); }
+  ConsoleRequests() { must(journal::record(caller, "files", {.subject = "a private subject"})); }
 
   Result<> submit(const ConsoleRequest& request) {
     must(channels.second.send<ConsoleRequest>(request));
@@ -86,7 +86,7 @@ TEST_F(ConsoleRequests, ARecordsGrantIsJudgedAgainAndBoundToWhatWasShown) {
   const std::string notes = scratch.write("home/notes/a.txt", "text");
   const std::string key = scratch.write("home/.ssh/id_decoy", "decoy");
   const auto refusal = [&](const Need& need, const std::string& policy_file) {
-    auto launch = must(journal::Launch::open(caller.folders, "s", std::nullopt));
+    auto launch = must(journal::Launch::open({caller, "s"}));
     const journal::Place place{policy_file, scratch.path("home/notes")};
     must(launch.append({.kind = EventKind::launch}, {.place = &place}));
     must(launch.append({.kind = EventKind::file, .fix = fix::Allow{"s", need}}));

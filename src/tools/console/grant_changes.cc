@@ -79,7 +79,7 @@ Result<std::string> remove_from_file(const enforced::Server& server, const enfor
     }
     return policy::with_entry(text, after);
   }));
-  TRY(journal::record(owner.folders, name,
+  TRY(journal::record(owner, name,
                       {.kind = EventKind::approval,
                        .verdict = Verdict::rewrite,
                        .subject = grant.need.target,

@@ -38,7 +38,7 @@ Event numbered(int number) {
 class Journal : public ::testing::Test {
  protected:
   Launch start(int records, policy::JournalSettings settings = {}, std::string_view server = "files") {
-    Launch launch = must(Launch::open(folders, server, settings));
+    Launch launch = must(Launch::open({{Environment(nullptr), folders}, std::string(server), settings}));
     for (int i = 1; i <= records; ++i) must(launch.append(numbered(i)));
     return launch;
   }
