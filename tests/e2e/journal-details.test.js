@@ -113,7 +113,10 @@ test("each request that the egress can read is recorded, without its query or a 
 
 test("a flood of downloads is cut off with a record that says so, and hides no upload", async (t) => {
   const { world, shell, requests } = await apiWorld(t);
-  await shell("curl -s 'http://other.example.test/[1-1100]' >/dev/null", "curl -s -d x http://other.example.test/upload");
+  await shell(
+    "curl -s 'http://other.example.test/[1-1100]' >/dev/null",
+    "curl -s -d x http://other.example.test/upload",
+  );
   const recorded = await requests();
   assert.deepEqual([recorded.length, recorded.at(-1)], [1001, "allow POST other.example.test:80/upload"]);
   assert.equal((await logged(world, "--grep", "are not recorded")).length, 1);

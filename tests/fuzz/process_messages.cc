@@ -17,6 +17,7 @@
 #include "model/egress/egress_orders.h"
 #include "model/egress/login_messages.h"
 #include "model/hook/hook_report.h"
+#include "model/journal/export_messages.h"
 #include "model/journal/handout.h"
 #include "model/manifests/manifest_records.h"
 #include "model/messages/console_messages.h"
@@ -88,7 +89,7 @@ constexpr auto kReceivers =
                  probe::ProberRequest, probe::NetworkReport, egress::Order, PolicySnapshot, broker::Report,
                  broker::Request, agent::RunServer, terminal::Written, terminal::Filtered, agent::GitRequest,
                  agent::OpenPage, agent::NoticeRequest, Result<hook::Report>, egress::LoginRequest,
-                 Result<agent_clients::PlainValues>>;
+                 Result<agent_clients::PlainValues>, journal::ExportOrder, journal::Delivery>;
 
 }  // namespace
 

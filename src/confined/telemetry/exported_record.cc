@@ -42,7 +42,7 @@ std::optional<int64_t> parse_record_time(const std::string& text) {
   const char* rest = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S.", &fields);
   const auto milliseconds =
       rest != nullptr ? parse_integer(std::string_view(rest).substr(0, 3)) : std::nullopt;
-  if (!milliseconds) return std::nullopt;
+  if (!milliseconds || fields.tm_year < 70) return std::nullopt;
   return (::timegm(&fields) * 1000) + *milliseconds;
 }
 
