@@ -122,7 +122,8 @@ Result<policy::Entry> bound_entry(const Invocation& invocation) {
 
 Failure record_refusal(const Invocation& invocation, Error error) {
   const std::string& name = invocation.entry.name;
-  if (auto journal = journal::Launch::open(invocation.caller.folders, name, invocation.policy.journal)) {
+  if (auto journal =
+          journal::Launch::open({invocation.caller, name, invocation.policy.journal, invocation.workspace})) {
     std::ignore = journal->append({EventKind::launch, Verdict::refuse, name, RuleId::managed, error.message});
     std::ignore = journal->close();
   }
