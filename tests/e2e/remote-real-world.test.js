@@ -67,6 +67,18 @@ test("a plain-text 400 starts a new session only if the old one is gone", async 
   assert.equal(server.count("initialize"), 2);
 });
 
+test("after a reset, a listing is sent again and a call is not", async (t) => {
+  const resets = new Set(["tools/list", "tools/call"]);
+  const { server, connect } = await scripted(
+    t,
+    ({ method }, response) => resets.delete(method) && response.socket.resetAndDestroy(),
+  );
+  const client = await connect();
+  assert.equal((await client.listTools()).tools.length, 2);
+  assert.match(textOf(await call(client, "plain")), /may have run/);
+  assert.equal(server.count("tools/call"), 1);
+});
+
 test("a load balancer's cookie goes back, and replaces none of the policy's", async (t) => {
   const script = ({ method }, response) => {
     if (method === "initialize")

@@ -1,5 +1,6 @@
 #include "confined/bridge/transport.h"
 
+#include <cerrno>
 #include <system_error>
 #include <thread>
 
@@ -14,7 +15,14 @@ SendResult<http::Incoming> post_message(OriginClient& origin, http::Outgoing req
   request.body = call.message.bytes();
   request.deadline = call.deadline;
   bool sent = false;
-  auto response = origin.send(std::move(request), &sent);
+  // A busy server may close a kept connection just as it is used again. These two requests change nothing.
+  const bool is_harmless =
+      call.message.is(mcp::Method::server_discover) || call.message.is(mcp::Method::tools_list);
+  auto response = [&] {
+    auto first = origin.send(request, &sent);
+    if (first || !is_harmless || first.error().error.code != ECONNRESET) return first;
+    return origin.send(request, &sent);
+  }();
   if (response || response.error().is_unauthorized()) return response;
   if (sent) return lost_answer(origin, response.error().error);
   return fail("{} could not be reached, so the request did not run: {}", origin.server().name,

@@ -262,6 +262,9 @@ TEST_F(Bridge, MarksItsOwnDemandForALoginAndNoServersCopyOfIt) {
   must(launch());
   send_initialize();
   far_.expect("POST /mcp").respond(401);
+  // The keeper looks for a reason why no login could work, and an outage is none.
+  far_.expect("GET /.well-known/oauth-protected-resource/mcp").respond(503);
+  far_.expect("GET /.well-known/oauth-protected-resource").respond(503);
   const mcp::Message own = receive();
   EXPECT_TRUE(says_login_is_needed(own));
   EXPECT_THAT(own.error()["message"].text(), HasSubstr("bulkhead login far"));
