@@ -79,6 +79,7 @@ export class Node extends Kubernetes {
       oomScoreAdj: 0,
       failSwapOn: false,
       resolvConf: "",
+      clusterDNS: [nodeAddress], // Nothing answers there, and the tests use no names.
       volumePluginDir: this.path("volume-plugins"),
       evictionHard: { "memory.available": "1Mi" },
       imageGCHighThresholdPercent: 100,

@@ -69,7 +69,7 @@ class Release {
     const logs = this.kubectl(
       "logs",
       "--selector=app.kubernetes.io/name=bulkhead",
-      "--all-containers",
+
       "--prefix",
       "--tail=20",
     );
