@@ -59,7 +59,10 @@ void add_url_passwords(std::string_view text, std::vector<Stretch>& found) {
     const std::string_view url = rest.substr(0, rest.find_first_of(" \t\r\n\"'"));
     const size_t colon = url.find(':');
     const size_t end = url.rfind('@');
-    if (end != kNowhere && colon < end && colon < url.find('/'))
+    const size_t slash = url.find('/');
+    if (end == kNowhere || colon > end || colon > slash) continue;
+    // A password may hold an unescaped slash, but "host:8080/@scope" has none.
+    if (slash > end || !parse_integer(url.substr(colon + 1, slash - colon - 1)))
       found.push_back({at + 4 + colon, end - colon - 1});
   }
 }
