@@ -1,9 +1,10 @@
 # The command line wires the other modules together, so it may use them all.
-bulkhead_module(USES confined/inside host/agent host/agent_browser host/agent_clients host/agent_git host/agent_tools
-  host/changes host/container host/hook host/journal host/monitor host/needs host/oauth host/packages host/plan host/policy_file
-  host/secrets host/serve host/state host/telemetry host/trust lib/base lib/json lib/net model/agent model/credentials model/events
-  model/evidence model/hook model/managed model/oauth model/pins model/policy tools/audit tools/clients tools/console
-  tools/enforced tools/learn tools/log tools/undo tools/verify tools/wrap)
+bulkhead_module(USES confined/inside host/accounts host/agent host/agent_browser host/agent_clients host/agent_git
+  host/agent_tools host/changes host/container host/hook host/journal host/monitor host/needs host/oauth host/packages
+  host/plan host/policy_file host/secrets host/serve host/state host/telemetry host/trust lib/base lib/json lib/net
+  model/accounts model/agent model/credentials model/events model/evidence model/hook model/managed model/oauth
+  model/pins model/policy tools/audit tools/clients tools/console tools/enforced tools/learn tools/log tools/undo
+  tools/verify tools/wrap)
 target_compile_definitions(cli PUBLIC BULKHEAD_VERSION="${PROJECT_VERSION}")
 
 add_executable(bulkhead main.cc)

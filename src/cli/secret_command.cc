@@ -7,9 +7,11 @@
 #include <optional>
 
 #include "cli/command.h"
+#include "cli/secret_users.h"
 #include "cli/secret_uses.h"
 #include "cli/swap_offers.h"
 #include "cli/terminal.h"
+#include "host/accounts/user_accounts.h"
 #include "host/policy_file/load.h"
 #include "host/secrets/sources.h"
 #include "host/secrets/store.h"
@@ -113,13 +115,31 @@ Result<int> secret_list(const secrets::Store& store, const KnownPolicy& policy, 
   return 0;
 }
 
+// `name` is empty for `list`, and with --all.
+Result<int> secret_run_for_user(const std::string& action, const std::string& name,
+                                const Arguments& arguments, const Caller& caller) {
+  const policy::Policy policy = TRY(policy::load(caller));
+  const Caller user = TRY(accounts::as_user(caller, policy, arguments.value("user")));
+  if (action == "list") return list_user_secrets(policy, user, arguments.has("json"));
+  if (action == "set") return set_user_secret(policy, user, name, [&] { return secret_read_value(name); });
+  return name.empty() ? remove_user(policy, user) : remove_user_secret(policy, user, name);
+}
+
 Result<int> secret_run(const Arguments& arguments, const Caller& caller) {
   const Strings& words = arguments.operands;
   const secrets::Store store(caller.folders);
-  const std::string action = words.empty() ? "list" : words[0];
-  if (action == "list" && words.size() <= 1)
-    return secret_list(store, secret_policy(caller), arguments.has("json"));
-  if (action == "swap" && words.size() == 2) return run_secret_swap(words[1], arguments, caller);
+  const std::string action = words.empty() ? "list" : words[0] == "rm" ? "remove" : words[0];
+  const bool for_user = arguments.has("user");
+  if (arguments.has("all")) {
+    if (action != "remove" || words.size() != 1 || !for_user)
+      return fail_usage("write `bulkhead secret remove --all --user SUBJECT`");
+    return secret_run_for_user(action, "", arguments, caller);
+  }
+  if (action == "list" && words.size() <= 1) {
+    return for_user ? secret_run_for_user(action, "", arguments, caller)
+                    : secret_list(store, secret_policy(caller), arguments.has("json"));
+  }
+  if (action == "swap" && words.size() == 2 && !for_user) return run_secret_swap(words[1], arguments, caller);
   if (action == "set" && words.size() > 2)
     return fail_usage("give the value on stdin or at the prompt: other processes can read a command line");
   if ((action != "set" && action != "remove") || words.size() != 2)
@@ -127,6 +147,7 @@ Result<int> secret_run(const Arguments& arguments, const Caller& caller) {
         "write `bulkhead secret set NAME`, `bulkhead secret list`, `bulkhead secret remove NAME` or "
         "`bulkhead secret swap ENTRY`");
   TRY(secrets::check_store_name(words[1]));
+  if (for_user) return secret_run_for_user(action, words[1], arguments, caller);
   const KnownPolicy policy = secret_policy(caller);
   return action == "set" ? secret_set(store, words[1], policy) : secret_remove(store, words[1], policy);
 }
@@ -139,10 +160,13 @@ Command secret_command() {
           .operands = "set NAME | list | remove NAME | swap ENTRY",
           // So that a value typed as an operand is refused here, without being quoted.
           .most_operands = kAnyNumber,
-          .options = {kYesOption, kJsonOption},
+          .options = {kYesOption,
+                      kJsonOption,
+                      {"user", "SUBJECT", "Act on the credentials of this user of serve"},
+                      {"all", "", "With remove and --user: all their secrets and logins"}},
           .examples = {"bulkhead secret set GITHUB_TOKEN", "gh auth token | bulkhead secret set GITHUB_TOKEN",
                        "bulkhead secret list", "bulkhead secret remove GITHUB_TOKEN",
-                       "bulkhead secret swap tracker"},
+                       "bulkhead secret swap tracker", "bulkhead secret remove --all --user alice"},
           .run = secret_run};
 }
 

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "host/secrets/sources.h"
 #include "model/credentials/credential_names.h"
 #include "model/policy/parse_policy.h"
 
 namespace bulkhead::cli {
 namespace {
-
-constexpr std::string_view kStoreSource = "store:";
 
 // GITHUB_TOKEN, github and github-pat-token all share words with github.GITHUB_PERSONAL_ACCESS_TOKEN. Words
 // that any credential's name may have count for little.
@@ -33,10 +32,12 @@ int likeness_of(std::string_view typed, const policy::Entry& entry, const policy
 }  // namespace
 
 Strings entries_using(const policy::Policy& policy, std::string_view stored_name) {
-  const std::string source = fmt::format("{}{}", kStoreSource, stored_name);
+  const auto reads_it = [&](const policy::Secret& secret) {
+    return secrets::name_in_store(secret) == stored_name;
+  };
   Strings names;
   for (const policy::Entry& entry : policy::all_entries(policy)) {
-    if (std::ranges::count(entry.secrets, source, &policy::Secret::from) > 0) names.push_back(entry.name);
+    if (std::ranges::any_of(entry.secrets, reads_it)) names.push_back(entry.name);
   }
   return names;
 }
@@ -50,9 +51,9 @@ Strings advice_on_unused(const policy::Policy& policy, std::string_view stored_n
       if (likeness < best) continue;
       if (likeness > best) advice.clear();
       best = likeness;
-      advice.push_back(secret.from.starts_with(kStoreSource)
+      advice.push_back(secrets::name_in_store(secret)
                            ? fmt::format("For {}'s {}: bulkhead secret set {}", entry.name, secret.name,
-                                         visible(shell_quote(secret.from.substr(kStoreSource.size()))))
+                                         visible(shell_quote(*secrets::name_in_store(secret))))
                            : fmt::format("{}'s {} comes from {}, not from the store.", entry.name,
                                          secret.name, visible(secret.from)));
     }

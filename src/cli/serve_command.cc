@@ -1,4 +1,7 @@
+#include <functional>
+
 #include "cli/command.h"
+#include "host/accounts/await_account.h"
 #include "host/monitor/managed_entry.h"
 #include "host/monitor/monitor.h"
 #include "host/policy_file/load.h"
@@ -8,16 +11,30 @@
 namespace bulkhead::cli {
 namespace {
 
+// The managed policy may have changed since `serve` started.
+using StillAllowed = std::function<Result<>(const policy::Policy&, const std::string& server)>;
+
 // The policy is read afresh for each sandbox, so `allow` and `approve` need no restart.
-Result<int> serve_one(const Caller& caller, const serve::Setup& setup, const messages::StartGate& request) {
+Result<int> serve_one(const Caller& caller, const serve::Setup& setup, const StillAllowed& still_allowed,
+                      const std::string& server, int input, int output, bool may_stand_in = true) {
   const policy::Policy policy = TRY(policy::load(caller));
-  const policy::Entry entry = TRY(policy::find_entry(policy, request.server));
-  const monitor::Invocation invocation{.policy = policy,
-                                       .entry = entry,
-                                       .caller = caller,
-                                       .user = request.user,
-                                       .hide = setup.private_files()};
-  return monitor::serve_entry(invocation, request.input.get(), request.output.get());
+  if (const Result<> allowed = still_allowed(policy, server); !allowed)
+    return monitor::explain_to_client(allowed.error(), input, output);
+  const policy::Entry entry = TRY(policy::find_entry(policy, server));
+  if (may_stand_in && accounts::lacks_credentials(entry, caller)) {
+    return accounts::serve_once_supplied(entry, caller, input, output, [&](int from, int to) {
+      return serve_one(caller, setup, still_allowed, server, from, to, false);
+    });
+  }
+  monitor::Invocation invocation{.policy = policy,
+                                 .entry = entry,
+                                 .caller = caller,
+                                 .user = caller.served_user,
+                                 .hide = setup.private_files()};
+  for (const policy::Secret& secret : policy.accounts.secrets) {
+    if (secret.from.starts_with("file:")) invocation.hide.push_back(secret.from.substr(5));
+  }
+  return monitor::serve_entry(invocation, input, output);
 }
 
 Result<int> serve_run(const Arguments& arguments, const Caller& caller) {
@@ -35,15 +52,14 @@ Result<int> serve_run(const Arguments& arguments, const Caller& caller) {
   const serve::Setup setup = TRY(serve::make_setup(policy, flags, caller));
   const Strings& served = flags.servers.empty() ? policy.serve->servers : flags.servers;
   TRY(monitor::check_serving(policy, served, *policy.serve, flags.no_auth, caller));
-  return serve::supervise(
-      setup, policy.journal, caller, [&](const messages::StartGate& request) -> Result<int> {
-        // The managed policy may have changed since.
-        const auto allowed = monitor::check_serving(TRY(policy::load(caller)), {request.server},
-                                                    *policy.serve, flags.no_auth, caller);
-        if (!allowed)
-          return monitor::explain_to_client(allowed.error(), request.input.get(), request.output.get());
-        return serve_one(caller, setup, request);
-      });
+  const StillAllowed still_allowed = [&](const policy::Policy& now, const std::string& server) {
+    return monitor::check_serving(now, {server}, *policy.serve, flags.no_auth, caller);
+  };
+  return serve::supervise(setup, policy.journal, caller,
+                          [&](const messages::StartGate& request, const Caller& user) {
+                            return serve_one(user, setup, still_allowed, request.server, request.input.get(),
+                                             request.output.get());
+                          });
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "lib/ipc/wire.h"
 #include "lib/sandbox/contain.h"
+#include "model/accounts/account_messages.h"
 #include "model/agent/doors.h"
 #include "model/agent/git_requests.h"
 #include "model/agent/notice_requests.h"
@@ -78,6 +79,7 @@ constexpr std::array kReceiversOf = {&receive<Messages>...};
 constexpr auto kReceivers =
     kReceiversOf<messages::Request, messages::News, Event, messages::Worker, messages::Review::Reply,
                  messages::FileNews, messages::WriteQuestion, Result<>, journal::FileRequest,
+<<<<<<< HEAD
                  sandbox::HandedOut, messages::StartGate, messages::RecordBatch, messages::ConsoleRequest,
                  messages::LogRequest, messages::TakeRecords::Reply, messages::DriftReport,
                  messages::ToolListScan, messages::Greeting, evidence::CodeFacts, manifests::ParseRequest,
@@ -90,6 +92,20 @@ constexpr auto kReceivers =
                  broker::Request, agent::RunServer, terminal::Written, terminal::Filtered, agent::GitRequest,
                  agent::OpenPage, agent::NoticeRequest, Result<hook::Report>, egress::LoginRequest,
                  Result<agent_clients::PlainValues>, journal::ExportOrder, journal::Delivery>;
+=======
+                 sandbox::HandedOut, messages::FrontRequest, accounts::AccountRequest, messages::RecordBatch,
+                 messages::ConsoleRequest, messages::LogRequest, messages::TakeRecords::Reply,
+                 messages::DriftReport, messages::ToolListScan, messages::Greeting, evidence::CodeFacts,
+                 manifests::ParseRequest, manifests::Names, manifests::PackageJson, manifests::NpmPrograms,
+                 manifests::NpmLock, manifests::NpmDates, manifests::Registry, manifests::Requirements,
+                 manifests::GitConfig, manifests::GitSettings, manifests::Npmrc, manifests::ScriptNeeds,
+                 auth::SpawnRequest, auth::FetchRequest, auth::FetchAnswer, auth::AuthorizationResponse,
+                 auth::RedirectVerdict, remote::BridgeHello, remote::BridgeTarget, remote::TokenQuestion,
+                 remote::Access, probe::ProberRequest, probe::NetworkReport, egress::Order, PolicySnapshot,
+                 broker::Report, broker::Request, agent::RunServer, terminal::Written, terminal::Filtered,
+                 agent::GitRequest, agent::OpenPage, agent::NoticeRequest, Result<hook::Report>,
+                 egress::LoginRequest, Result<agent_clients::PlainValues>>;
+>>>>>>> 0d53068 (Give each user of serve their own secrets and logins, with pages and an API to supply them)
 
 }  // namespace
 

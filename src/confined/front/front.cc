@@ -37,6 +37,7 @@ Front::Front(EventLoop& loop, FrontConfiguration configuration, FrontServices se
       services_(std::move(services)),
       authenticator_(configuration_, services_.issuer.get(), metrics_),
       oauth_pages_(configuration_, services_.issuer.get(), authenticator_),
+      accounts_(loop, configuration_, authenticator_, services_.helper_launcher, services_.record),
       requests_(settings_.limits.requests_per_minute),
       pool_(loop, settings_, configuration_.servers, metrics_, services_.launcher),
       endpoint_(pool_, {.record = std::bind_front(&Front::record, this),
@@ -137,21 +138,25 @@ void Front::screen(http::Request& request, const http::Reply& reply, const Proce
   const http::Head& head = request.head;
   if (head.method == "OPTIONS") return reply.send(preflight(head));
   if (oauth_pages_.covers(head.path())) return oauth_pages_.screen(request, reply, proceed);
-  const auto server = server_in(head.path());
-  if (!server) return reply.send(status_page(head));
-  const auto arrival = std::make_shared<Arrival>(Arrival{.server = *server, .serve = &Front::serve_mcp});
+  const bool is_account = AccountRoutes::covers(head.path());
+  if (is_account && AccountRoutes::refuses_body(head, reply)) return;
+  const auto server = is_account ? AccountRoutes::api_server_in(head.path()) : server_in(head.path());
+  if (!server) return is_account ? proceed() : reply.send(status_page(head));
+  const auto arrival = std::make_shared<Arrival>(
+      Arrival{.server = *server, .serve = is_account ? &Front::serve_account : &Front::serve_mcp});
   request.context = arrival;
-  authenticator_.check(head, request.peer, *server,
-                       [this, arrival, reply, proceed](Authenticator::Outcome caller) {
-                         if (!caller) return reply.send(std::move(caller).error());
-                         arrival->caller = *std::move(caller);
-                         if (reply.open() && !refuses_for_rate(arrival->caller.identity->user, reply))
-                           proceed();
-                       });
+  auto checked = [this, arrival, reply, proceed](Authenticator::Outcome caller) {
+    if (!caller) return reply.send(std::move(caller).error());
+    arrival->caller = *std::move(caller);
+    if (reply.open() && !refuses_for_rate(arrival->caller.identity->user, reply)) proceed();
+  };
+  if (is_account && server->empty()) return authenticator_.check_any(head, request.peer, std::move(checked));
+  authenticator_.check(head, request.peer, *server, std::move(checked));
 }
 
 void Front::handle(From from, http::Request request, const http::Reply& reply) {
   if (oauth_pages_.covers(request.head.path())) return oauth_pages_.handle(request, reply);
+  if (!request.context) return accounts_.serve_page(std::move(request), reply);
   const auto identity = static_cast<const Arrival*>(request.context.get())->caller.identity;
   dispatcher_.dispatch(identity->user, std::move(request), reply, from);
 }
@@ -203,6 +208,13 @@ void Front::serve_mcp(const Arrival& arrival, http::Request request, const http:
   if (!is_allowed) return reply.send(forbid(*admission, {}));
   endpoint_.handle(std::move(request), reply, admission);
 }
+
+// NOLINTBEGIN(performance-unnecessary-value-param): Arrival::serve has this type.
+void Front::serve_account(const Arrival& arrival, http::Request request, const http::Reply& reply,
+                          std::shared_ptr<UserRecords> /*records*/) {
+  accounts_.serve_api(request, reply, arrival.server, *arrival.caller.identity);
+}
+// NOLINTEND(performance-unnecessary-value-param)
 
 http::Response Front::forbid(const Admission& admission, const Need& need) {
   auto [reason, response] =

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "confined/front/account_routes.h"
 #include "confined/front/authenticator.h"
 #include "confined/front/endpoint.h"
 #include "confined/front/front_process.h"
@@ -18,6 +19,7 @@ namespace bulkhead::serve {
 struct FrontServices {
   std::shared_ptr<Issuer> issuer;  // Null without OAuth.
   Launcher launcher;
+  HelperLauncher helper_launcher;
   ipc::Channel records;
   std::function<void(const Error&)> give_up;  // Ends the front.
   std::function<void(const Event&, const std::string& user)> record;
@@ -57,6 +59,8 @@ class Front {
   void serve_here(http::Request request, const http::Reply& reply, std::shared_ptr<UserRecords> records);
   void serve_mcp(const Arrival& arrival, http::Request request, const http::Reply& reply,
                  std::shared_ptr<UserRecords> records);
+  void serve_account(const Arrival& arrival, http::Request request, const http::Reply& reply,
+                     std::shared_ptr<UserRecords> records);
   http::Response forbid(const Admission& admission, const Need& need);
   void record(const Admission& admission, const Refusal& refused);
 
@@ -67,6 +71,7 @@ class Front {
   Metrics metrics_;
   Authenticator authenticator_;
   OAuthPages oauth_pages_;
+  AccountRoutes accounts_;
   RateLimiter requests_;
   Pool pool_;
   Endpoint endpoint_;

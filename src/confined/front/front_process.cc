@@ -15,8 +15,9 @@ Result<GatePipes> ask_for_gate(const ipc::Channel& supervisor, const std::string
                                const std::string& user) {
   Pipe input = TRY(make_pipe());
   Pipe output = TRY(make_pipe());
-  const messages::StartGate request{server, user, std::move(input.read), std::move(output.write)};
-  TRY(supervisor.send<messages::StartGate>(request));
+  const messages::FrontRequest request =
+      messages::StartGate{server, user, std::move(input.read), std::move(output.write)};
+  TRY(supervisor.send<messages::FrontRequest>(request));
   return GatePipes{std::move(input.write), std::move(output.read)};
 }
 
@@ -49,6 +50,10 @@ Result<> run_front(FrontConfiguration configuration, const ipc::Channel& supervi
   FrontServices services;
   services.issuer = TRY(connect_issuer(*loop, configuration));
   services.launcher = std::bind_front(ask_for_gate, std::cref(supervisor));
+  services.helper_launcher = [&](Fd input, Fd output) {
+    return supervisor.send<messages::FrontRequest>(
+        messages::StartAccountHelper{std::move(input), std::move(output)});
+  };
   services.record = [&](const Event& event, const std::string& user) {
     const journal::Origin origin{.user = user};
     std::ignore = writer.append(event, {.origin = &origin});  // The request is refused in any case.

@@ -4,23 +4,34 @@
 #include "host/monitor/admission.h"
 #include "host/oauth/stored_login.h"
 #include "host/plan/find_protection.h"
+#include "host/secrets/account.h"
+#include "host/secrets/sealed.h"
 #include "host/sessions/find_flow_policy.h"
 #include "host/sessions/session_file.h"
 #include "host/trust/lock.h"
 #include "lib/base/files.h"
-#include "lib/base/hash.h"
 #include "lib/sandbox/spawn_confined.h"
 
 namespace bulkhead::monitor {
 namespace {
 
-std::string session_name(const Invocation& invocation) {
-  return invocation.user.empty() ? "" : "serve:" + to_hex(sha256(invocation.user));
+// A document's tokens are read only by a child. One that cannot be read counts as a login, which is the
+// stricter answer for the flow rules.
+bool has_login(const store::File& file) {
+  if (!file.is_shared()) return path_exists(file.path);
+  const auto look = [&]() -> Result<std::pair<bool, std::monostate>> {
+    return std::pair{!TRY(store::read(file)).empty(), std::monostate()};
+  };
+  const auto found = secrets::seal<bool, std::monostate>(look);
+  return !found || found->open;
 }
 
 }  // namespace
 
 Result<PolicySnapshot> take_snapshot(const Invocation& invocation) {
+  // Otherwise a user of `serve` would be given the operator's credentials.
+  if (invocation.user != invocation.caller.served_user && secrets::has_per_user_credentials(invocation.entry))
+    return fail("{} has credentials for each user, and its user is not known", invocation.entry.name);
   const plan::Launch launch = launch_of(invocation);
   PolicySnapshot snapshot{.entry = invocation.entry, .answering = invocation.answering};
   // The users of `serve` run no commands here, and are told no path.
@@ -38,7 +49,7 @@ Result<PolicySnapshot> take_snapshot(const Invocation& invocation) {
   flow::Arrival arrival{.workspace = invocation.workspace};
   if (policy::Entry remote = invocation.entry; remote.remote() != nullptr) {
     remote.remote()->url = TRY(expand_variables(remote.remote()->url, invocation));
-    arrival.signed_in = path_exists(auth::login_file(invocation.caller.folders, remote).path);
+    arrival.signed_in = remote.has_per_user_login() || has_login(auth::login_file(invocation.caller, remote));
   }
   TRY(gate::check_entry_for_gate(invocation.entry));
   snapshot.flow = flow::find_flow_policy(invocation.entry, invocation.policy, invocation.caller, arrival);
@@ -49,7 +60,8 @@ Result<gate::Briefing> brief(const Invocation& invocation) {
   const Caller& caller = invocation.caller;
   gate::Briefing briefing{.user = invocation.user,
                           .home = caller.folders.home,
-                          .session = flow::session_id(caller, session_name(invocation))};
+                          .session = flow::session_id(
+                              caller, invocation.user.empty() ? "" : flow::session_name_of(invocation.user))};
   briefing.membership = TRY(flow::open_session(caller, briefing.session, invocation.entry.name));
   return briefing;
 }

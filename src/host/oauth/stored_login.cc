@@ -1,5 +1,6 @@
 #include "host/oauth/stored_login.h"
 
+#include "host/secrets/account.h"
 #include "lib/base/hash.h"
 
 namespace bulkhead::auth {
@@ -18,13 +19,15 @@ Challenge challenge_from_json(const Json& json) {
 
 }  // namespace
 
+store::File login_file(const Caller& caller, const policy::Entry& entry) {
+  if (secrets::uses_account(entry, caller)) return secrets::Account(caller).login_file(entry);
+  return login_file(caller.folders, entry);
+}
+
 store::File login_file(const Folders& folders, const policy::Entry& entry) {
-  const policy::OAuthClient& oauth = entry.remote()->oauth;
-  Strings bound = {entry.remote()->url, oauth.client_id, oauth.issuer,
-                   oauth.grant.empty() ? "authorization_code" : oauth.grant};
-  if (!oauth.resource.empty()) bound.push_back(oauth.resource);
-  const std::string digest = to_hex(sha256(join(bound, "\n"))).substr(0, 32);
-  return {.path = fmt::format("{}/logins/{}.{}/login.json", folders.state, entry.name, digest), .version = 1};
+  const std::string name = fmt::format("logins/{}.{}", entry.name, secrets::login_binding(entry));
+  return store::shareable(folders, name,
+                          {.path = fmt::format("{}/{}/login.json", folders.state, name), .version = 1});
 }
 
 Login login_from_json(const JsonObject& stored) {
@@ -41,6 +44,7 @@ Login login_from_json(const JsonObject& stored) {
               .refresh_token = string_member(json, "refresh_token"),
               .renew_at = integer_member(json, "renew_at"),
               .expires_at = integer_member(json, "expires_at")};
+  login.sign_in = string_member(json, "sign_in");
   if (member(json, "wanted").is_object()) login.wanted = challenge_from_json(member(json, "wanted"));
   return login;
 }
@@ -57,6 +61,8 @@ void write_login(const Login& login, JsonObject& stored) {
   stored["refresh_token"] = login.refresh_token;
   stored["renew_at"] = login.renew_at;
   stored["expires_at"] = login.expires_at;
+  const bool is_new = login.sign_in.empty() && !login.access_token.empty();
+  stored["sign_in"] = is_new ? to_hex(random_bytes(16)) : login.sign_in;
   stored["wanted"] = login.wanted ? challenge_to_json(*login.wanted) : Json();
 }
 

@@ -26,11 +26,16 @@ struct Login {
   int64_t expires_at = 0;  // Likewise.
 
   std::optional<Challenge> wanted;  // What the server last refused a request with, for the next login.
+
+  // Stays the same through refreshes. write_login() makes it up when it first stores a token.
+  std::string sign_in;
 };
 
 // Named after the entry and bound to its URL and client, so that an edited entry never finds the old tokens.
 // Each has a folder, and so a lock, of its own.
-store::File login_file(const Folders& folders, const policy::Entry& entry);
+// A user of `serve` gets their own where the entry has any credential of theirs.
+store::File login_file(const Caller& caller, const policy::Entry& entry);
+store::File login_file(const Folders& folders, const policy::Entry& entry);  // The operator's.
 
 Login login_from_json(const JsonObject& stored);
 void write_login(const Login& login, JsonObject& stored);

@@ -11,6 +11,7 @@
 #include "confined/bridge/bridge_process.h"
 #include "host/oauth/keeper.h"
 #include "host/oauth/stored_login.h"
+#include "host/secrets/account.h"
 #include "host/secrets/entry_network.h"
 #include "lib/sandbox/spawn_confined.h"
 
@@ -30,6 +31,22 @@ Result<BridgeTarget> target_for_bridge(policy::Entry entry, secrets::Values valu
   const std::string_view authorization = server.headers.get("Authorization");
   target.secrets.emplace_back(authorization.substr(authorization.rfind(' ') + 1));
   return target;
+}
+
+// A user of `serve` cannot run `bulkhead login`, so they are told of their own page.
+Result<> answer_token_questions(const ipc::Channel& bridge, const auth::OAuthHttp& http,
+                                const policy::Entry& entry, const Caller& caller) {
+  const store::File file = auth::login_file(caller, entry);
+  if (!secrets::uses_account(entry, caller)) return auth::answer_token_questions(bridge, http, file);
+  for (;;) {
+    const TokenQuestion question = TRY(bridge.receive<TokenQuestion>());
+    Result<Access> access = auth::obtain_access(http, file, question);
+    if (access && access->token.empty() && question.challenge) {
+      access->obstacle = fmt::format("{} does not accept your own account. Connect it again at {} and retry",
+                                     entry.name, secrets::account_page(entry, caller));
+    }
+    TRY(bridge.send<Result<Access>>(access));
+  }
 }
 
 // Fails only before it has sent the bridge its target.
@@ -52,8 +69,8 @@ Result<> run_keeper(const policy::Entry& entry, const Caller& caller, const secr
   TRY(bridge.send<Result<BridgeTarget>>(target));
   TRY(bridge.send<net::Settings>(network));
 
-  const Result<> ended = auth::answer_token_questions(bridge, auth::OAuthHttp(server, spawner, network),
-                                                      auth::login_file(caller.folders, entry));
+  const Result<> ended =
+      answer_token_questions(bridge, auth::OAuthHttp(server, spawner, network), entry, caller);
   if (!ended && ended.error().code == EBADMSG)
     ::syscall(SYS_pidfd_send_signal, hello.process.get(), SIGKILL, nullptr, 0);
   return {};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "host/secrets/account.h"
 #include "host/secrets/placeholder.h"
 #include "host/secrets/sealed.h"
 #include "host/secrets/sources.h"
@@ -20,6 +21,20 @@ struct Kept {
 };
 
 constexpr std::string_view kHeld = "held:";
+
+// No secret can have this name. Its value tells one sign-in from the next, so that a bridge, which keeps its
+// access token, is replaced when its user signs out or in again.
+constexpr std::string_view kSignIn = "login:";
+
+bool follows_login(const policy::Entry& entry, const Caller& caller) {
+  return entry.has_per_user_login() && uses_account(entry, caller);
+}
+
+Result<std::string> read_value(const policy::Entry& entry, const policy::Secret& secret,
+                               const Caller& caller) {
+  if (secret.is_per_user() && uses_account(entry, caller)) return Account(caller).value_of(entry, secret);
+  return read_source(secret, caller);
+}
 
 std::optional<int> holder_of(const policy::Secret& secret) {
   if (!secret.from.starts_with(kHeld)) return std::nullopt;
@@ -49,7 +64,7 @@ Result<std::pair<Values, Values>> read_secrets(const policy::Entry& entry, const
       continue;
     }
     const auto value =
-        kept.real.contains(secret.name) ? kept.real.at(secret.name) : read_source(secret, caller);
+        kept.real.contains(secret.name) ? kept.real.at(secret.name) : read_value(entry, secret, caller);
     if (!value)
       return fail_usage("cannot read the secret {} of {}: {}", secret.name, entry.name,
                         value.error().message);
@@ -66,6 +81,10 @@ Result<std::pair<Values, Values>> read_secrets(const policy::Entry& entry, const
     delivered[secret.name] =
         kept.placeholders.contains(secret.name) ? kept.placeholders.at(secret.name) : *given;
   }
+  if (follows_login(entry, caller)) {
+    const Json login = TRY(store::read(Account(caller).login_file(entry)));
+    if (const std::string id = string_member(login, "sign_in"); !id.empty()) real[std::string(kSignIn)] = id;
+  }
   return std::pair{std::move(delivered), std::move(real)};
 }
 
@@ -74,7 +93,7 @@ Result<std::pair<Values, Values>> read_secrets(const policy::Entry& entry, const
 std::string held_source(int sealed) { return fmt::format("{}{}", kHeld, sealed); }
 
 Result<Credentials> resolve(const policy::Entry& entry, const Caller& caller) {
-  if (entry.secrets.empty()) return Credentials{};
+  if (entry.secrets.empty() && !follows_login(entry, caller)) return Credentials{};
   Sealed<Values> sealed =
       TRY(seal<Values, Values>([&] { return read_secrets(entry, caller); }, descriptors_to_keep(entry)));
   return Credentials{std::move(sealed.open), std::move(sealed.hidden)};
@@ -82,7 +101,8 @@ Result<Credentials> resolve(const policy::Entry& entry, const Caller& caller) {
 
 Result<std::optional<Credentials>> resolve_again(const policy::Entry& entry, const Caller& caller,
                                                  const policy::Entry& before, const Credentials& old) {
-  if (entry.secrets.empty()) return old.sealed ? std::optional(Credentials{}) : std::nullopt;
+  if (entry.secrets.empty() && !follows_login(entry, caller))
+    return old.sealed ? std::optional(Credentials{}) : std::nullopt;
   using Open = std::optional<Values>;
   const auto read_again = [&]() -> Result<std::pair<Open, Values>> {
     const Values real = TRY(reveal(old));
@@ -106,8 +126,13 @@ Result<std::optional<Credentials>> resolve_again(const policy::Entry& entry, con
 
 Strings source_files(const policy::Entry& entry, const Caller& caller) {
   Strings files;
+  if (follows_login(entry, caller)) files.push_back(Account(caller).login_file(entry).path);
   for (const policy::Secret& secret : entry.secrets) {
-    if (secret.from.starts_with("store:")) files.push_back(Store(caller.folders).path());
+    if (secret.is_per_user() && uses_account(entry, caller)) {
+      files.push_back(Account(caller).secrets_file(entry.name).path);
+    } else if (name_in_store(secret)) {
+      files.push_back(Store(caller.folders).path());
+    }
     if (secret.from.starts_with("file:"))
       files.push_back(expand_home(secret.from.substr(5), caller.folders.home));
   }

@@ -8,12 +8,6 @@
 namespace bulkhead::secrets {
 namespace {
 
-std::string with_caller_variables(std::string text, const policy::Entry& entry, const Caller& caller) {
-  for (const std::string& name : entry.pass_env)
-    text = replace_all(text, fmt::format("${{env:{}}}", name), caller.environment.get(name));
-  return text;
-}
-
 // The path may lie where a server can write, and reading a FIFO would never end.
 bool is_usable_ca(const std::string& path, bool is_folder) {
   struct stat status{};
@@ -22,6 +16,12 @@ bool is_usable_ca(const std::string& path, bool is_folder) {
 }
 
 }  // namespace
+
+std::string with_caller_variables(std::string text, const policy::Entry& entry, const Caller& caller) {
+  for (const std::string& name : entry.pass_env)
+    text = replace_all(text, fmt::format("${{env:{}}}", name), caller.environment.get(name));
+  return text;
+}
 
 net::Overrides ca_variables(const policy::Entry& entry, const Caller& caller) {
   const auto absolute = [&](const std::string& base, std::string_view path) {

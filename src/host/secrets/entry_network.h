@@ -6,6 +6,9 @@
 // The proxy and CA settings for one entry's connections: its own, and where it has none, the caller's.
 namespace bulkhead::secrets {
 
+// Fills in each ${env:NAME} that `pass_env` lists.
+std::string with_caller_variables(std::string text, const policy::Entry& entry, const Caller& caller);
+
 // The entry's own CA variables, with absolute paths.
 net::Overrides ca_variables(const policy::Entry& entry, const Caller& caller);
 

@@ -81,11 +81,18 @@ Result<std::string> read_raw(const policy::Secret& secret, const Caller& caller)
   if (from.starts_with("env:")) return read_variable(rest, caller);
   if (from.starts_with("file:")) return read_secret_file(rest, caller);
   if (from.starts_with("store:")) return read_stored(rest, caller);
+  // Outside `serve`, the one user's own value is in the store. A user of `serve` has an Account.
+  if (secret.is_per_user() && caller.served_user.empty()) return read_stored(rest, caller);
   if (from.starts_with("command:")) return run_helper(secret.command, caller);
   return fail_usage("`from` must start with env:, file:, command: or store:");
 }
 
 }  // namespace
+
+std::optional<std::string> name_in_store(const policy::Secret& secret) {
+  if (!secret.from.starts_with("store:") && !secret.is_per_user()) return std::nullopt;
+  return secret.from.substr(secret.from.find(':') + 1);
+}
 
 Result<std::string> clean_value(std::string value) {
   if (value.ends_with('\n')) value.resize(value.size() - (value.ends_with("\r\n") ? 2 : 1));
@@ -100,7 +107,10 @@ Result<std::string> clean_value(std::string value) {
 }
 
 Result<std::string> read_source(const policy::Secret& secret, const Caller& caller) {
-  std::string value = TRY(read_raw(secret, caller));
+  return tidy_value(secret, TRY(read_raw(secret, caller)));
+}
+
+Result<std::string> tidy_value(const policy::Secret& secret, std::string value) {
   // Editors on Windows put a byte order mark first.
   if (value.starts_with("\xef\xbb\xbf")) value.erase(0, 3);
   // No header carries white space at either end, and files often end in some.

@@ -6,11 +6,6 @@
 #include "lib/store/stored.h"
 
 namespace bulkhead::secrets {
-namespace {
-
-store::File stored_at(const std::string& path) { return {.path = path, .version = 1, .mode = 0600}; }
-
-}  // namespace
 
 Result<> check_store_name(std::string_view name) {
   const auto allowed = [](char c) {
@@ -23,11 +18,13 @@ Result<> check_store_name(std::string_view name) {
       "a secret's name is 1 to 200 letters, digits, \"_\", \"-\" and \".\"; the value is read from stdin");
 }
 
-Store::Store(const Folders& folders) : path_(join_path(folders.state, "secrets/secrets.json")) {}
+Store::Store(const Folders& folders)
+    : file_(store::shareable(folders, "secrets",
+                             {.path = join_path(folders.state, "secrets/secrets.json"), .version = 1})) {}
 
 Result<> Store::set(std::string_view name, std::string_view value) const {
   TRY(check_store_name(name));
-  return store::update(stored_at(path_), [&](JsonObject& file) -> Result<> {
+  return store::update(file_, [&](JsonObject& file) -> Result<> {
     store::object_at(file, "secrets")[name] =
         JsonObject{{"value", value}, {"updated", format_time(unix_milliseconds())}};
     return {};
@@ -35,7 +32,7 @@ Result<> Store::set(std::string_view name, std::string_view value) const {
 }
 
 Result<std::optional<std::string>> Store::find(std::string_view name) const {
-  const Json file = TRY(store::read(stored_at(path_)));
+  const Json file = TRY(store::read(file_));
   const Json& secret = member(member(file, "secrets"), name);
   if (secret.is_null()) return std::nullopt;
   return string_member(secret, "value");
@@ -43,7 +40,7 @@ Result<std::optional<std::string>> Store::find(std::string_view name) const {
 
 Result<bool> Store::remove(std::string_view name) const {
   bool removed = false;
-  TRY(store::update(stored_at(path_), [&](JsonObject& file) -> Result<> {
+  TRY(store::update(file_, [&](JsonObject& file) -> Result<> {
     removed = file.contains("secrets") && store::object_at(file, "secrets").erase(name) > 0;
     return {};
   }));
@@ -51,7 +48,7 @@ Result<bool> Store::remove(std::string_view name) const {
 }
 
 Result<std::vector<Store::Listed>> Store::list() const {
-  const Json file = TRY(store::read(stored_at(path_)));
+  const Json file = TRY(store::read(file_));
   std::vector<Listed> listed;
   for (const auto& item : object_member(file, "secrets"))
     listed.push_back({std::string(item.key()), string_member(item.value(), "updated")});

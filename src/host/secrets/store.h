@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "lib/base/environment.h"
+#include "lib/store/stored.h"
 
 namespace bulkhead::secrets {
 
-// The values behind `store:NAME`: one file in the state folder that only the user can read.
+// The values behind `store:NAME`: one file in the state folder that only the user can read, or a
+// document of the shared state.
 class Store {
  public:
   struct Listed {
@@ -23,10 +25,10 @@ class Store {
   Result<std::optional<std::string>> find(std::string_view name) const;
   Result<bool> remove(std::string_view name) const;  // False if there was none.
   Result<std::vector<Listed>> list() const;
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return file_.path; }
 
  private:
-  std::string path_;
+  store::File file_;
 };
 
 // Letters, digits, "_", "-" and ".".

@@ -15,8 +15,8 @@ using ::testing::HasSubstr;
 using testing::must;
 
 // Says whom it runs for, and lasts until its input ends.
-Result<int> stand_in_gate(const StartGate& request) {
-  TRY(write_all(request.output.get(), request.server + " for " + request.user));
+Result<int> stand_in_gate(const StartGate& request, const Caller& caller) {
+  TRY(write_all(request.output.get(), request.server + " for " + caller.served_user));
   TRY(read_all(request.input.get(), 100));
   return 0;
 }
@@ -38,7 +38,8 @@ class FrontRequests : public ::testing::Test {
   Ends ask(const std::string& server, const std::string& user) const {
     Pipe input = must(make_pipe());
     Pipe output = must(make_pipe());
-    must(channels.second.send<StartGate>({server, user, std::move(input.read), std::move(output.write)}));
+    must(channels.second.send<messages::FrontRequest>(
+        StartGate{server, user, std::move(input.read), std::move(output.write)}));
     return {std::move(input.write), std::move(output.read)};
   }
 
@@ -56,7 +57,8 @@ class FrontRequests : public ::testing::Test {
   serve::Setup served{.settings = {.limits = {.sandboxes = 1}}, .servers = {"files", "git"}};
   std::unique_ptr<EventLoop> loop = must(EventLoop::create());
   std::pair<ipc::Channel, ipc::Channel> channels = must(ipc::Channel::make_pair());
-  GateProcesses gates{*loop, served, stand_in_gate};
+  GateProcesses gates{
+      *loop, served, {.environment = Environment(nullptr)}, "http://localhost", stand_in_gate};
 };
 
 TEST_F(FrontRequests, OnlyAServedNameGetsAGate) {
@@ -78,7 +80,9 @@ TEST_F(FrontRequests, AMalformedOneIsFatal) {
     const Ends ends = ask("git", user);
     expect_malformed();
   }
-  must(channels.second.send<StartGate>({"git", "ann", must(make_pipe()).read, Fd()}));
+  must(channels.second.send<messages::FrontRequest>(StartGate{"git", "ann", must(make_pipe()).read, Fd()}));
+  expect_malformed();
+  must(channels.second.send<messages::FrontRequest>(messages::StartAccountHelper{}));
   expect_malformed();
   must(channels.second.send<std::string>("git"));
   expect_malformed();

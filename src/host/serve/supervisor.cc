@@ -113,6 +113,7 @@ ExitStatus serve_front_until_it_ends(EventLoop& loop, Process& front, ipc::Chann
 Result<int> supervise(const Setup& setup, const policy::JournalSettings& retention, const Caller& caller,
                       const GateRunner& run_gate) {
   FrontConfiguration configuration = TRY(open_listeners(setup));
+  const std::string origin = configuration.origin;
   // A sandbox that may reach loopback must not get at other servers through us.
   const Fd reservation = TRY(net::reserve_port(caller.folders, configuration.listener.port));
   const Process records = TRY(start_records(setup, caller, configuration));
@@ -131,7 +132,7 @@ Result<int> supervise(const Setup& setup, const policy::JournalSettings& retenti
   const Fd signals = TRY(catch_signals({SIGTERM, SIGINT}));
   journal.attend(*loop, [&] { front->signal(SIGKILL); });
 
-  GateProcesses gates(*loop, setup, run_gate);
+  GateProcesses gates(*loop, setup, caller, origin, run_gate);
   const ExitStatus status = serve_front_until_it_ends(*loop, *front, channels.first, signals.get(), gates);
   channels.first.close();
   gates.wait_for_all();

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <variant>
 
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
@@ -20,5 +21,16 @@ struct StartGate {
 
   bool within_bounds() const { return !user.empty() && is_utf8(user) && input && output; }
 };
+
+// Asks for a process that reads one request from the first pipe, to its end, and answers on the second
+// (model/accounts/account_messages.h). If it cannot start, the pipes close.
+struct StartAccountHelper {
+  Fd input;
+  Fd output;
+
+  bool within_bounds() const { return input && output; }
+};
+
+using FrontRequest = std::variant<StartGate, StartAccountHelper>;
 
 }  // namespace bulkhead::messages

@@ -1,0 +1,1 @@
+bulkhead_module(USES lib/base lib/json model/mcp)
