@@ -55,7 +55,7 @@ Result<> SpoolerLink::ring(Ring ring, bool may_replace) const {
   std::ignore = ::write(bell.get(), &ring, 1);  // A full bell will wake it as well.
   const bool is_free = ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0;
   if (!is_free && !may_replace) return {};
-  const std::string digest = to_hex(sha256(ipc::encode<policy::ExportSettings>(order_.settings).bytes));
+  const std::string digest = to_hex(sha256(ipc::encode<SpoolerOrder>(order_).bytes));
   if (!is_free && read_all(lock.get(), 4096).value_or("").ends_with(digest)) return {};
   TRY(start_spooler(lock.get(), digest));
   std::ignore = ::write(bell.get(), &ring, 1);

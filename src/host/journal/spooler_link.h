@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "host/journal/export_queue.h"
@@ -22,6 +23,13 @@ struct SpoolerOrder {
   policy::ExportSettings settings;
   // The lock file begins with this. A spooler makes way once it no longer does.
   std::string turn;
+
+  // Listed here, since g++ 12 crashes on finding those of `settings`. The binding keeps the list whole.
+  auto wire_fields() {
+    auto& [endpoint, signals, headers_from, ca_file, proxy, resource, max_backlog] = settings;
+    return std::tie(home, state, turn, endpoint, signals, headers_from, ca_file, proxy, resource,
+                    max_backlog);
+  }
 };
 
 // What is written to the queue's bell.
