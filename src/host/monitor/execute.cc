@@ -15,7 +15,8 @@ Result<int> execute(const Invocation& given) {
                               .entry = *entry,
                               .caller = given.caller,
                               .workspace = given.workspace,
-                              .command = given.command};
+                              .command = given.command,
+                              .observed = given.observed};
   // A nameless command has no identity to pin, and no home to come back to.
   const bool anonymous = invocation.entry.unnamed;
   Admitted admitted;
