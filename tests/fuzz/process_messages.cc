@@ -76,36 +76,20 @@ void receive(std::string_view bytes, size_t descriptor_count) {
 template <typename... Messages>
 constexpr std::array kReceiversOf = {&receive<Messages>...};
 
-constexpr auto kReceivers =
-    kReceiversOf<messages::Request, messages::News, Event, messages::Worker, messages::Review::Reply,
-                 messages::FileNews, messages::WriteQuestion, Result<>, journal::FileRequest,
-<<<<<<< HEAD
-                 sandbox::HandedOut, messages::StartGate, messages::RecordBatch, messages::ConsoleRequest,
-                 messages::LogRequest, messages::TakeRecords::Reply, messages::DriftReport,
-                 messages::ToolListScan, messages::Greeting, evidence::CodeFacts, manifests::ParseRequest,
-                 manifests::Names, manifests::PackageJson, manifests::NpmPrograms, manifests::NpmLock,
-                 manifests::NpmDates, manifests::Registry, manifests::Requirements, manifests::GitConfig,
-                 manifests::GitSettings, manifests::Npmrc, manifests::ScriptNeeds, auth::SpawnRequest,
-                 auth::FetchRequest, auth::FetchAnswer, auth::AuthorizationResponse, auth::RedirectVerdict,
-                 remote::BridgeHello, remote::BridgeTarget, remote::TokenQuestion, remote::Access,
-                 probe::ProberRequest, probe::NetworkReport, egress::Order, PolicySnapshot, broker::Report,
-                 broker::Request, agent::RunServer, terminal::Written, terminal::Filtered, agent::GitRequest,
-                 agent::OpenPage, agent::NoticeRequest, Result<hook::Report>, egress::LoginRequest,
-                 Result<agent_clients::PlainValues>, journal::ExportOrder, journal::Delivery>;
-=======
-                 sandbox::HandedOut, messages::FrontRequest, accounts::AccountRequest, messages::RecordBatch,
-                 messages::ConsoleRequest, messages::LogRequest, messages::TakeRecords::Reply,
-                 messages::DriftReport, messages::ToolListScan, messages::Greeting, evidence::CodeFacts,
-                 manifests::ParseRequest, manifests::Names, manifests::PackageJson, manifests::NpmPrograms,
-                 manifests::NpmLock, manifests::NpmDates, manifests::Registry, manifests::Requirements,
-                 manifests::GitConfig, manifests::GitSettings, manifests::Npmrc, manifests::ScriptNeeds,
-                 auth::SpawnRequest, auth::FetchRequest, auth::FetchAnswer, auth::AuthorizationResponse,
-                 auth::RedirectVerdict, remote::BridgeHello, remote::BridgeTarget, remote::TokenQuestion,
-                 remote::Access, probe::ProberRequest, probe::NetworkReport, egress::Order, PolicySnapshot,
-                 broker::Report, broker::Request, agent::RunServer, terminal::Written, terminal::Filtered,
-                 agent::GitRequest, agent::OpenPage, agent::NoticeRequest, Result<hook::Report>,
-                 egress::LoginRequest, Result<agent_clients::PlainValues>>;
->>>>>>> 0d53068 (Give each user of serve their own secrets and logins, with pages and an API to supply them)
+constexpr auto kReceivers = kReceiversOf<
+    messages::Request, messages::News, Event, messages::Worker, messages::Review::Reply, messages::FileNews,
+    messages::WriteQuestion, Result<>, journal::FileRequest, sandbox::HandedOut, messages::FrontRequest,
+    accounts::AccountRequest, messages::RecordBatch, messages::ConsoleRequest, messages::LogRequest,
+    messages::TakeRecords::Reply, messages::DriftReport, messages::ToolListScan, messages::Greeting,
+    evidence::CodeFacts, manifests::ParseRequest, manifests::Names, manifests::PackageJson,
+    manifests::NpmPrograms, manifests::NpmLock, manifests::NpmDates, manifests::Registry,
+    manifests::Requirements, manifests::GitConfig, manifests::GitSettings, manifests::Npmrc,
+    manifests::ScriptNeeds, auth::SpawnRequest, auth::FetchRequest, auth::FetchAnswer,
+    auth::AuthorizationResponse, auth::RedirectVerdict, remote::BridgeHello, remote::BridgeTarget,
+    remote::TokenQuestion, remote::Access, probe::ProberRequest, probe::NetworkReport, egress::Order,
+    PolicySnapshot, broker::Report, broker::Request, agent::RunServer, terminal::Written, terminal::Filtered,
+    agent::GitRequest, agent::OpenPage, agent::NoticeRequest, Result<hook::Report>, egress::LoginRequest,
+    Result<agent_clients::PlainValues>, journal::ExportOrder, journal::Delivery>;
 
 }  // namespace
 
