@@ -37,10 +37,10 @@ Result<> GateLink::open() {
   return {};
 }
 
-void GateLink::close() {
+Fd GateLink::close() {
   watch_.cancel();
-  from_gate_.close();
   outbox_.reset();
+  return std::exchange(from_gate_, Fd());
 }
 
 void GateLink::send(std::string json) {

@@ -28,7 +28,9 @@ class GateLink {
   GateLink(EventLoop& loop, mcp::Era era, std::chrono::seconds input_time, Handlers handlers);
 
   Result<> open();
-  void close();
+  // Returns the pipe from the gate. An idle gate exits without that being closed, which then tells when it
+  // has.
+  Fd close();
 
   void send(std::string json);
   void pause_reading(bool paused);

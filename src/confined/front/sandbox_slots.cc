@@ -1,6 +1,10 @@
 #include "confined/front/sandbox_slots.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <chrono>
 #include <optional>
 
@@ -14,6 +18,8 @@ constexpr auto kTimeForNextCall = 250ms;  // A client that has just been answere
 constexpr auto kLongUnused = 60s;
 constexpr auto kWaitBeforeAnyIdle = 2s;
 constexpr auto kWaitBeforeOwnAwaited = 5s;
+
+constexpr auto kLongestExit = 30s;
 
 constexpr auto kFirstStartPause = 250ms;
 constexpr auto kLongestStartPause = 30s;
@@ -57,6 +63,17 @@ void SandboxSlots::leave(Holder& holder) {
   if (waiter != waiting_.end()) waiter->holder = nullptr;
 }
 
+void SandboxSlots::await_exit(Fd from_gate) {
+  if (!from_gate) return;
+  const auto stopping = stopping_.insert(stopping_.end(), Stopping{std::move(from_gate)});
+  stopping->deadline = Timer(loop_, kLongestExit, [this, stopping] { stopping_.erase(stopping); });
+  stopping->watch = Watch(loop_, stopping->from_gate.get(), Watch::kRead, [this, stopping](uint32_t) {
+    std::array<char, 4096> unwanted{};
+    const ssize_t count = ::read(stopping->from_gate.get(), unwanted.data(), unwanted.size());
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) stopping_.erase(stopping);
+  });
+}
+
 void SandboxSlots::note_failure(const Holder& holder, std::string reason) {
   const auto now = Clock::now();
   std::erase_if(failures_, [&](const auto& one) { return now - one.second.next_start > kMemoryOfFailure; });
@@ -85,7 +102,8 @@ void SandboxSlots::dispatch() {
       }
       if (pause > 0s) continue;
     }
-    if (is_full_for(holder.user())) {
+    // The supervisor starts no gate while more than `sandboxes` others are still stopping.
+    if (is_full_for(holder.user()) && stopping_.size() < (limits_.sandboxes / 2) + 2) {
       if (!candidates) candidates = find_candidates(now);
       if (Holder* victim = choose_victim(waiter, *candidates, now)) victim->on_evicted();
     }

@@ -44,6 +44,8 @@ class SandboxSlots {
 
   void ask(Holder& holder);  // The answer may come at once.
   void leave(Holder& holder);
+  // Sandboxes take time to stop, so no more are evicted while many have not yet closed this pipe.
+  void await_exit(Fd from_gate);
 
   void note_failure(const Holder& holder, std::string reason);
   void note_success(const Holder& holder);
@@ -60,6 +62,11 @@ class SandboxSlots {
   struct Candidate {
     Holder* holder;
     SandboxUse use;
+  };
+  struct Stopping {
+    Fd from_gate;
+    Watch watch;
+    Timer deadline;
   };
   struct Failures {
     int count = 0;
@@ -82,6 +89,7 @@ class SandboxSlots {
   std::unordered_set<Holder*> running_;
   std::unordered_map<std::string, size_t> running_by_user_;
   std::list<Waiter> waiting_;
+  std::list<Stopping> stopping_;
   std::map<std::pair<std::string, std::string>, Failures> failures_;  // By user and server.
   Clock::time_point last_grant_;
   bool is_dispatching_ = false;

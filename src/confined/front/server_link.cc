@@ -248,6 +248,7 @@ void ServerLink::on_closed() {
 }
 
 void ServerLink::on_evicted() {
+  if (gate_ && open_.empty()) services_.slots.await_exit(gate_->close());
   stop(
       link_failure("bulkhead: the sandbox was stopped to make room for another. The request may have run, "
                    "so it was not sent again"));
