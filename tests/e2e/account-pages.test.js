@@ -288,7 +288,8 @@ test("through /mcp, with each step on another of two replicas", async (t) => {
     request.pipe(onward.on("error", () => response.destroy()));
     response.on("close", () => onward.destroy());
   });
-  world.policy(`${gitlab.entry()}${tracker.entry}${issuer.table}`);
+  // With no labels, the flow rules let a user call both.
+  world.policy(`${gitlab.entry()}labels = []\n${tracker.entry}labels = []\n${issuer.table}`);
   for (const name of ["one", "two"])
     replicas.push(await startServe(world, ["--url", origin], { env: shared.machine(name) }));
   await eventually(async () => (await fetch(`${origin}/readyz`)).ok && (await fetch(`${origin}/readyz`)).ok);
