@@ -8,6 +8,7 @@ import test from "node:test";
 
 import { ElicitRequestSchema, ResourceUpdatedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 
+import { statusOf } from "../support/processes.js";
 import {
   ask,
   bearer,
@@ -160,7 +161,8 @@ test("it speaks TLS", async (t) => {
 test("the front is confined, and checks Host, Origin, sizes and slow clients", async (t) => {
   const policy = `${fixtureEntry("one")}[serve]\norigins = ["https://app.test"]`;
   const { serve, url } = await open(t, { policy, limits: `body = "4KiB"\nheader = "2KiB"\nrequest_seconds = 2` });
-  assert.match(fs.readFileSync(`/proc/${childrenOf(serve.pid)[0]}/status`, "utf8"), /Seccomp:\s+2/);
+  const front = childrenOf(serve.pid).find((pid) => statusOf(pid, "Name") === "bulkhead-front");
+  assert.equal(statusOf(front, "Seccomp"), "2");
   const slow = net.connect(serve.port, "127.0.0.1");
   slow.write("POST /mcp/one HTTP/1.1\r\n");
   const slowAnswer = text(slow);
