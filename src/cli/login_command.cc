@@ -43,6 +43,7 @@ Result<int> login_run(const Arguments& arguments, const Caller& own) {
     }));
     return 0;
   }
+  if (!caller.served_user.empty()) TRY(store::update(file, auth::keep_sign_in_id));
   const auth::LoginOptions options{auth::parse_scopes(join(arguments.all("scope"), " ")),
                                    !arguments.has("no-browser"), arguments.has("device")};
   TRY(accounts::with_oauth(entry, caller, spawner, [&](const auth::OAuthHttp& http) {

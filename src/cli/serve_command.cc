@@ -26,14 +26,11 @@ Result<int> serve_one(const Caller& caller, const serve::Setup& setup, const Sti
       return serve_one(caller, setup, still_allowed, server, from, to, false);
     });
   }
-  monitor::Invocation invocation{.policy = policy,
-                                 .entry = entry,
-                                 .caller = caller,
-                                 .user = caller.served_user,
-                                 .hide = setup.private_files()};
-  for (const policy::Secret& secret : policy.accounts.secrets) {
-    if (secret.from.starts_with("file:")) invocation.hide.push_back(secret.from.substr(5));
-  }
+  const monitor::Invocation invocation{.policy = policy,
+                                       .entry = entry,
+                                       .caller = caller,
+                                       .user = caller.served_user,
+                                       .hide = setup.private_files()};
   return monitor::serve_entry(invocation, input, output);
 }
 

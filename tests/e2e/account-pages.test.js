@@ -259,6 +259,11 @@ test("each user signs in to FastMCP for themselves, and for nobody else", async 
   assert.equal(out.code, 0, out.stderr);
   assert.ok((await comesToSay(mallorys, "whoami", /own account/)).includes(link));
 
+  await login(world, ["tracker", "--no-browser", "--user", "mallory"]);
+  await comesToSay(mallorys, "whoami", /^operator$/);
+  await world.run(["secret", "remove", "--all", "--user", "mallory"]);
+  await comesToSay(mallorys, "whoami", /own account/);
+
   await upstream.tokens("DELETE", "?all");
   assert.ok((await hers.say("whoami")).includes(link));
   await page.reload();

@@ -13,7 +13,7 @@ import { eventually, fixture, installed, node, root, textOf } from "./world.js";
 
 // oidc-provider, on another site than `serve`. A browser is whoever its cookie `person` names.
 export async function startSignIn(world, clients = () => []) {
-  let provider, held;
+  let held;
   const seen = [];
   const server = await listen(world, async (request, response) => {
     seen.push(Object.assign(request, { reply: response }));
@@ -31,7 +31,7 @@ export async function startSignIn(world, clients = () => []) {
   const url = `http://localhost:${server.port}`;
   const key = await makeKey("RS256");
   const scope = "mcp:gitlab mcp:tracker mcp:keyed staff";
-  provider = new Provider(url, {
+  const provider = new Provider(url, {
     jwks: { keys: [{ ...(await exportJWK(key.privateKey)), kid: key.kid }] },
     cookies: { keys: ["for tests"] },
     clients: clients(),

@@ -198,6 +198,7 @@ class Helper {
     }));
     if (declined) return *declined;
     TRY(store::update(account_.login_file(*entry_), [&](JsonObject& stored) -> Result<> {
+      TRY(auth::keep_sign_in_id(stored));
       auth::write_login(login, stored);
       return {};
     }));

@@ -49,6 +49,11 @@ Login login_from_json(const JsonObject& stored) {
   return login;
 }
 
+Result<> keep_sign_in_id(JsonObject& stored) {
+  stored.emplace("sign_in", "");
+  return {};
+}
+
 void write_login(const Login& login, JsonObject& stored) {
   stored["issuer"] = login.issuer;
   stored["resource"] = login.resource;
@@ -62,7 +67,7 @@ void write_login(const Login& login, JsonObject& stored) {
   stored["renew_at"] = login.renew_at;
   stored["expires_at"] = login.expires_at;
   const bool is_new = login.sign_in.empty() && !login.access_token.empty();
-  stored["sign_in"] = is_new ? to_hex(random_bytes(16)) : login.sign_in;
+  if (stored.contains("sign_in")) stored["sign_in"] = is_new ? to_hex(random_bytes(16)) : login.sign_in;
   stored["wanted"] = login.wanted ? challenge_to_json(*login.wanted) : Json();
 }
 

@@ -40,4 +40,7 @@ store::File login_file(const Folders& folders, const policy::Entry& entry);  // 
 Login login_from_json(const JsonObject& stored);
 void write_login(const Login& login, JsonObject& stored);
 
+// For the login of a user of `serve`: from now on, write_login() stores Login::sign_in too.
+Result<> keep_sign_in_id(JsonObject& stored);
+
 }  // namespace bulkhead::auth
