@@ -17,10 +17,13 @@ constexpr auto spellings(RecordedArguments /*any*/) {
   return std::to_array<std::string_view>({"shapes", "redacted"});
 }
 
+// A function, because g++ 12 crashes when Boost.PFR counts the members of a struct with a braced default.
+inline Strings every_signal() { return {"logs", "traces", "metrics"}; }
+
 // [journal.export]: an OpenTelemetry collector.
 struct ExportSettings {
   std::string endpoint;  // Empty is no export. "/v1/logs" and the like are added to it.
-  Strings signals = {"logs", "traces", "metrics"};
+  Strings signals = every_signal();
   std::string headers_from;  // "file:PATH" or "env:NAME".
   std::string ca_file;
   std::string proxy;
