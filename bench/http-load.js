@@ -9,7 +9,7 @@ import { eventually, fixture, installed, node } from "../tests/support/world.js"
 const CONNECTIONS = 16;
 
 // Node's HTTP client costs more than `serve` does, and would be what is measured.
-async function callUntil(deadline, session, url, textOf, latencies) {
+async function callWhile(goesOn, session, url, textOf, latencies) {
   const socket = net.connect({ port: url.port, host: url.hostname, noDelay: true }).setEncoding("latin1");
   await once(socket, "connect");
   const headers = {
@@ -32,7 +32,7 @@ async function callUntil(deadline, session, url, textOf, latencies) {
       : received.endsWith("\r\n0\r\n\r\n");
     if (whole) waiter.resolve();
   });
-  while (performance.now() < deadline) {
+  while (goesOn()) {
     const id = session.nextId++;
     const text = textOf(id);
     const body = JSON.stringify({
@@ -52,14 +52,17 @@ async function callUntil(deadline, session, url, textOf, latencies) {
 }
 
 // The connections take `origins` in turn, as a balancer would.
-export async function load(session, seconds, { origins = [session.url], textOf = (id) => `call ${id}.` } = {}) {
+export async function load(
+  session,
+  seconds,
+  { origins = [session.url], calls = Infinity, textOf = (id) => `call ${id}.` } = {},
+) {
   const latencies = [];
   const start = performance.now();
+  const goesOn = () => performance.now() < start + seconds * 1000 && latencies.length < calls;
   const urlOf = (index) => new URL(new URL(session.url).pathname, origins[index % origins.length]);
   await Promise.all(
-    Array.from({ length: CONNECTIONS }, (_, index) =>
-      callUntil(start + seconds * 1000, session, urlOf(index), textOf, latencies),
-    ),
+    Array.from({ length: CONNECTIONS }, (_, index) => callWhile(goesOn, session, urlOf(index), textOf, latencies)),
   );
   const rate = (1000 * latencies.length) / (performance.now() - start);
   return { rate, calls: latencies.length, p99: latencies.sort((a, b) => a - b)[Math.floor(0.99 * latencies.length)] };

@@ -64,10 +64,11 @@ export default async function measure() {
       new LegacyClient(at.url(name), bearer(await replicas.token(`user-${++users}`))).start();
     const [local, shared] = [await open(alone, "echo"), await open(each[0], "echo")];
 
-    const texts = Array.from({ length: 30000 }, newKibibyte);
+    const texts = Array.from({ length: 6000 }, newKibibyte);
     let next = 0;
-    // A new user each time: one whose flow state is full would record nothing more.
-    const loadPrivate = (session) => load(session, SECONDS, { textOf: () => texts[next++ % texts.length] });
+    // A new user each time, and few calls: one whose flow state is full would record nothing more.
+    const loadPrivate = (session) =>
+      load(session, SECONDS, { calls: 5000, textOf: () => texts[next++ % texts.length] });
     const rivals = {
       proxy: () => load(proxy, SECONDS),
       local: () => load(local, SECONDS),

@@ -15,15 +15,19 @@ namespace {
 using flow::kLineBytes;
 using flow::SessionHeader;
 
-// A record, version 1: a byte that says which of these it is, and then for each line its number (four bytes,
-// the lowest first), a length (one byte) and that many bytes. The rest of the line is zeros.
+// A record, version 1: a byte that says which of these it is, and then pieces. A piece is four bytes, the
+// lowest first, with an offset in their low 25 bits and a length in the others, and then that many bytes.
+// They lie within one line, whose rest is zeros.
 constexpr char kSnapshot = 1;
 constexpr char kPatch = 2;
+constexpr unsigned kOffsetBits = 25;
+static_assert(flow::kLargestSessionFile == size_t{1} << kOffsetBits);
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kSeriesPrefix = "flow/";
-constexpr size_t kMostPatches = 2000;
-constexpr size_t kFewPatchBytes = 4 << 20;
+// Patches mostly add, so a new snapshot saves rows rather than bytes. A large one is seldom worth that.
+constexpr size_t kFewPatches = 2000;
+constexpr size_t kSnapshotBytesForPatch = 256;
 
 // A snapshot is replaced at half its life, so no part of a series expires while the session may be in use.
 constexpr int64_t kSeriesSeconds = 4 * flow::kIdleSessionSeconds;
@@ -43,12 +47,23 @@ uint64_t number_of(const messages::UserRecord& record) {
   return parse_integer(std::string_view(record.key).substr(kSeriesPrefix.size())).value_or(0);
 }
 
-void add_line(std::string& patch, size_t offset, std::string_view line, bool skips_zeros) {
-  line = line.substr(0, line.find_last_not_of('\0') + 1);
-  if (line.empty() && skips_zeros) return;
-  const auto number = static_cast<uint32_t>(offset / kLineBytes);
-  patch.append(reinterpret_cast<const char*>(&number), sizeof number);
-  patch.append(1, static_cast<char>(line.size())).append(line);
+std::string_view without_last_zeros(std::string_view line) {
+  return line.substr(0, line.find_last_not_of('\0') + 1);
+}
+
+void add_piece(std::string& patch, size_t offset, std::string_view bytes) {
+  const auto place = static_cast<uint32_t>(offset | (bytes.size() << kOffsetBits));
+  patch.append(reinterpret_cast<const char*>(&place), sizeof place).append(bytes);
+}
+
+// A bucket fills from the front, with tags that are never zero.
+size_t filled_bytes(char* bucket) {
+  auto* const tags = reinterpret_cast<uint32_t*>(bucket);
+  size_t count = 0;
+  while (count < kLineBytes / sizeof *tags &&
+         std::atomic_ref(tags[count]).load(std::memory_order_relaxed) != 0)
+    ++count;
+  return count * sizeof *tags;
 }
 
 Result<size_t> size_of_file(int file) {
@@ -103,23 +118,23 @@ Result<> FlowMirror::apply(std::span<const messages::UserRecord> series) {
   for (const messages::UserRecord& record : series) {
     std::string_view rest = record.value;
     if (&record != &series.front() && !rest.starts_with(kPatch)) return damaged_series();
-    (&record == &series.front() ? snapshot_bytes_ : patch_bytes_) += rest.size();
     for (rest.remove_prefix(1); !rest.empty();) {
-      uint32_t number = 0;
-      if (rest.size() <= sizeof number) return damaged_series();
-      std::memcpy(&number, rest.data(), sizeof number);
-      const size_t offset = number * kLineBytes;
-      const size_t length = static_cast<uint8_t>(rest[sizeof number]);
-      rest.remove_prefix(sizeof number + 1);
-      if (offset >= flow::kLargestSessionFile || length > std::min(kLineBytes, rest.size()))
-        return damaged_series();
-      if (offset >= image.size()) image.resize(offset + kLineBytes);
-      std::fill_n(std::ranges::copy(rest.substr(0, length), &image[offset]).out, kLineBytes - length, '\0');
+      uint32_t place = 0;
+      if (rest.size() < sizeof place) return damaged_series();
+      std::memcpy(&place, rest.data(), sizeof place);
+      rest.remove_prefix(sizeof place);
+      const size_t offset = place % flow::kLargestSessionFile;
+      const size_t length = place >> kOffsetBits;
+      const size_t room = kLineBytes - (offset % kLineBytes);
+      if (length > std::min(room, rest.size())) return damaged_series();
+      if (offset >= image.size()) image.resize(offset + room);
+      std::fill_n(std::ranges::copy(rest.substr(0, length), &image[offset]).out, room - length, '\0');
       rest.remove_prefix(length);
     }
   }
   if (!image.starts_with(std::string_view(state_.bytes(), offsetof(SessionHeader, key))))
     return damaged_series();
+  snapshot_bytes_ = series.front().value.size();
   snapshot_time_ = series.front().expires - kSeriesSeconds;
   return write_at(file_.get(), image, 0, "the flow state");
 }
@@ -157,19 +172,25 @@ bool FlowMirror::header_differs() const {
 bool FlowMirror::has_changes() const { return state_.header().has_changed_lines != 0 || header_differs(); }
 
 // Each mark is cleared before its line is read, so a change made meanwhile is taken now or next time.
-void FlowMirror::add_table_lines(std::string& patch, bool all) const {
+void FlowMirror::add_table_lines(std::string& patch, bool all) {
   state_.header().has_changed_lines = 0;
   constexpr size_t kFirstLine = (flow::kFirstTable + flow::kChangedLinesBytes) / kLineBytes;
   // Not the header's `end`, which a gate moves before the table is there to be read.
-  const size_t readable = size_of_file(file_.get()).value_or(0) / kLineBytes;
+  const size_t readable =
+      std::min(size_of_file(file_.get()).value_or(0), flow::kLargestSessionFile) / kLineBytes;
+  taken_bytes_.resize(std::max(taken_bytes_.size(), readable + 64));
   const std::span<uint64_t> marks = state_.changed_lines();
   for (size_t word = kFirstLine / 64; word < marks.size() && word * 64 < readable; ++word) {
     const std::atomic_ref mark(marks[word]);
     uint64_t changed = mark.load() == 0 ? 0 : mark.exchange(0);
     if (all) changed = ~uint64_t{0};
     for (; changed != 0; changed &= changed - 1) {
-      const size_t offset = ((word * 64) + std::countr_zero(changed)) * kLineBytes;
-      add_line(patch, offset, {state_.bytes() + offset, kLineBytes}, all);
+      const size_t line = (word * 64) + std::countr_zero(changed);
+      char* const bucket = state_.bytes() + (line * kLineBytes);
+      const size_t from = all ? 0 : taken_bytes_[line];
+      const size_t to = filled_bytes(bucket);
+      taken_bytes_[line] = static_cast<uint8_t>(to);
+      if (to > from) add_piece(patch, (line * kLineBytes) + from, {bucket + from, to - from});
     }
   }
 }
@@ -179,7 +200,7 @@ void FlowMirror::add_header_lines(std::string& patch, bool all) {
     for (size_t at = 0; at < now.size(); at += kLineBytes) {
       const std::string_view line = std::string_view(now).substr(at, kLineBytes);
       if (all || at >= before.size() || line != std::string_view(before).substr(at, kLineBytes))
-        add_line(patch, start + at, line, all);
+        add_piece(patch, start + at, without_last_zeros(line));
     }
     before = std::move(now);
   };
@@ -189,19 +210,17 @@ void FlowMirror::add_header_lines(std::string& patch, bool all) {
 
 std::vector<messages::UserRecord> FlowMirror::take_changes(int64_t now) {
   if (!has_changes()) return {};
-  const bool is_snapshot = now - snapshot_time_ > kSeriesSeconds / 2 || next_ - first_ > kMostPatches ||
-                           patch_bytes_ > std::max(snapshot_bytes_, kFewPatchBytes);
+  const bool is_snapshot = now - snapshot_time_ > kSeriesSeconds / 2 ||
+                           next_ - first_ > std::max(kFewPatches, snapshot_bytes_ / kSnapshotBytesForPatch);
   std::string patch(1, is_snapshot ? kSnapshot : kPatch);
   add_table_lines(patch, is_snapshot);
   add_header_lines(patch, is_snapshot);
 
   std::vector<messages::UserRecord> records;
-  patch_bytes_ += patch.size();
   if (is_snapshot) {
     for (; first_ < next_; ++first_) records.push_back({.key = series_key(first_)});
     snapshot_time_ = now;
     snapshot_bytes_ = patch.size();
-    patch_bytes_ = 0;
   }
   records.push_back({series_key(next_++), std::move(patch), now + kSeriesSeconds});
   return records;

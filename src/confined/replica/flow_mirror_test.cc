@@ -33,7 +33,8 @@ struct MirroredSession {
   }
 
   flow::Member& member(size_t index) const {
-    state.header().member_count = std::max<uint32_t>(state.header().member_count, static_cast<uint32_t>(index) + 1);
+    state.header().member_count =
+        std::max<uint32_t>(state.header().member_count, static_cast<uint32_t>(index) + 1);
     return state.header().members[index];
   }
 
@@ -55,9 +56,9 @@ TEST(FlowMirror, EveryStoredPrintSurvivesMovesAndNewSnapshots) {
   std::vector<std::pair<size_t, flow::Print>> added;
   auto session = must(MirroredSession::from(stored, kSomeDay));
   const uint64_t key = session.state.header().key[0];
-  for (size_t step = 1; step <= 2400; ++step) {
+  for (size_t step = 1; step <= 4800; ++step) {
     const size_t member = random() % 3;
-    std::vector<flow::Print> prints(step % 400 == 0 ? 12000 : 3);  // The large ones need a second table.
+    std::vector<flow::Print> prints(step % 1600 == 0 ? 40000 : 3);  // The large ones need a second table.
     for (flow::Print& print : prints) added.emplace_back(member, print = random());
     session.state.add(session.member(member).private_text, prints, 4);
     ASSERT_TRUE(session.mirror.has_changes());
@@ -65,7 +66,7 @@ TEST(FlowMirror, EveryStoredPrintSurvivesMovesAndNewSnapshots) {
     ASSERT_FALSE(session.mirror.has_changes());
     if (step % 800 == 0) session = must(MirroredSession::from(stored, kSomeDay));
   }
-  EXPECT_LT(stored.size(), 2000U);
+  EXPECT_LT(stored.size(), 4000U);
   EXPECT_EQ(session.state.header().key[0], key);
   for (const auto& [member, print] : added)
     ASSERT_TRUE(session.state.contains(session.member(member).private_text, print));
