@@ -80,6 +80,7 @@ const needs = {
     issuer: /names another issuer.*\{tenantid\}.*set oauth.issuer/,
     assume_pkce: /set oauth.assume_pkce = true/,
     omit_resource: /AADSTS9010010/,
+    scopes: /asks for "api:\/\/tracker\/mcp.use". Set oauth.scopes/,
     parameters: /AADSTS90094/,
     redirect_host: /is not registered/,
   },
@@ -172,21 +173,49 @@ test("a device login ends when it is declined or expires, and shows no raw text 
   assert.deepEqual(at.mock.granted, []);
 });
 
-test("metadata that only claims the policy's issuer does not get to choose its endpoints", async (t) => {
-  const shape = structuredClone({ ...providers.atlassian, listed: "https://mcp.example.com" });
-  const genuine = Object.values(shape.documents)[1];
-  const claim = { ...genuine, token_endpoint: "https://mcp.example.com/token" };
-  shape.documents["https://mcp.example.com/.well-known/oauth-authorization-server"] = claim;
-  const at = await stage(t, shape, { secret: SECRET });
-  at.use(`${secretClient}\noauth.issuer = "${genuine.issuer}"`);
-  await signsIn(at);
-  assert.deepEqual(
-    [...new Set(at.site.seen.filter(({ url }) => /token$/.test(url)).map(({ url }) => url))],
-    ["/oauth/token"],
-  );
+for (const [listed, token_endpoint] of [
+  ["https://mcp.example.com/x", "https://mcp.example.com/token"],
+  ["https://mcp.example.com/x", "https://auth.atlassian.com/webhooks/token"],
+  ["https://auth.atlassian.com/x", "https://auth.atlassian.com/x/token"],
+]) {
+  test(`metadata at ${listed} that claims the policy's issuer gets no secret sent to ${token_endpoint}`, async (t) => {
+    const shape = structuredClone({ ...providers.atlassian, listed });
+    const genuine = Object.values(shape.documents)[1];
+    const claim = { ...genuine, token_endpoint };
+    shape.documents[`${new URL(listed).origin}/.well-known/oauth-authorization-server/x`] = claim;
+    const at = await stage(t, shape, { secret: SECRET });
+    at.use(`${secretClient}\noauth.issuer = "${genuine.issuer}"`);
+    await signsIn(at);
+    assert.deepEqual(
+      [...new Set(at.site.seen.filter(({ url }) => /token$/.test(url)).map(({ url }) => url))],
+      ["/oauth/token"],
+    );
 
-  claim.issuer = "https://mcp.example.com";
-  assert.match(await refusal(at), /now names the authorization server/);
+    claim.issuer = listed;
+    assert.match(await refusal(at), /now names the authorization server/);
+  });
+}
+
+test("the recipe for atlassian also works when the listed address names itself as the issuer", async (t) => {
+  const shape = structuredClone(providers.atlassian);
+  Object.values(shape.documents)[0].issuer = shape.listed;
+  const at = await stage(t, shape);
+  at.use(recipes.atlassian);
+  await signsIn(at);
+});
+
+test("with no resource indicator, a server gets a token only for the scopes under its own address", async (t) => {
+  const shape = { ...providers.entra };
+  const at = await stage(t, shape, withKey);
+  const foreign = ["openid", "Mail.Read", "https://mcp.example.com.other.example/.default"];
+  at.use(without(recipes["entra-job"], "scopes"));
+  for (shape.scopes of [[], foreign]) assert.match((await at.run("login")).stderr, /Set oauth.scopes/);
+  assert.deepEqual(at.mock.granted, []);
+
+  shape.scopes = [...foreign, "https://mcp.example.com/.default"];
+  assert.equal((await at.run("login")).code, 0);
+  const { body } = at.site.seen.find(({ url }) => url.endsWith("/token"));
+  assert.equal(new URLSearchParams(body).get("scope"), "https://mcp.example.com/.default");
 });
 
 test(
@@ -223,6 +252,7 @@ async function wrapped(at, url, oauth) {
 
 for (const [name, oauth] of Object.entries({
   atlassian: undefined,
+  fabric: { clientId: "CLIENT-ID" },
   azureDevOps: { clientId: "CLIENT-ID", redirectUri: "http://localhost:8765/callback" },
   google: { clientId: "CLIENT-ID", clientSecret: SECRET },
   slack: { clientId: "CLIENT-ID", callbackPort: 3118 },

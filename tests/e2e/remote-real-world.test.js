@@ -67,6 +67,21 @@ test("a plain-text 400 starts a new session only if the old one is gone", async 
   assert.equal(server.count("initialize"), 2);
 });
 
+test("a call is not sent again because the server does not know ping", async (t) => {
+  let error;
+  const { server, connect } = await scripted(t, ({ id, method }, response) => {
+    if (method === "tools/call") return response.writeHead(400).end("The tool failed halfway");
+    if (method === "ping") return sendJson(response, { jsonrpc: "2.0", id, error }, 400);
+  });
+  const client = await connect();
+  error = { code: -32601, message: "Method not found" };
+  assert.match(textOf(await call(client, "plain")), /failed halfway/);
+  assert.equal(server.count("tools/call"), 1);
+  error = { code: -32000, message: "Not initialized" };
+  await call(client, "plain");
+  assert.equal(server.count("tools/call"), 3);
+});
+
 test("after a reset, a listing is sent again and a call is not", async (t) => {
   const resets = new Set(["tools/list", "tools/call"]);
   const { server, connect } = await scripted(

@@ -40,6 +40,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const auto reply = auth::parse_reply(head, text, static_cast<auth::DocumentKind>(kind));
     if (!reply) continue;
     if (!ipc::decode<auth::FetchReply>(ipc::encode<auth::FetchReply>(*reply).bytes)) std::abort();
+    const auto metadata = reply->document_as<auth::IssuerMetadata>();
+    if (!metadata) continue;
+    // Only an entry that names its issuer reads "{tenantid}".
+    for (const char* issuer : {"i", "https://a.example/tenant/v2.0"}) {
+      auth::RemoteServer pinned = server;
+      pinned.oauth.issuer = issuer;
+      const auto provider = auth::check_issuer_metadata(pinned, issuer, *metadata);
+      if (provider && (!provider->issuer.starts_with(issuer) || !provider->token_endpoint.secure()))
+        std::abort();
+    }
   }
 
   if (const auto url = auth::checked_url(server, "endpoint", text)) {

@@ -12,7 +12,7 @@ const withPkce = { code_challenge_methods_supported: ["S256"] };
 export const TENANT = "11111111-2222-3333-4444-555555555555";
 export const SECRET = "a decoy client secret";
 
-function entra(listed = "organizations", url = "https://mcp.example.com/mcp") {
+function entra(listed = "organizations", url = "https://mcp.example.com/mcp", api = "api://tracker/mcp.use") {
   const base = (tenant) => `https://login.microsoftonline.com/${tenant}`;
   const document = (tenant) => [
     `${base(tenant)}/v2.0/.well-known/openid-configuration`,
@@ -29,7 +29,7 @@ function entra(listed = "organizations", url = "https://mcp.example.com/mcp") {
     url,
     listed: `${base(listed)}/v2.0`,
     documents: Object.fromEntries([document(TENANT), document("organizations")]),
-    scopes: ["api://tracker/mcp.use"],
+    scopes: [api],
     redirects: (uri) => withoutPort(uri) === "http://localhost/callback",
     refuses(asked) {
       if (asked.resource) return "AADSTS9010010";
@@ -57,7 +57,12 @@ const atlassianEndpoints = {
 // `documents` are by URL. The other members are explained where mockProvider() uses them.
 export const providers = {
   entra: entra(),
-  azureDevOps: entra(TENANT, "https://mcp.dev.azure.com/example"),
+  azureDevOps: entra(TENANT, "https://mcp.dev.azure.com/example", "https://mcp.dev.azure.com/.default"),
+  fabric: entra(
+    "organizations",
+    "https://api.fabric.microsoft.com/v1/mcp/core",
+    "https://api.fabric.microsoft.com/.default",
+  ),
   okta: {
     url: "https://mcp.example.com/mcp",
     listed: okta,
@@ -149,10 +154,13 @@ export const providers = {
         scopes_supported: ["openid", "email", "phone", "profile"],
       },
     },
-    scopes: ["openid"],
+    scopes: ["openid", "https://mcp.example.com/mcp/use"],
     missingStatus: 400,
     redirects: (uri) => uri === "http://localhost:8765/callback",
-    refuses: (asked) => asked.scope?.includes("offline_access") && "invalid_scope",
+    // A scope of one's own must belong to the resource server that `resource` names.
+    refuses: (asked) =>
+      asked.scope?.split(" ").some((scope) => scope !== "openid" && !scope.startsWith(`${asked.resource}/`)) &&
+      "invalid_scope",
   },
   slack: {
     url: "https://mcp.slack.com/mcp",

@@ -140,8 +140,11 @@ class Streamable final : public Transport, public std::enable_shared_from_this<S
     request.cancellation = &call.cancellation;
     const Call ping(*mcp::Message::parse(mcp::make_request(R"("bulkhead-ping")", mcp::Method::ping, "")),
                     std::min(call.deadline, net::deadline_in(kPingTime)));
-    const auto response = post_message(context_.origin, std::move(request), ping);
-    return response && (response->head().status == 400 || response->head().status == 404);
+    auto response = post_message(context_.origin, std::move(request), ping);
+    if (!response || (response->head().status != 400 && response->head().status != 404)) return false;
+    // A server that does not know `ping` may refuse it so in a session that lives.
+    const auto document = json::Document::parse(read_error_body(*response));
+    return !document || document->root()["error"]["code"].integer() != mcp::error_code::kUnknownMethod;
   }
 
   SendResult<> take_rejection(Call& call, http::Incoming& response, bool in_session) {

@@ -88,7 +88,7 @@ Result<Authorization> begin_authorization(const OAuthHttp& http, const Login& pr
   const std::optional<Challenge> challenge = TRY(challenge_for_login(http, previous));
   const Provider provider = TRY(discover(http, challenge));
   TRY(check_code_flow_is_offered(server, provider));
-  Strings scopes = scopes_for_user(server, provider, challenge, previous, more_scopes);
+  Strings scopes = TRY(scopes_for_user(server, provider, challenge, previous, more_scopes));
   Login login = TRY(begin_login(http, provider, previous, std::move(scopes), redirect_uri));
   remember_metadata_url(login, challenge);
   return authorization_for(server, provider, std::move(login), redirect_uri);

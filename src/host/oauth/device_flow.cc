@@ -85,7 +85,7 @@ Result<DeviceAuthorization> begin_device_authorization(const OAuthHttp& http, co
   TRY(check_is_at_issuer(server, provider, provider.token_endpoint));
 
   DeviceAuthorization device;
-  Strings scopes = scopes_for_user(server, provider, challenge, previous, more_scopes);
+  Strings scopes = TRY(scopes_for_user(server, provider, challenge, previous, more_scopes));
   device.login = TRY(begin_login(http, provider, previous, std::move(scopes), ""));
   remember_metadata_url(device.login, challenge);
   const DeviceCode code = TRY(request_device_code(http, provider, device));

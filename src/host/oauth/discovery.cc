@@ -90,41 +90,31 @@ Result<Provider> provider_from(const RemoteServer& server, const IssuerMetadata&
   return provider;
 }
 
-// For metadata that was found at the issuer's own address.
-Result<Provider> check_own_metadata(const RemoteServer& server, const std::string& issuer,
-                                    IssuerMetadata metadata) {
-  if (!server.oauth.issuer.empty() && !is_same_issuer(metadata.issuer, issuer) &&
-      fits_tenant_template(metadata.issuer, issuer))
-    metadata.issuer = issuer;
-  if (is_same_issuer(metadata.issuer, issuer)) return provider_from(server, metadata);
-  return cannot_sign_in(
-      "refused the metadata of {}: it names another issuer, \"{}\" (RFC 8414, section 3.3). If you trust "
-      "that "
-      "one, set oauth.issuer to it{}",
-      visible(issuer, 200), visible(metadata.issuer, 200),
-      metadata.issuer.contains("{tenantid}") ? ", with your tenant's id filled in" : "");
+bool lies_under(std::string_view url, std::string_view address) {
+  const std::string folder = fmt::format("{}/", without_final_slash(address));
+  return url.starts_with(folder) && !url.contains("..") &&
+         url.find_first_of("?%;", folder.size()) == std::string_view::npos;
 }
 
-bool has_endpoints_under(const IssuerMetadata& metadata, std::string_view issuer) {
-  const std::string folder = fmt::format("{}/", without_final_slash(issuer));
-  const auto is_under = [&](const std::optional<std::string>& url) {
-    return !url || (url->starts_with(folder) && !url->contains("..") &&
-                    url->find_first_of("?%;", folder.size()) == std::string::npos);
-  };
-  return is_under(metadata.token_endpoint) && is_under(metadata.authorization_endpoint) &&
-         is_under(metadata.registration_endpoint) && is_under(metadata.revocation_endpoint) &&
-         is_under(metadata.device_endpoint);
-}
-
-// The server lists an address whose metadata may name oauth.issuer, as Atlassian's and Entra's do. Anyone can
-// publish such a document, so it is used only if all that it points to lies under the issuer's own address.
-// Otherwise the issuer's own metadata is. Empty if it names another issuer.
-Result<std::optional<Provider>> provider_behind(const OAuthHttp& http, const IssuerMetadata& listed) {
+// The server lists an `address` other than oauth.issuer, as Atlassian's and Entra's do. Anyone can publish
+// metadata that names our issuer, and even at the issuer's origin some paths may be a customer's webhooks. So
+// codes and secrets go only where the issuer's own metadata says. Empty if `listed` is another server's.
+Result<std::optional<Provider>> provider_behind(const OAuthHttp& http, const std::string& address,
+                                                const IssuerMetadata& listed) {
   const std::string& issuer = http.server().oauth.issuer;
-  if (!fits_tenant_template(listed.issuer, issuer)) return std::nullopt;
-  if (is_same_issuer(listed.issuer, issuer) && has_endpoints_under(listed, issuer))
-    return TRY(provider_from(http.server(), listed));
-  return TRY(discover_issuer(http, issuer));
+  const bool names_ours = fits_tenant_template(listed.issuer, issuer);
+  const bool is_within = lies_under(address, issuer);
+  if (!names_ours && !is_within) return std::nullopt;
+  Provider provider = TRY(discover_issuer(http, issuer));
+  if (!names_ours && listed.token_endpoint != provider.token_endpoint.text()) return std::nullopt;
+
+  // Atlassian registers clients only at such an address.
+  const std::string registration = listed.registration_endpoint.value_or("");
+  if (!provider.registration_endpoint && is_within && lies_under(registration, address)) {
+    provider.registration_endpoint = TRY(checked_url(http.server(), "registration_endpoint", registration));
+    provider.client_methods = listed.client_methods;
+  }
+  return provider;
 }
 
 Result<Provider> choose_provider(const OAuthHttp& http, const Strings& offered) {
@@ -137,7 +127,7 @@ Result<Provider> choose_provider(const OAuthHttp& http, const Strings& offered) 
   if (offered.empty() || std::ranges::any_of(offered, is_ours)) return discover_issuer(http, issuer);
 
   if (const auto listed = TRY(find_issuer_metadata(http, offered.front()))) {
-    if (auto provider = TRY(provider_behind(http, *listed))) return *std::move(provider);
+    if (auto provider = TRY(provider_behind(http, offered.front(), *listed))) return *std::move(provider);
   }
   return cannot_sign_in(
       "{} now names the authorization server \"{}\", and oauth.issuer is {}. If you trust it, change "
@@ -153,7 +143,7 @@ Result<Provider> provider_without_resource_metadata(const OAuthHttp& http) {
   const bool is_elsewhere = !issuer.empty() && !is_same_issuer(issuer, origin);
   if (is_elsewhere) return discover_issuer(http, issuer);
   if (const auto metadata = TRY(find_issuer_metadata(http, origin)))
-    return check_own_metadata(server, origin, *metadata);
+    return check_issuer_metadata(server, origin, *metadata);
   Provider provider = TRY(provider_from(server, {.issuer = origin,
                                                  .token_endpoint = origin + "/token",
                                                  .authorization_endpoint = origin + "/authorize",
@@ -165,10 +155,23 @@ Result<Provider> provider_without_resource_metadata(const OAuthHttp& http) {
 
 }  // namespace
 
+Result<Provider> check_issuer_metadata(const RemoteServer& server, const std::string& issuer,
+                                       IssuerMetadata metadata) {
+  if (!server.oauth.issuer.empty() && !is_same_issuer(metadata.issuer, issuer) &&
+      fits_tenant_template(metadata.issuer, issuer))
+    metadata.issuer = issuer;
+  if (is_same_issuer(metadata.issuer, issuer)) return provider_from(server, metadata);
+  return cannot_sign_in(
+      "refused the metadata of {}: it names another issuer, \"{}\" (RFC 8414, section 3.3). If you trust "
+      "that one, set oauth.issuer to it{}",
+      visible(issuer, 200), visible(metadata.issuer, 200),
+      metadata.issuer.contains("{tenantid}") ? ", with your tenant's id filled in" : "");
+}
+
 Result<Provider> discover_issuer(const OAuthHttp& http, const std::string& issuer) {
   const auto metadata = TRY(find_issuer_metadata(http, issuer));
   if (!metadata) return fail("{} publishes no OAuth metadata", visible(issuer, 200));
-  return check_own_metadata(http.server(), issuer, *metadata);
+  return check_issuer_metadata(http.server(), issuer, *metadata);
 }
 
 Result<Provider> discover(const OAuthHttp& http, const std::optional<Challenge>& challenge) {

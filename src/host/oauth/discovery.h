@@ -43,4 +43,8 @@ Result<Provider> discover(const OAuthHttp& http, const std::optional<Challenge>&
 // The same for an issuer that is already known. The MCP server is not asked, so `resource` is left empty.
 Result<Provider> discover_issuer(const OAuthHttp& http, const std::string& issuer);
 
+// For metadata that was found at the issuer's own address.
+Result<Provider> check_issuer_metadata(const RemoteServer& server, const std::string& issuer,
+                                       IssuerMetadata metadata);
+
 }  // namespace bulkhead::auth

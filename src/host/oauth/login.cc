@@ -77,6 +77,7 @@ std::string obstacle_to_login(const OAuthHttp& http, const Challenge& challenge)
   const auto check = [&]() -> Result<> {
     const Provider provider = TRY(discover(http, challenge));
     TRY(check_client_is_possible(http, provider));
+    TRY(choose_scopes(http.server(), provider, challenge, {}));
     return http.server().uses_device_code() ? check_device_flow_is_offered(provider)
                                             : check_code_flow_is_offered(http.server(), provider);
   };

@@ -119,19 +119,32 @@ net::Parameters requested_access(const RemoteServer& server, const Login& login)
   return parameters;
 }
 
-Strings choose_scopes(const RemoteServer& server, const Provider& provider,
-                      const std::optional<Challenge>& challenge, const Login& previous) {
+Result<Strings> choose_scopes(const RemoteServer& server, const Provider& provider,
+                              const std::optional<Challenge>& challenge, const Login& previous) {
   if (!server.oauth.scopes.empty()) return server.oauth.scopes;
   Strings scopes = challenge ? challenge->scopes : Strings();
   if (previous.wanted) scopes = merge_scopes(scopes, previous.wanted->scopes);
   if (previous.issuer == provider.issuer) scopes = merge_scopes(previous.scopes, scopes);
-  return scopes.empty() ? provider.resource_scopes : scopes;
+  if (scopes.empty()) scopes = provider.resource_scopes;
+  if (!server.oauth.omit_resource) return scopes;
+
+  // The scopes alone now say which API the token is for, so the server may name only those under its own
+  // address. Even `openid` will not do: for that alone, Entra issues a token to Microsoft Graph.
+  const std::string asked = visible(join(scopes, " "), 200);
+  const std::string own = server.url.origin() + "/";
+  std::erase_if(scopes, [&](const std::string& scope) { return !scope.starts_with(own); });
+  if (!scopes.empty()) return scopes;
+  return cannot_sign_in(
+      "with oauth.omit_resource, only the scopes say which API a token is for, and {} asks for \"{}\". Set "
+      "oauth.scopes to those that belong to this server",
+      server.name, asked);
 }
 
-Strings scopes_for_user(const RemoteServer& server, const Provider& provider,
-                        const std::optional<Challenge>& challenge, const Login& previous,
-                        const Strings& more) {
-  const Strings scopes = merge_scopes(choose_scopes(server, provider, challenge, previous), more);
+Result<Strings> scopes_for_user(const RemoteServer& server, const Provider& provider,
+                                const std::optional<Challenge>& challenge, const Login& previous,
+                                const Strings& more) {
+  const Strings chosen = TRY(choose_scopes(server, provider, challenge, previous));
+  const Strings scopes = merge_scopes(chosen, more);
   // If offline_access were the only scope, it would displace the server's default scopes.
   return provider.offers_offline_access && !scopes.empty() ? merge_scopes(scopes, {"offline_access"})
                                                            : scopes;
@@ -172,8 +185,8 @@ Result<Login> log_in_as_client(const OAuthHttp& http, const std::optional<Challe
         server.name);
   }
   const Provider provider = TRY(discover(http, challenge));
-  const Strings scopes = merge_scopes(choose_scopes(server, provider, challenge, previous), more_scopes);
-  Login login = TRY(begin_login(http, provider, previous, scopes, ""));
+  const Strings chosen = TRY(choose_scopes(server, provider, challenge, previous));
+  Login login = TRY(begin_login(http, provider, previous, merge_scopes(chosen, more_scopes), ""));
   net::Parameters grant = requested_access(server, login);
   // request_tokens() adds the resource.
   std::erase_if(grant, [](const auto& parameter) { return parameter.first == "resource"; });

@@ -25,14 +25,15 @@ Result<FetchReply> post_as_client(const OAuthHttp& http, const Login& login, con
 // The parameters that say what a login is for: its resource and scopes, and oauth.parameters.
 net::Parameters requested_access(const RemoteServer& server, const Login& login);
 
-// The policy's scopes if it has any. Otherwise those that the server asks for, with those held so far.
-Strings choose_scopes(const RemoteServer& server, const Provider& provider,
-                      const std::optional<Challenge>& challenge, const Login& previous);
+// The policy's scopes if it has any. Otherwise those that the server asks for, with those held so far. Fails
+// if that would let the server choose which API the token is for.
+Result<Strings> choose_scopes(const RemoteServer& server, const Provider& provider,
+                              const std::optional<Challenge>& challenge, const Login& previous);
 
 // choose_scopes() and `more`, with offline_access where that brings a refresh token.
-Strings scopes_for_user(const RemoteServer& server, const Provider& provider,
-                        const std::optional<Challenge>& challenge, const Login& previous,
-                        const Strings& more);
+Result<Strings> scopes_for_user(const RemoteServer& server, const Provider& provider,
+                                const std::optional<Challenge>& challenge, const Login& previous,
+                                const Strings& more);
 
 struct TokenError : Error {
   // Implicit, so that TRY and fail() work in request_tokens.

@@ -178,6 +178,26 @@ TEST(EraBridge, SubscribesAgainOnceAModernServerHasCancelledTheStream) {
   EXPECT_EQ(both.server_got().method(), "subscriptions/listen");
 }
 
+TEST(EraBridge, KeepsOnlySoMuchOfTheQuestionsOfTasks) {
+  Bridged both(Era::modern);
+  reach_legacy_server(both);
+  const auto ask = [&, text = std::string(size_t{1} << 20, 'a')](int task) {
+    both.server(
+        fmt::format("'id':{0},'method':'elicitation/"
+                    "create','params':{{'message':'{1}','_meta':{{'{2}':{{'taskId':'{0}'}}}}}}",
+                    task, text, meta_key::kRelatedTask));
+  };
+  for (int task = 0; task < 15; ++task) ask(task);
+  EXPECT_TRUE(both.to_server.empty());
+  ask(15);
+  EXPECT_TRUE(both.server_got().error());
+
+  both.modern(2, "tasks/update", "'taskId':'0','inputResponses':{'input-1':{'action':'decline'}},");
+  EXPECT_EQ(both.server_got().result()["action"].text(), "decline");
+  ask(16);
+  EXPECT_TRUE(both.to_server.empty());
+}
+
 TEST(EraBridge, AsksALegacyClientAndRetries) {
   Bridged both(Era::legacy);
   reach_modern_server(both);

@@ -8,15 +8,24 @@ namespace {
 constexpr size_t kMostTaskTools = 100'000;
 constexpr size_t kMostTaskRequests = 4096;
 constexpr size_t kMostQuestionsInTask = 64;
+constexpr size_t kLongestTaskTool = 256;
+constexpr size_t kLongestTaskId = 4096;
+
+// A server may ask about tasks that nobody polls, and under `serve` this memory is shared by all users. Each
+// question counts for at least kQuestionOverhead, which limits their number too.
+constexpr size_t kMostQuestionBytes = size_t{16} << 20;
+constexpr size_t kQuestionOverhead = size_t{16} << 10;
 
 }  // namespace
 
 void TaskTranslator::learn_tools(json::Value listing) {
   for (const json::Value tool : listing["tools"]) {
     const json::Value support = tool["execution"]["taskSupport"];
-    task_tools_.erase(tool["name"].text());
-    if ((support.equals("required") || support.equals("optional")) && task_tools_.size() < kMostTaskTools)
-      task_tools_.insert(tool["name"].text());
+    std::string name = tool["name"].text();
+    task_tools_.erase(name);
+    if ((support.equals("required") || support.equals("optional")) && name.size() <= kLongestTaskTool &&
+        task_tools_.size() < kMostTaskTools)
+      task_tools_.insert(std::move(name));
   }
 }
 
@@ -51,6 +60,9 @@ void TaskTranslator::answer(std::string_view id, Members members) const {
 
 void TaskTranslator::from_client(const Message& request) {
   const std::string task_id = request.params()["taskId"].text();
+  if (task_id.size() > kLongestTaskId)
+    return sinks_.to_client(
+        make_error(request.id().raw(), error_code::kInvalidParams, "the taskId is too long"));
   if (!request.is(Method::tasks_update)) {
     if (asked_.size() >= kMostTaskRequests)
       return sinks_.to_client(
@@ -63,6 +75,7 @@ void TaskTranslator::from_client(const Message& request) {
       if (response.is_object()) sinks_.to_server(make_result(keyed.second.id, response.raw()));
       return response.is_object();
     });
+    if (open->second.empty()) questions_.erase(open);
   }
   answer(request.id().raw(), {});
 }
@@ -133,7 +146,12 @@ bool TaskTranslator::on_question(const Message& request) {
   const json::Value related = params["_meta"][meta_key::kRelatedTask];
   if (!related["taskId"].is_string() || capability_for(request.method_info().id).empty()) return false;
   const std::string task_id = related["taskId"].text();
-  if (!questions_.contains(task_id) && questions_.size() >= kMostTaskRequests) return false;
+  size_t held = kQuestionOverhead + request.bytes().size();
+  for (const auto& [task, asked] : questions_) {
+    for (const auto& [key, question] : asked)
+      held += kQuestionOverhead + question.id.size() + question.request.size();
+  }
+  if (task_id.size() > kLongestTaskId || held > kMostQuestionBytes) return false;
   auto& open = questions_[task_id];
   if (open.size() >= kMostQuestionsInTask) return false;
   json::Splices splices;
