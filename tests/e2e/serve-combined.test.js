@@ -240,6 +240,9 @@ describe("/mcp", { concurrency: 3 }, () => {
     const { taskId } = (await modern.call("one__start_task", "", {}, write)).result;
     assert.ok((await modern.request("tasks/get", { taskId }, write)).result);
     assert.match((await modern.request("tasks/get", { taskId }, read)).error.message, /no such task/);
+    await eventually(async () =>
+      (await journalOf(world)).some(({ rule, subject }) => rule === "auth.access" && subject === "two"),
+    );
   });
 
   test("a broken entry and a slow one leave the others working, and join when they can", async (t) => {

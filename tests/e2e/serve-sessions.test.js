@@ -133,6 +133,23 @@ describe("sessions", { concurrency: 4 }, () => {
     assert.equal((await session.request("tasks/get", { taskId: task })).result.status, "working");
   });
 
+  test("a yes for the session outlasts its sandbox and a restart", async (t) => {
+    const site = await openServe(t, fixtureEntry("one", "both", `tools.echo.mode = "ask"\ntools.recall.mode = "ask"`));
+    const session = await new LegacyClient(site.url("one"), {}, { elicitation: {} }).start();
+    const isAsked = async (name) => {
+      const call = await session.open("tools/call", { name, arguments: name === "echo" ? { text: "hi" } : {} });
+      const { id, method } = await eventually(() => call.messages.find((one) => one.id) ?? call.result);
+      const asked = method === "elicitation/create";
+      if (asked) await session.post({ id, result: { action: "accept", content: { scope: "session" } } });
+      assert.ok(!(await call.done).result.isError);
+      return asked;
+    };
+    assert.equal(await isAsked("echo"), true);
+    await site.restart();
+    assert.equal(await isAsked("echo"), false);
+    assert.equal(await isAsked("recall"), true);
+  });
+
   test("a task's progress reaches the client after the task was created", async (t) => {
     const session = await new LegacyClient((await open(t)).url("one")).start();
     const stream = await session.listen();

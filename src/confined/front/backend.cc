@@ -23,6 +23,11 @@ constexpr size_t kMostHeldForClient = 16 << 20;
 constexpr size_t kCostOfHolding = 256;
 constexpr size_t kLargestSetup = 512 << 10;
 
+bool adds_to_setup(const mcp::Message& request) {
+  return request.is(mcp::Method::initialize) || request.is(mcp::Method::resources_subscribe) ||
+         request.is(mcp::Method::logging_set_level);
+}
+
 std::string graceful_end(const mcp::Message& listen) {
   const std::string_view id = listen.id().raw();
   return mcp::make_result(id, fmt::format(R"({{"resultType":"complete","_meta":{{"{}":{}}}}})",
@@ -115,20 +120,21 @@ Checked<> Backend::check_room() const {
   return refusal(503, code::kRefused, "the server is not keeping up with its input", "serve.backlog");
 }
 
+Checked<> Backend::check_setup(const mcp::Message& request) const {
+  if (!adds_to_setup(request) || record_.setup.size() + request.params().raw().size() <= kLargestSetup)
+    return {};
+  return refusal(200, code::kRefused,
+                 "a session's initialize and subscriptions may take 512 KiB together; unsubscribe from some",
+                 "serve.session");
+}
+
 Checked<> Backend::check_request(const mcp::Message& request, const http::Headers& headers) const {
   if (ended_) return refusal(404, code::kRefused, "the session has ended");
   if (legacy() && version().empty() && !request.is(mcp::Method::initialize))
     return refusal(400, code::kInvalidRequest, "the session has not been initialised");
   if (open_.all().size() >= limits_.open_requests)
     return refusal(429, code::kRefused, "too many requests are open", "serve.limits.open_requests");
-  const bool is_kept = request.is(mcp::Method::initialize) || request.is(mcp::Method::resources_subscribe) ||
-                       request.is(mcp::Method::logging_set_level);
-  if (is_kept && record_.setup.size() + request.params().raw().size() > kLargestSetup) {
-    return refusal(
-        200, code::kRefused,
-        "a session's initialize and subscriptions may take 512 KiB together; unsubscribe from some",
-        "serve.session");
-  }
+  if (auto fits = check_setup(request); !fits) return fits;
   if (auto room = check_room(); !room) return room;
   return mirrored_.check(request, headers);
 }
@@ -164,7 +170,8 @@ Checked<> Backend::request(mcp::Message& request, Need need, const http::Headers
   std::string json = splices.apply(request.root());
 
   if (legacy()) {
-    stream->add_need(request.is(mcp::Method::tasks_list) ? Need{Need::Kind::everything} : need);
+    stream->add_need(request.is(mcp::Method::tasks_list) && !multiplexer_ ? Need{Need::Kind::everything}
+                                                                          : need);
   } else {
     // In the modern era, a client cancels a request by closing its connection.
     stream->reply().on_gone([weak = weak_from_this(), id] {
@@ -194,7 +201,8 @@ void Backend::dispatch(int64_t id, std::string json) {
   multiplexer::Caller caller;
   if (open->server.empty()) caller = make_caller(services_.names, open->stream->admission().permit);
   for (const std::string& server : caller.servers) {
-    open->stream->add_need({.server = server});
+    open->stream->add_need(
+        {request->is(mcp::Method::tasks_list) ? Need::Kind::everything : Need::Kind::server, "", server});
     if (link(server).has_sandbox()) caller.running.insert(server);
   }
   perform(multiplexer_->from_client(*request, open->server, caller));
@@ -221,19 +229,23 @@ void Backend::perform(multiplexer::Actions actions) {
 // With no `server`, it is for all.
 void Backend::tell(std::string server, mcp::MethodInfo method, std::string json) {
   const size_t bytes = json.size();
-  after_storing(held_for_gates_, bytes,
-                [this, server = std::move(server), method, json = std::move(json)](const Result<>& stored) {
-                  std::string sent = json;
-                  // The server must not wait for ever for an answer, nor a session for its start.
-                  if (!stored && method != mcp::Method::initialized) {
-                    const auto answer = mcp::Message::parse(json);
-                    if (!answer || !answer->is_answer()) return;
-                    sent = mcp::make_error(answer->id().raw(), code::kInternal, stored.error().message);
-                  }
-                  for (auto& [name, link] : links_) {
-                    if (server.empty() || server == name) link.tell(method, sent);
-                  }
-                });
+  const uint64_t sandbox = server.empty() ? 0 : link(server).sandbox_number();
+  after_storing(
+      held_for_gates_, bytes,
+      [this, server = std::move(server), sandbox, method, json = std::move(json)](const Result<>& stored) {
+        // A later sandbox gives the same ids to other questions.
+        if (!server.empty() && link(server).sandbox_number() != sandbox) return;
+        std::string sent = json;
+        // The server must not wait for ever for an answer, nor a session for its start.
+        if (!stored && method != mcp::Method::initialized) {
+          const auto answer = mcp::Message::parse(json);
+          if (!answer || !answer->is_answer()) return;
+          sent = mcp::make_error(answer->id().raw(), code::kInternal, stored.error().message);
+        }
+        for (auto& [name, link] : links_) {
+          if (server.empty() || server == name) link.tell(method, sent);
+        }
+      });
 }
 
 Checked<> Backend::forward(const mcp::Message& message, const Permit& permit) {
@@ -247,12 +259,15 @@ Checked<> Backend::forward(const mcp::Message& message, const Permit& permit) {
   }
   if (message.is_answer() || message.is(mcp::Method::progress))
     return forward_about_server_request(message, permit);
-  // Nothing says which entry any other is for.
-  if (multiplexer_ && !message.is(mcp::Method::initialized) && !message.is(mcp::Method::roots_list_changed))
+  if (multiplexer_) {
+    // These go to every entry, whatever this token allows, so they carry nothing. Nothing says which entry
+    // any other is for.
+    if (message.is(mcp::Method::initialized) || message.is(mcp::Method::roots_list_changed))
+      tell("", message.method_info(), mcp::make_notification(message.method(), ""));
     return {};
+  }
   json::Splices splices;
-  if (!multiplexer_)
-    std::ignore = handles_.restore(message, permit, unix_seconds(), splices);  // Only requests can fail.
+  std::ignore = handles_.restore(message, permit, unix_seconds(), splices);  // Only requests can fail.
   tell("", message.method_info(), splices.apply(message.root()));
   return {};
 }
@@ -363,8 +378,9 @@ void Backend::end(std::string_view why) {
     if (open.is_listen()) {
       open.stream->skip_answer();
     } else {
-      open.stream->answer(
-          mcp::make_error(open.request.id().raw(), code::kInternal, fmt::format("bulkhead: {}", why)));
+      open.stream->answer(mcp::make_error(
+          open.request.id().raw(), code::kInternal,
+          fmt::format("bulkhead: {}. The request may have run, so it was not sent again", why)));
     }
   }
   streams_.close();

@@ -90,6 +90,7 @@ class Backend : public std::enable_shared_from_this<Backend> {
   void note_use();
   Checked<> check_request(const mcp::Message& request, const http::Headers& headers) const;
   Checked<> check_room() const;
+  Checked<> check_setup(const mcp::Message& request) const;
   Checked<> use_id(json::Value id);
   void after_storing(size_t& held, size_t bytes, AfterStoring step);
   void dispatch(int64_t id, std::string json);

@@ -34,7 +34,16 @@ void Backend::on_link_message(const std::string& server, const mcp::Message& mes
 }
 
 void Backend::on_link_failure(const std::string& server, int64_t id, const Refusal& why) {
-  if (!multiplexer_ || open_.find(id) != nullptr) return on_failure(id, why);
+  if (!multiplexer_ || open_.find(id) != nullptr) {
+    if (!why.rule.empty()) return on_failure(id, why);
+    // It may quote the server.
+    return after_storing(held_for_client_, why.reason.size(), [this, id, why](const Result<>& stored) {
+      if (stored) return on_failure(id, why);
+      on_failure(id, {200, mcp::error_code::kInternal,
+                      fmt::format("bulkhead: the request may have run, and why it failed is withheld: {}",
+                                  stored.error().message)});
+    });
+  }
   if (const auto error = mcp::Message::parse(mcp::make_error(std::to_string(id), why.code, why.message())))
     on_link_message(server, *error);
 }
@@ -62,6 +71,7 @@ void Backend::deliver(const std::string& server, const mcp::Message& message,
                   server};
   if (!permit.allows(need) || !handles_.substitute(message, permit, unix_seconds(), splices)) return;
   stream->add_need(need);
+  if (const auto of_task = handles_.need_for(message, unix_seconds())) stream->add_need(*of_task);
   after_storing(
       held_for_client_, message.bytes().size(),
       [stream = std::move(stream), json = splices.apply(message.root())](const Result<>& stored) mutable {
@@ -87,7 +97,9 @@ std::shared_ptr<ReplyStream> Backend::route_progress(const std::string& server, 
     stream = streams_.is_listening() ? streams_.standalone()
                                      : open_.choose_stream(server, progress, streams_.standalone());
   }
-  return stream && stream->admission().permit.allows(task->second.need) ? stream : nullptr;
+  if (!stream || !stream->admission().permit.allows(task->second.need)) return nullptr;
+  stream->add_need(task->second.need);
+  return stream;
 }
 
 std::shared_ptr<ReplyStream> Backend::route_modern(const std::string& server,
@@ -175,6 +187,8 @@ void Backend::on_answer(const mcp::Message& answer) {
   last_used_ = Clock::now();
   if (!open->server.empty())
     services_.links.metrics.servers[open->server].count_answer(last_used_ - open->since);
+  // Other requests may have filled the session's record since this one was taken.
+  if (const auto fits = check_setup(request); !fits) return on_failure(id, fits.error());
 
   json::Splices splices;
   splices.replace(answer.id(), std::string(request.id().raw()));

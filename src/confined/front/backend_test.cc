@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <string>
+#include <vector>
 
 #include "confined/front/endpoint.h"
 #include "support/scratch.h"
@@ -51,13 +53,16 @@ class StoredSession : public ::testing::Test {
   }
 
   Fd post(std::string_view method, std::string_view params = "{}") {
+    return send("POST", mcp::make_request(std::to_string(++client_id_), method, params));
+  }
+
+  Fd send(std::string_view verb, std::string_view body = "") {
     Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const sockaddr_in address{AF_INET, htons(port_), {htonl(INADDR_LOOPBACK)}};
     EXPECT_EQ(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
-    const std::string body = mcp::make_request(std::to_string(++client_id_), method, params);
-    testing::must(write_all(socket.get(), fmt::format("POST / HTTP/1.1\r\nHost: localhost\r\n{}Content-Type: "
+    testing::must(write_all(socket.get(), fmt::format("{} / HTTP/1.1\r\nHost: localhost\r\n{}Content-Type: "
                                                       "application/json\r\nContent-Length: {}\r\n\r\n{}",
-                                                      session_, body.size(), body)));
+                                                      verb, session_, body.size(), body)));
     testing::must(set_nonblocking(socket.get()));
     settle();
     return socket;
@@ -73,6 +78,11 @@ class StoredSession : public ::testing::Test {
     std::array<char, 65536> buffer{};
     return {buffer.data(),
             static_cast<size_t>(std::max<ssize_t>(::read(fd.get(), buffer.data(), buffer.size()), 0))};
+  }
+
+  void use_token(Permit permit) {
+    admission_ =
+        std::make_shared<Admission>(Admission{"one", admission_->identity, std::move(permit), records_});
   }
 
   size_t store() {
@@ -146,6 +156,63 @@ TEST_F(StoredSession, ARequestStateIsStoredAsUsedBeforeItsRequestIsSent) {
   EXPECT_THAT(arrived(from_front_), IsEmpty());
   store();
   EXPECT_THAT(arrived(from_front_), HasSubstr(R"("requestState":"s")"));
+}
+
+TEST_F(StoredSession, AServersLastWordsWaitForTheFlowState) {
+  const Fd first = post("tools/call");
+  const Fd second = post("tools/call");
+  flow_changed_ = true;
+  say_as_gate(mcp::make_error("2", mcp::error_code::kInternal, "private"));
+  to_front_ = Fd();
+  EXPECT_THAT(arrived(second), IsEmpty());
+  store();
+  EXPECT_THAT(arrived(second), HasSubstr("private"));
+}
+
+TEST_F(StoredSession, AnAnswerThatWaitedGoesOnlyToTheSandboxThatAsked) {
+  for (const bool is_replaced : {false, true}) {
+    const Fd client = post("tools/call");
+    say_as_gate(mcp::make_request("7", mcp::Method::elicitation_create, "{}"));
+    const std::string asked = arrived(client);
+    const std::string id = asked.substr(asked.find(R"("id":)") + 5, 18);
+    flow_changed_ = true;
+    const Fd next = post("ping");
+    const Fd answering = send("POST", mcp::make_result(id, R"({"action":"accept"})"));
+    EXPECT_THAT(arrived(answering), HasSubstr("202"));
+    if (is_replaced) to_front_ = Fd();
+    settle();
+    store();
+    EXPECT_EQ(arrived(from_front_).contains("accept"), !is_replaced);
+  }
+}
+
+TEST_F(StoredSession, NewsOfATaskIsKeptOnlyForATokenThatCouldBeginIt) {
+  const Fd client = post("tools/call", R"({"name":"wide"})");
+  say_as_gate(mcp::make_result("2", R"({"task":{"taskId":"t"}})"));
+  store();
+  say_as_gate(mcp::make_notification(mcp::Method::tasks_status, R"({"taskId":"t","statusMessage":"news"})"));
+  use_token({.server = true, .tools = {"wide"}});
+  Fd listening = send("GET");
+  EXPECT_THAT(arrived(listening), HasSubstr("news"));
+  listening = Fd();
+  settle();
+
+  say_as_gate(mcp::make_notification(mcp::Method::tasks_status, R"({"taskId":"t","statusMessage":"news"})"));
+  use_token({.server = true, .tools = {"narrow"}});
+  EXPECT_THAT(arrived(send("GET")), ::testing::AllOf(HasSubstr("200 OK"), Not(HasSubstr("news"))));
+}
+
+TEST_F(StoredSession, SubscriptionsSentTogetherCannotOutgrowTheSession) {
+  std::vector<Fd> clients;
+  for (int number = 0; number < 18; ++number) {
+    clients.push_back(post("resources/subscribe",
+                           fmt::format(R"({{"uri":"x:{}","more":"{}"}})", number, std::string(30'000, 'x'))));
+    arrived(from_front_);
+  }
+  for (int number = 0; number < 18; ++number) say_as_gate(mcp::make_result(std::to_string(number + 2), "{}"));
+  store();
+  EXPECT_THAT(arrived(clients.at(16)), HasSubstr(R"("result")"));
+  EXPECT_THAT(arrived(clients.at(17)), HasSubstr("512 KiB"));
 }
 
 TEST_F(StoredSession, AReleasedUserKeepsTheirRecordsAndNothingElse) {

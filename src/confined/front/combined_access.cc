@@ -35,12 +35,21 @@ std::optional<std::string> recall_name(UserRecords& records, const std::string& 
 }  // namespace
 
 multiplexer::Renaming make_renaming(const multiplexer::CombinedNames& names, UserRecords& records) {
-  const auto remember = [&names, &records](const multiplexer::Owned& original, const std::string& name) {
+  // To count them for each item of a long list would hold up every user.
+  struct Count {
+    int64_t taken_at = 0;
+    size_t names = 0;
+  };
+  const auto remember = [&names, &records, counts = std::map<std::string, Count>()](
+                            const multiplexer::Owned& original, const std::string& name) mutable {
     if (original.value.size() > kLongestOriginal || recall_name(records, name)) return;
-    size_t count = 0;
-    records.for_each("name/" + names.id({original.server, ""}),
-                     [&](const std::string&, const std::string&) { ++count; });
-    if (count < kMostNamesOfEntry) keep_name(records, name, original.value);
+    Count& count = counts[original.server];
+    if (const int64_t now = unix_seconds(); count.taken_at != now) {
+      count = {now, 0};
+      records.for_each("name/" + names.id({original.server, ""}),
+                       [&](const std::string&, const std::string&) { ++count.names; });
+    }
+    if (count.names++ < kMostNamesOfEntry) keep_name(records, name, original.value);
   };
   return {names, {remember, [&records](const std::string& name) { return recall_name(records, name); }}};
 }

@@ -217,9 +217,10 @@ void Front::serve_account(const Arrival& arrival, http::Request request, const h
 // NOLINTEND(performance-unnecessary-value-param)
 
 http::Response Front::forbid(const Admission& admission, const Need& need) {
+  const Admission to_entry{need.server.empty() ? admission.server : need.server, admission.identity};
   auto [reason, response] =
-      authenticator_.forbid(*admission.identity, admission.server, admission.server, need);
-  record(admission, {.reason = reason, .rule = "auth.access"});
+      authenticator_.forbid(*admission.identity, admission.server, to_entry.server, need);
+  record(to_entry, {.reason = reason, .rule = "auth.access"});
   return response;
 }
 

@@ -190,6 +190,12 @@ bool Handles::substitute(const mcp::Message& message, const Permit& permit, int6
   return is_covered || !message.has(mcp::Trait::task_notification);
 }
 
+std::optional<Need> Handles::need_for(const mcp::Message& notification, int64_t now) const {
+  if (!notification.has(mcp::Trait::task_notification)) return std::nullopt;
+  const auto task = find_task(place_of(notification.params()["taskId"]), now);
+  return task ? std::optional(task->need) : std::nullopt;
+}
+
 bool Handles::awaits_client(const std::string& server, int64_t now) const {
   return std::ranges::any_of(
       awaited_, [&](const auto& one) { return one.second.server == server && now < one.second.expires; });

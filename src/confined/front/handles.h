@@ -44,6 +44,9 @@ class Handles {
   bool substitute(const mcp::Message& message, const Permit& permit, int64_t now,
                   json::Splices& splices) const;
 
+  // What a token must allow to read this notification, if it is about a task.
+  std::optional<Need> need_for(const mcp::Message& notification, int64_t now) const;
+
   // Whether a task may still be running in the server's sandbox, or a client may still come back with input.
   bool awaits_client(const std::string& server, int64_t now) const;
   bool is_running(const std::string& task_handle) const { return awaited_.contains(task_handle); }

@@ -40,17 +40,19 @@ size_t SandboxSlots::count_of(const std::string& user) const {
 }
 
 bool SandboxSlots::is_full_for(const std::string& user) const {
-  return running_.size() >= limits_.sandboxes || count_of(user) >= limits_.sandboxes_per_user;
+  return running_.size() >= limits_.sandboxes || has_own_share(user);
 }
 
 bool SandboxSlots::is_free_for(const Holder& holder) const {
   const auto failed = failures_.find({holder.user(), holder.server()});
-  return waiting_.empty() && !is_full_for(holder.user()) &&
+  return !is_room_wanted_ && !is_full_for(holder.user()) &&
          (failed == failures_.end() || failed->second.count < kMostUnaskedFailures);
 }
 
 void SandboxSlots::ask(Holder& holder) {
-  waiting_.push_back({&holder, Clock::now()});
+  const auto now = Clock::now();
+  waiting_.push_back({&holder, now, now});
+  is_room_wanted_ |= !has_own_share(holder.user());
   if (!is_dispatching_ && !next_dispatch_.pending()) dispatch();
 }
 
@@ -84,9 +86,21 @@ void SandboxSlots::note_failure(const Holder& holder, std::string reason) {
 
 void SandboxSlots::note_success(const Holder& holder) { failures_.erase({holder.user(), holder.server()}); }
 
+// Otherwise a user with a thousand sessions could put them all before another's only one.
+void SandboxSlots::order_waiters() {
+  for (Waiter& waiter : waiting_)
+    waiter.user_has = waiter.holder != nullptr ? count_of(waiter.holder->user()) : 0;
+  waiting_.sort([](const Waiter& left, const Waiter& right) {
+    return std::pair(left.user_has, left.since) < std::pair(right.user_has, right.since);
+  });
+}
+
 void SandboxSlots::dispatch() {
   is_dispatching_ = true;
+  is_room_wanted_ = false;
+  order_waiters();
   const auto now = Clock::now();
+  auto earliest_granted = Clock::time_point::max();
   std::optional<std::vector<Candidate>> candidates;
   for (const Waiter& waiter : waiting_) {
     if (waiter.holder == nullptr) continue;
@@ -108,16 +122,24 @@ void SandboxSlots::dispatch() {
       if (Holder* victim = choose_victim(waiter, *candidates, now)) victim->on_evicted();
     }
     if (waiter.holder == nullptr) continue;
-    // While the queue moves, a turn will come, unless the user's own sandboxes are what is in the way.
-    const bool has_own_share = count_of(holder.user()) >= limits_.sandboxes_per_user;
-    const auto stuck_since = has_own_share ? waiter.since : std::max(waiter.since, last_grant_);
+    // While those who came earlier get their turns, so will this one, unless the user's own sandboxes are
+    // what is in the way.
+    const bool is_in_own_way = has_own_share(holder.user());
+    const auto stuck_since = is_in_own_way ? waiter.since : waiter.moved_up;
     if (!is_full_for(holder.user())) {
+      earliest_granted = std::min(earliest_granted, waiter.since);
       grant(holder, now);
     } else if (now - stuck_since >= std::chrono::seconds(limits_.request_seconds)) {
       refuse(holder, no_room(holder.user()));
+    } else if (!is_in_own_way) {
+      is_room_wanted_ = true;
     }
   }
   std::erase_if(waiting_, [](const Waiter& waiter) { return waiter.holder == nullptr; });
+  for (Waiter& waiter : waiting_) {
+    if (waiter.since >= earliest_granted) waiter.moved_up = now;
+  }
+  is_room_wanted_ &= !waiting_.empty();
   is_dispatching_ = false;
   if (!waiting_.empty()) next_dispatch_ = Timer(loop_, kDispatchInterval, [this] { dispatch(); });
 }
@@ -157,7 +179,6 @@ void SandboxSlots::grant(Holder& holder, Clock::time_point now) {
   leave(holder);
   running_.insert(&holder);
   ++running_by_user_[holder.user()];
-  last_grant_ = now;
   // However many sessions wait for a failing server, one tries it at a time.
   if (const auto failed = failures_.find({holder.user(), holder.server()}); failed != failures_.end())
     failed->second.next_start = now + pause_after(failed->second.count);
@@ -170,7 +191,7 @@ void SandboxSlots::refuse(Holder& holder, const Refusal& why) {
 }
 
 Refusal SandboxSlots::no_room(const std::string& user) const {
-  if (count_of(user) >= limits_.sandboxes_per_user)
+  if (has_own_share(user))
     return {429, mcp::error_code::kRefused, "all your sandboxes are in use",
             "serve.limits.sandboxes_per_user"};
   return {503, mcp::error_code::kRefused, "too many servers are running", "serve.limits.sandboxes"};

@@ -24,7 +24,8 @@ enum class SandboxUse {
 };
 
 // Decides which sandboxes run. At a limit, one that is not in use is stopped for another. If all are in use,
-// the newcomer waits its turn. A server that keeps failing to start is given longer and longer pauses.
+// the newcomer waits its turn, behind users who have fewer. A server that keeps failing to start is given
+// longer and longer pauses.
 class SandboxSlots {
  public:
   // It must call leave() before it is destroyed, and must not be destroyed during one of these calls.
@@ -58,6 +59,8 @@ class SandboxSlots {
   struct Waiter {
     Holder* holder;  // Null once it has left.
     Clock::time_point since;
+    Clock::time_point moved_up;  // When one who came earlier last got a sandbox.
+    size_t user_has = 0;
   };
   struct Candidate {
     Holder* holder;
@@ -76,6 +79,8 @@ class SandboxSlots {
 
   size_t count_of(const std::string& user) const;
   bool is_full_for(const std::string& user) const;
+  bool has_own_share(const std::string& user) const { return count_of(user) >= limits_.sandboxes_per_user; }
+  void order_waiters();
   void dispatch();
   std::vector<Candidate> find_candidates(Clock::time_point now) const;
   Holder* choose_victim(const Waiter& waiter, const std::vector<Candidate>& candidates,
@@ -91,7 +96,7 @@ class SandboxSlots {
   std::list<Waiter> waiting_;
   std::list<Stopping> stopping_;
   std::map<std::pair<std::string, std::string>, Failures> failures_;  // By user and server.
-  Clock::time_point last_grant_;
+  bool is_room_wanted_ = false;  // By a waiter whose user may have another sandbox.
   bool is_dispatching_ = false;
   Timer next_dispatch_;
 };

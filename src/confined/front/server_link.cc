@@ -90,6 +90,7 @@ Result<> ServerLink::launch() {
   *identity = gate.get();
   TRY(gate->open());
   gate_ = gate;
+  ++sandbox_number_;
   gate_->pause_reading(is_paused_);
   ++metrics_.launches;
   ++metrics_.sandboxes;

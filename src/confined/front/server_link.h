@@ -67,6 +67,7 @@ class ServerLink final : private SandboxSlots::Holder {
   void close();  // Calls no handler.
 
   bool has_sandbox() const { return gate_ != nullptr; }
+  uint64_t sandbox_number() const { return sandbox_number_; }  // Each new sandbox has another.
   bool is_stopped() const { return state_ == State::stopped; }
   size_t backlog() const { return queued_bytes_ + (gate_ ? gate_->backlog() : 0); }
 
@@ -112,6 +113,7 @@ class ServerLink final : private SandboxSlots::Holder {
   Metrics::OfServer& metrics_;
   State state_ = State::stopped;
   std::shared_ptr<GateLink> gate_;
+  uint64_t sandbox_number_ = 0;
   std::deque<Queued> queued_;  // Not yet sent to any sandbox.
   size_t queued_bytes_ = 0;
   std::set<int64_t> open_;

@@ -69,6 +69,13 @@ TEST_F(MultiplexerTest, ALinkCannotLeadToAnotherServer) {
           R"([{"uri":"bulkhead://b/bulkhead://a/x:y"},{"uri":"ui://b/a/p"},{"uri":"https://x.test/"}])"));
 }
 
+TEST_F(MultiplexerTest, AServerCannotNameAnothersTask) {
+  const Actions sent = answer(ask("tools/call", "{'name':'b__t'}").at(0),
+                              "{'tasks':[{'taskId':'a__1'}],'notifications':{'taskIds':['a__1']}}");
+  EXPECT_THAT(sent.at(0).json,
+              HasSubstr(R"([{"taskId":"b__a__1"}],"notifications":{"taskIds":["b__a__1"]})"));
+}
+
 TEST_F(MultiplexerTest, JoinsPagesAndGivesACursorForALongList) {
   const Actions asked = ask("resources/list");
   EXPECT_TRUE(answer(asked.at(1), "{'resources':[{'uri':'x:b'}]}").empty());

@@ -90,6 +90,8 @@ void Renaming::to_client(const std::string& server, const mcp::Message& message,
 
   wrap_id(server, body["taskId"], splices);
   wrap_id(server, body["task"]["taskId"], splices);
+  for (const json::Value task : body["tasks"]) wrap_id(server, task["taskId"], splices);
+  for (const json::Value id : body["notifications"]["taskIds"]) wrap_id(server, id, splices);
   if (message.is(mcp::Method::elicitation_complete)) wrap_id(server, body["elicitationId"], splices);
   if (message.is(mcp::Method::resources_updated)) wrap_uri(server, body["uri"], splices);
   if (message.is(mcp::Method::log_message)) {
