@@ -369,6 +369,47 @@ describe("export", { concurrency: 4 }, () => {
     );
   });
 
+  test("a project's policy names a collector only as the user's own does", async (t) => {
+    const { world, collector, exportWith } = await exporting(t);
+    const headers = 'headers_from = "file:~/decoy"';
+    world.write("home/decoy", "x-key: decoy");
+    exportWith(headers);
+    const theirs = world.write("home/project/policy.toml", world.read(world.policyFile));
+    const launch = (policy) => world.run(["exec", "--policy", policy, "puppet", "--", "true"]);
+
+    for (const ownKeys of [undefined, ""]) {
+      if (ownKeys === undefined) world.policy("");
+      else exportWith(ownKeys);
+      for (const policy of [theirs, `${world.path("home")}/.config/bulkhead/../../project/policy.toml`]) {
+        const { code, stderr } = await launch(policy);
+        assert.notEqual(code, 0);
+        assert.match(stderr, /\[journal.export\] that your own policy lacks/);
+      }
+      assert.equal((await world.run(["log", "--send", "--policy", theirs])).code, 2);
+    }
+    assert.ok(!fs.existsSync(world.path(`${STATE}/journal-export`)));
+
+    exportWith(headers);
+    assert.equal((await launch(theirs)).code, 0);
+    await sendNow(world);
+    assert.equal(collector.requests[0].headers["x-key"], "decoy");
+    world.policy("");
+    assert.equal((await launch(world.write("home/.config/bulkhead/other.toml", world.read(theirs)))).code, 0);
+  });
+
+  test("exported arguments are JSON, whatever characters they hold", async (t) => {
+    const { world, collector } = await exporting(t, { entry: '[journal]\narguments = "redacted"' });
+    const given = { "a\u200b": "é\u200d\u007f\u{e0041}\n" };
+    const wire = world.wire(["run", "puppet"]);
+    await wire.initialize();
+    await wire.call("echo", given);
+    await sendNow(world);
+    const { attributes } = collector.logs.find(({ eventName }) => eventName === "bulkhead.call");
+    assert.match(attributes["gen_ai.tool.call.arguments"], /^[ -~é]+$/);
+    assert.deepEqual(JSON.parse(attributes["gen_ai.tool.call.arguments"]), given);
+    assert.deepEqual(Object.keys(JSON.parse(attributes["bulkhead.arguments"])), Object.keys(given));
+  });
+
   test("a mistake in the settings is named", async (t) => {
     const world = new World(t);
     for (const [keys, complaint] of [

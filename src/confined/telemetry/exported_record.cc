@@ -52,6 +52,24 @@ std::string id_from_hex(std::string_view hex, size_t size) {
   return id.size() == size && id.find_first_not_of('\0') != std::string::npos ? id : "";
 }
 
+// Attributes escape invisible characters in a way that JSON does not have, so JSON's own comes first.
+std::string visible_json(std::string_view json) {
+  std::string shown;
+  while (!json.empty()) {
+    const std::string_view rest = json;
+    const uint32_t code = take_code_point(json);
+    const std::string_view character = rest.substr(0, rest.size() - json.size());
+    if (code == kBadUtf8 || visible(character) == character) {
+      shown += character;
+    } else if (code < 0x10000) {
+      shown += fmt::format("\\u{:04x}", code);
+    } else {
+      shown += fmt::format("\\u{:x}\\u{:x}", 0xd800 + ((code - 0x10000) >> 10), 0xdc00 + (code & 0x3ff));
+    }
+  }
+  return shown;
+}
+
 }  // namespace
 
 std::optional<ExportedRecord> ExportedRecord::parse(json::Parser& parser, std::string launch,
@@ -131,8 +149,8 @@ Proto ExportedRecord::log_record(int64_t observed) const {
   for (const auto& [member, key] : kLogMembers) attributes.text(key, text(member));
   if (!is(EventKind::answer) || text("reason") == "tools/call")
     attributes.text("gen_ai.tool.name", text("tool"));
-  attributes.text("bulkhead.arguments", root["arguments"].raw())
-      .text("gen_ai.tool.call.arguments", root["values"].raw());
+  attributes.text("bulkhead.arguments", visible_json(root["arguments"].raw()))
+      .text("gen_ai.tool.call.arguments", visible_json(root["values"].raw()));
   if (integer("microseconds") != 0) attributes.integer("bulkhead.microseconds", integer("microseconds"));
 
   const bool is_usual = root["verdict"].equals(spelling(Verdict::allow));

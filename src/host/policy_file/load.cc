@@ -15,6 +15,22 @@ Policy under_management(Policy policy) {
   return policy;
 }
 
+// No lock pins [journal.export], and a project's policy changes with each pull. It could send any file or
+// variable as headers, or put its own proxy before the collector of all the user's launches.
+Result<> check_collector(const Caller& caller, const ExportSettings& named) {
+  if (named.endpoint.empty()) return {};
+  const std::string& file = caller.policy_file;
+  const std::string usual = join_path(caller.folders.config, "policy.toml");
+  const std::string folder = TRY(real_path(parent_path(file)));
+  const std::string config = real_path(caller.folders.config).value_or(caller.folders.config);
+  if (is_within(folder, config) || is_within(folder, "/etc")) return {};
+  if (const auto own = load(usual); own && own->journal.own_export == named) return {};
+  return fail_usage(
+      "{} has a [journal.export] that your own policy lacks. If you want records sent to {}, copy that table "
+      "to {}, or keep this policy in that folder or under /etc",
+      visible(file), visible(named.endpoint), usual);
+}
+
 }  // namespace
 
 Policy only_managed() { return under_management(parse("").value_or(Policy())); }
@@ -31,6 +47,7 @@ Result<Policy> load(const Caller& caller) {
   // A dangling symlink is a policy that went missing, not one that was never written.
   if (!policy && policy.error().code == ENOENT && is_default && !read_link(caller.policy_file))
     return only_managed();
+  if (policy) TRY(check_collector(caller, policy->journal.own_export));
   return policy;
 }
 
