@@ -111,6 +111,19 @@ test("each request that the egress can read is recorded, without its query or a 
   assert.match((await world.run(["log", "--grep", "/hooks/"])).stdout, /POST \/hooks\/\[redacted\]\/run\n$/);
 });
 
+test("a refusal's reason holds no more of a path than the record's path does", async (t) => {
+  const { world, token, shell } = await apiWorld(t);
+  const hook = `T${randomBytes(12).toString("hex")}9z9z9z`;
+  const paths = [`/v/${token}`, `/hooks/${hook}`, "/a;sid=private-words", `/${"a/".repeat(50)}${hook}`, "/a%20b"];
+  const own = 'curl -s -X DELETE -H "Authorization: Bearer $TOKEN"';
+  const { stdout } = await shell(...paths.map((path) => `${own} 'https://api.example.test${path}'`));
+  for (const text of [token, hook.slice(0, 12), "private-words"])
+    assert.deepEqual([stdout.includes(text), stored(world).includes(text)], [true, false], text);
+  const reasons = (await logged(world, "--verdict", "refuse")).map(({ reason }) => reason);
+  assert.match(reasons[1], /DELETE \/hooks\/\[redacted\]: .* add "DELETE \/hooks\/\[redacted\]"/);
+  assert.match(reasons[4], /add "DELETE \/a%20b"/);
+});
+
 test("a flood of downloads is cut off with a record that says so, and hides no upload", async (t) => {
   const { world, shell, requests } = await apiWorld(t);
   await shell(
@@ -131,6 +144,7 @@ test("arguments' values are recorded only by choice, bounded and without credent
     count: 3,
     password: "hunter2",
     headers: [{ name: "Authorization", value: "opensesame" }],
+    parameter: { Name: "/shop/db-password", Value: "opensesame" },
     note: `use ${github} or ${held}, "quoted"\n\u001b[31m`,
     url: "postgres://app:letmein@db/shop",
     long: "word ".repeat(100_000),
@@ -159,6 +173,7 @@ test("arguments' values are recorded only by choice, bounded and without credent
     count: 3,
     password: "[redacted]",
     headers: [{ name: "Authorization", value: "[redacted]" }],
+    parameter: { Name: "/shop/db-password", Value: "[redacted]" },
     note: 'use [redacted] or [redacted], "quoted"\\n\\u{1b}[31m',
     url: "postgres://app:[redacted]@db/shop",
   });

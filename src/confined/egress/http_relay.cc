@@ -102,6 +102,7 @@ class Relay {
     for (Result<http::Head> request = std::move(first);; request = requests_.read_head()) {
       seen_ = request ? seen_request(*request, proxy_.rules.now()->values) : SeenRequest();
       if (!request) return refuse(400, request.error().message);
+      path_ = request->path();
       if (const std::string why = objection_to(*request, route_); !why.empty()) return refuse(421, why);
       is_cleared_ = is_continued_ = false;
       if (const auto login = proxy_.logins.addressed_by(route_, *request)) return refresh(*login, *request);
@@ -131,9 +132,13 @@ class Relay {
     if (upstream_) upstream_->stream.abort();
   }
 
+  void report(const Objection& objection) {
+    proxy_.reporter.refused(route_.host, route_.port, objection.rule,
+                            with_seen_path(objection.why, path_, seen_), seen_);
+  }
+
   void refuse(const http::Head& request, const Objection& objection) {
-    if (!objection.asks_for_login)
-      proxy_.reporter.refused(route_.host, route_.port, objection.rule, objection.why, seen_);
+    if (!objection.asks_for_login) report(objection);
     if (may_answer() && client_.write(answer_to_refused(request, objection))) {
       client_.finish_writing();
       linger(client_);
@@ -248,7 +253,7 @@ class Relay {
       objection = {RuleId::secrets, "a request was cut short: its aws-chunked body ends inside a chunk"};
       copied = fail("it was refused");
     }
-    if (objection) proxy_.reporter.refused(route_.host, route_.port, objection->rule, objection->why, seen_);
+    if (objection) report(*objection);
     // If it was the host that stopped reading, its reply may still be on the way.
     if (!copied && copied.error().code != EPIPE) upstream_->stream.abort();
     return copied.has_value();
@@ -349,6 +354,7 @@ class Relay {
   std::optional<Replies> replies_;
 
   // Of the present request.
+  std::string path_;
   SeenRequest seen_;
   bool is_cleared_ = false;
   bool is_continued_ = false;

@@ -50,10 +50,12 @@ class JournalAndStderr final : public JournalPort {
     return &*redaction_;
   }
 
-  // The egress does not know the secrets that a server was given in plain, nor those of other servers.
+  // The egress does not know the secrets of other servers.
   Result<> append_request(Event event, const journal::Context& context) {
     Redaction* const tools = TRY(redaction());
-    if (auto path = tools->held.redact(event.request.path)) event.request.path = *std::move(path);
+    for (std::string* text : {&event.request.path, &event.reason}) {
+      if (auto redacted = tools->held.redact(*text)) *text = *std::move(redacted);
+    }
     return writer_.append(event, context);
   }
 

@@ -78,9 +78,12 @@ JsonArray Redactor::copy_array(json::Value array, size_t depth) {
 }
 
 JsonObject Redactor::copy_object(json::Value object, size_t depth) {
-  // As in {"name": "Authorization", "value": "x"}.
-  const bool is_secret_pair =
-      names_credential(object["name"].text()) || names_credential(object["key"].text());
+  // As in {"name": "Authorization", "value": "x"}, or with AWS's "ParameterKey" and "ParameterValue".
+  bool is_secret_pair = false;
+  for (const json::Value member : object) {
+    const std::string name = ascii_lower(member.key().text());
+    is_secret_pair |= (name == "name" || name.ends_with("key")) && names_credential(member.text());
+  }
   JsonObject kept;
   for (const json::Value member : object) {
     if (room_ == 0) {
@@ -88,8 +91,8 @@ JsonObject Redactor::copy_object(json::Value object, size_t depth) {
       break;
     }
     const std::string name = member.key().text();
-    const bool is_secret =
-        !is_flag(member) && (names_credential(name) || (is_secret_pair && name == "value"));
+    const bool is_secret = !is_flag(member) && (names_credential(name) ||
+                                                (is_secret_pair && ascii_lower(name).ends_with("value")));
     const std::string shown_name = copy_text(name, kLongestName);
     if (is_secret) spend(2 * kPunctuation);
     kept[shown_name] = is_secret ? Json(credentials::kRedacted) : copy(member, depth + 1);

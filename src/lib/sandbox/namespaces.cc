@@ -31,10 +31,9 @@ std::string cause_and_fix(int code) {
   }
   if (::prctl(PR_GET_SECCOMP) > 0 || path_exists("/.dockerenv") || path_exists("/run/.containerenv")) {
     return "A container or a system call filter forbids user namespaces or mounts here. Give the container "
-           "bulkhead's seccomp profile: --security-opt seccomp=bulkhead.json, or a Localhost seccompProfile "
-           "in "
-           "Kubernetes. If AppArmor confines the container, it needs the profile bulkhead-container too. "
-           "docs/kubernetes.md has both";
+           "bulkhead's seccomp profile: --security-opt seccomp=bulkhead.json, or a Localhost "
+           "seccompProfile in Kubernetes. If AppArmor confines the container, it needs the profile "
+           "bulkhead-container too. docs/kubernetes.md has both";
   }
   return "bulkhead needs Linux 5.13 or later with user namespaces (CONFIG_USER_NS), outside any chroot";
 }

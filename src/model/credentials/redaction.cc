@@ -67,28 +67,63 @@ void add_url_passwords(std::string_view text, std::vector<Stretch>& found) {
   }
 }
 
-// The value that begins at `at`: a quoted string, or one word after a scheme such as "Basic".
-Stretch value_at(std::string_view text, size_t at) {
-  if (text[at] == '"' || text[at] == '\'')
-    return {at + 1, std::min(text.find(text[at], at + 1), text.size()) - at - 1};
-  for (const std::string_view scheme : {"Bearer ", "Basic ", "Token "}) {
-    if (equal_ignoring_case(text.substr(at, scheme.size()), scheme)) at += scheme.size();
-  }
-  return {at, std::min(text.find_first_of(kValueEnds, at), text.size()) - at};
+// What lies between the quote at `at` and its match. Inside another string, both have backslashes before
+// them.
+Stretch quoted_at(std::string_view text, size_t at, size_t backslashes) {
+  const auto closes = [&](size_t end) {
+    return end - 1 - text.find_last_not_of('\\', end - 1) == backslashes;
+  };
+  size_t end = text.find(text[at], at + 1);
+  while (end != kNowhere && !closes(end)) end = text.find(text[at], end + 1);
+  return {at + 1, (end == kNowhere ? text.size() : end - backslashes) - at - 1};
 }
 
-// NAME=VALUE, NAME: VALUE, "NAME": "VALUE" and --NAME VALUE.
+// The value that begins at `at`: a quoted string, or one word after a scheme such as "Basic". A header with
+// another scheme, or with cookies, has several words.
+Stretch value_at(std::string_view text, size_t at, bool is_header) {
+  const size_t quote = text.find_first_not_of('\\', at);
+  if (quote != kNowhere && (text[quote] == '"' || text[quote] == '\''))
+    return quoted_at(text, quote, quote - at);
+  std::string_view ends = is_header ? "\r\n\"'`" : kValueEnds;
+  for (const std::string_view scheme : {"Bearer ", "Basic ", "Token "}) {
+    if (!equal_ignoring_case(text.substr(at, scheme.size()), scheme)) continue;
+    at += scheme.size();
+    ends = kValueEnds;
+  }
+  return {at, std::min(text.find_first_of(ends, at), text.size()) - at};
+}
+
+bool is_header_name(std::string_view name) {
+  const std::string lowered = ascii_lower(name);
+  return lowered.ends_with("authorization") || lowered.ends_with("cookie");
+}
+
+// As curl takes it: -u NAME:PASSWORD.
+void add_user_passwords(std::string_view text, std::vector<Stretch>& found) {
+  for_each_run(text, "_-", [&](std::string_view name, size_t at) {
+    if (name != "-u" && name != "--user" && name != "--proxy-user") return;
+    const size_t begin = text.find_first_not_of(" =", at + name.size());
+    if (begin == kNowhere) return;
+    const Stretch pair = value_at(text, begin, false);
+    const std::string_view both = text.substr(pair.begin, pair.size);
+    if (const size_t colon = both.find(':'); colon != kNowhere && !both.contains("://"))
+      found.push_back({pair.begin + colon + 1, pair.size - colon - 1});
+  });
+}
+
+// NAME=VALUE, NAME: VALUE, "NAME": "VALUE", NAME => VALUE and --NAME VALUE.
 void add_named_values(std::string_view text, std::vector<Stretch>& found) {
   for_each_run(text, "_-", [&](std::string_view name, size_t at) {
     const size_t end = at + name.size();
-    const size_t mark = text.find_first_not_of("\"' \t", end);
+    const size_t mark = text.find_first_not_of("\\\"'] \t", end);
     if (mark == kNowhere) return;
     const bool is_assigned = text[mark] == '=' || text[mark] == ':';
     const bool precedes_value =
         text[end] == ' ' && text[mark] != '-' && (name.starts_with("--") || name == "Bearer");
     if ((!is_assigned && !precedes_value) || !is_credential_name(name, NameTest::to_extract)) return;
-    if (const size_t begin = text.find_first_not_of(" \t", is_assigned ? mark + 1 : end); begin != kNowhere)
-      found.push_back(value_at(text, begin));
+    const size_t begin =
+        text.find_first_not_of(" \t", is_assigned ? text.find_first_not_of(":=>", mark) : end);
+    if (begin != kNowhere) found.push_back(value_at(text, begin, text[mark] == ':' && is_header_name(name)));
   });
 }
 
@@ -100,6 +135,7 @@ std::vector<Stretch> credential_stretches(std::string_view text) {
   add_private_keys(text, found);
   add_url_passwords(text, found);
   add_named_values(text, found);
+  add_user_passwords(text, found);
   return found;
 }
 

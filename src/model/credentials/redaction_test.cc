@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+
 namespace bulkhead::credentials {
 namespace {
 
@@ -19,11 +21,26 @@ TEST(Redaction, TakesCredentialsOutOfRunningText) {
   EXPECT_EQ(recorded("is qW3rT/yU7iO0pA/sD4fG/hJ8kL2zX5cV/bN9mQ1w"), "is [redacted]");
 }
 
+TEST(Redaction, TakesTheWholeValueHoweverItIsWritten) {
+  for (const auto& [before, value, after] : std::initializer_list<std::array<std::string, 3>>{
+           {R"(curl -d "{\"password\":\")", "open sesame", R"(\",\"user\":\"app\"}")"},
+           {R"({"password": ")", R"(open\"sesame)", R"(", "user": "app"})"},
+           {"connect(password => '", "sesame", "')"},
+           {"password := \"", "sesame", "\""},
+           {"os.environ[\"DB_PASSWORD\"] = '", "sesame", "'"},
+           {"curl -H 'Authorization: ", "ApiKey sesame", "' https://h"},
+           {"Cookie: ", "theme=dark; sid=sesame", "\r\nHost: h"},
+           {"curl -u app:", "sesame", " https://h"},
+           {"curl --user 'app:", "open sesame", "' https://h"}})
+    EXPECT_EQ(recorded(before + value + after), before + std::string(kRedacted) + after);
+}
+
 TEST(Redaction, KeepsOrdinaryText) {
   for (const std::string_view text :
        {"/home/someone/projects/shop/src/components/OrderList.tsx", "the key to the token bucket",
         "https://h:8080/a@b", "class AbstractSingletonProxyFactoryBean",
-        "SELECT * FROM users WHERE author = 'x'", "--token-file /run/t"})
+        "SELECT * FROM users WHERE author = 'x'", "--token-file /run/t", "git push -u origin main",
+        "password=", "sort -u"})
     EXPECT_EQ(recorded(text), text);
 }
 
