@@ -14,7 +14,7 @@ const textOf = (name) => fs.readFileSync(path.join(data, `${name}.toml`), "utf8"
 
 function rowFor(name) {
   const toml = textOf(name);
-  const server = /^matches = \["\w+:([^"]+)"/.exec(toml)[1];
+  const server = /^matches = \[\s*"\w+:([^"]+)"/.exec(toml)[1];
   const writes = /^(roots = true|write = .*"\$\{workspace\}\/?")/m.test(toml);
   const project = writes ? "writes" : /^read = .*"\$\{workspace\}/m.test(toml) ? "reads" : "";
   const credentials = toml.match(/\{ variable = [^}]*\}/g) ?? [];
