@@ -7,7 +7,7 @@ import { comesToSay, startGitlab, startSignIn, startTracker, unusedPort, User } 
 import { login } from "../support/browser.js";
 import { browser } from "../support/console.js";
 import { childrenOf, statusOf } from "../support/processes.js";
-import { listen } from "../support/remote.js";
+import { listen, sendJson } from "../support/remote.js";
 import { ask, makeCertificate, startServe } from "../support/serve.js";
 import { sharePostgres } from "../support/shared_state.js";
 import { eventually, World } from "../support/world.js";
@@ -103,11 +103,12 @@ test("another site can neither frame the page nor post its form, and no cookie s
   const page = await browserOf(world, "alice");
   await page.goto(link);
   const form = await page.inputValue("input[name=form]");
+  const terms = await page.inputValue("input[name=terms]");
   const cookie = await page.cookie();
   const post = (fields, headers) =>
     ask(link, {
       headers: { "content-type": "application/x-www-form-urlencoded", cookie, ...headers },
-      body: `${new URLSearchParams({ form, "secret.GITLAB_PERSONAL_ACCESS_TOKEN": "glpat-0123456789abcdefghij", ...fields })}`,
+      body: `${new URLSearchParams({ form, terms, "secret.GITLAB_PERSONAL_ACCESS_TOKEN": "glpat-0123456789abcdefghij", ...fields })}`,
     });
   const nameOf = (user) => Buffer.from(`${issuer.url} ${user}`).toString("base64url");
   await (await browserOf(world, "mallory")).goto(link);
@@ -194,7 +195,9 @@ test("with a token file, the page asks for that token, and a user agrees to an e
   assert.match(await page.says("#state"), /^Connected/);
 
   world.policy(gitlab.entry([gitlab.host, "b.example.test"]));
-  await page.reload();
+  await page.push("Save");
+  assert.match(await page.says(), /Nothing was stored/, "on a page that showed the old hosts");
+  await page.goto(`${serve.origin}/account/gitlab`);
   assert.match(await page.says(), /Not connected.*b\.example\.test.*has changed/s);
   await page.push("Save");
   assert.match(await page.says("#state"), /^Connected/);
@@ -219,6 +222,55 @@ test("strangers get few helpers and few requests, and keep no user from the API"
   assert.equal(await isConnected(alice), false);
   release();
   assert.equal((await Promise.all(visits)).filter((status) => status === 303).length, 8);
+});
+
+test("a cookie with a user's name takes none of their helpers, and no refusal leaves a code in view", async (t) => {
+  const { world, issuer, serve, link, alice } = await served(t, {
+    more: () => "[serve.limits]\nfailures_per_minute = 30",
+  });
+  const name = Buffer.from(`${issuer.url} alice`).toString("base64url");
+  const answer = (secret) =>
+    ask(`${link}/callback?code=hers&state=s`, {
+      method: "GET",
+      headers: { cookie: `bulkhead-visit-gitlab=${name}.${secret}` },
+    });
+  const disowned = ({ headers }) => assert.equal(headers.location, "/account/-/not-started-here");
+
+  // While the supervisor is stopped, no helper answers.
+  serve.kill("SIGSTOP");
+  world.defer(() => serve.kill("SIGCONT"));
+  const early = [];
+  const forged = Array.from({ length: 28 }, (_, at) => answer(at).then((reply) => early.push(reply)));
+  await eventually(() => early.length === 20);
+  const hers = alice.api("GET", "gitlab");
+  await ask(`${serve.origin}/healthz`, { method: "GET" });
+  serve.kill("SIGCONT");
+  assert.equal((await hers).status, 200);
+  await Promise.all(forged);
+  early.forEach(disowned);
+
+  await eventually(async () => (await ask(`${link}/none`, { method: "GET" })).status === 429);
+  disowned(await answer("late"));
+});
+
+test("a server gets a token from the issuer of serve only if its entry names that issuer", async (t) => {
+  const world = new World(t);
+  const issuer = await startSignIn(world);
+  const remote = await listen(world, (request, response) => {
+    if (!request.url.includes("oauth-protected-resource")) return response.writeHead(401).end();
+    return sendJson(response, { resource: `${remote.origin}/mcp`, authorization_servers: [issuer.url] });
+  });
+  const entry = (name) => `[servers.${name}]\nurl = "${remote.origin}/mcp"\nlogin = "user"\n`;
+  world.policy(`${entry("tracker")}${entry("keyed")}oauth.issuer = "${issuer.url}"\n${issuer.table}`);
+  const serve = await startServe(world);
+  const page = await browserOf(world, "alice");
+  const begin = async (name) => {
+    await page.goto(`${serve.origin}/account/${name}`);
+    const form = { form: await page.inputValue("input[name=form]"), action: "login" };
+    return page.request.post(page.url(), { form, maxRedirects: 0 });
+  };
+  assert.match(await (await begin("tracker")).text(), /asks for a token from auth.issuer/);
+  assert.ok((await begin("keyed")).headers().location.startsWith(issuer.url));
 });
 
 test("each user signs in to FastMCP for themselves, and for nobody else", async (t) => {

@@ -1,7 +1,9 @@
 // Credentials of each user's own under `serve`: their storage, the API and the operator's commands.
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
+import { once } from "node:events";
 import fs from "node:fs";
+import http from "node:http";
 import { test } from "node:test";
 
 import { ElicitRequestSchema, ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
@@ -10,7 +12,7 @@ import { calculateJwkThumbprint, SignJWT } from "jose";
 import { comesToSay, startGitlab, startSignIn, User } from "../support/accounts.js";
 import { makeKey } from "../support/issuer.js";
 import { childrenOf, descendantsOf, foundInMemory, gateOf } from "../support/processes.js";
-import { scriptedServer } from "../support/remote.js";
+import { listen, scriptedServer } from "../support/remote.js";
 import { ask, bearer, fixtureEntry, journalOf, startServe } from "../support/serve.js";
 import { eventually, textOf, World } from "../support/world.js";
 
@@ -40,6 +42,15 @@ url = "${url}"
 headers = { X-Api-Key = "\${secret:KEY}" }
 secrets.KEY = { from = "user:key" }
 `;
+
+async function provePut(key, htu, token, madeAt = undefined) {
+  const dpop = await new SignJWT({ htm: "PUT", htu, ath: createHash("sha256").update(token).digest("base64url") })
+    .setProtectedHeader({ alg: key.alg, typ: "dpop+jwt", jwk: key.jwk })
+    .setIssuedAt(madeAt)
+    .setJti("once")
+    .sign(key.privateKey);
+  return { authorization: `DPoP ${token}`, dpop };
+}
 
 // A remote server that takes a key in a header.
 async function servedKeyed(t) {
@@ -179,6 +190,11 @@ test("the API needs the user's token, shows no value, and refuses what would cha
   assert.equal((await ask(url, { method: "DELETE" })).status, 401);
   const forAnother = bearer(await issuer.token("alice", serve.url("tracker")));
   assert.equal((await ask(url, { method: "DELETE", headers: forAnother })).status, 401);
+  const listed = await ask(`${serve.origin}/account/`, { method: "GET", headers: forAnother });
+  assert.deepEqual(
+    listed.messages[0].accounts.map(({ server }) => server),
+    ["tracker"],
+  );
   const narrow = await user("alice", { scope: "mcp:tracker" });
   assert.equal((await narrow.api("DELETE", "keyed")).status, 403);
   assert.deepEqual(await states(narrow), ["tracker false"]);
@@ -186,12 +202,7 @@ test("the API needs the user's token, shows no value, and refuses what would cha
 
   const key = await makeKey();
   const token = await issuer.token("alice", serve.origin, { cnf: { jkt: await calculateJwkThumbprint(key.jwk) } });
-  const dpop = await new SignJWT({ htm: "PUT", htu: url, ath: createHash("sha256").update(token).digest("base64url") })
-    .setProtectedHeader({ alg: key.alg, typ: "dpop+jwt", jwk: key.jwk })
-    .setIssuedAt()
-    .setJti("once")
-    .sign(key.privateKey);
-  const put = { method: "PUT", headers: { authorization: `DPoP ${token}`, dpop }, body: { secrets: { KEY: "k" } } };
+  const put = { method: "PUT", headers: await provePut(key, url, token), body: { secrets: { KEY: "k" } } };
   assert.deepEqual([(await ask(url, put)).status, (await ask(url, put)).status], [200, 401]);
 
   for (const [keys, complaint] of [
@@ -202,6 +213,74 @@ test("the API needs the user's token, shows no value, and refuses what would cha
     world.policy(keys);
     assert.match((await world.run(["run", "keyed"])).stderr, complaint);
   }
+});
+
+test("a proof is not good again for a request whose body outlasts it", async (t) => {
+  const { issuer, serve } = await servedKeyed(t);
+  const url = `${serve.origin}/account/keyed/credentials`;
+  const key = await makeKey();
+  const token = await issuer.token("alice", serve.origin, { cnf: { jkt: await calculateJwkThumbprint(key.jwk) } });
+  const lapses = Math.floor(Date.now() / 1000) + 5;
+  const proven = await provePut(key, url, token, lapses - 90);
+  const body = JSON.stringify({ secrets: { KEY: "k" } });
+  const headers = { ...proven, "content-type": "application/json", "content-length": body.length };
+  const slow = http.request(url, { method: "PUT", headers });
+  const answered = once(slow, "response");
+  slow.flushHeaders();
+  assert.equal((await ask(url, { method: "PUT", headers, body })).status, 200);
+  await eventually(() => Date.now() / 1000 > lapses + 1.1);
+  slow.end(body);
+  assert.equal((await answered)[0].resume().statusCode, 401);
+});
+
+test("a user's secret cannot change the meaning of the argument that it is part of", async (t) => {
+  const entry = (name, ...command) => `[servers.${name}]
+command = ${JSON.stringify(command)}
+secrets.KEY = { from = "user:key", deliver = "plain" }
+`;
+  const { alice } = await served(
+    t,
+    () =>
+      entry("keyed", "sh", "-c", "cat --key ${secret:KEY}") +
+      entry("tracker", "cat", "/data/${secret:KEY}") +
+      entry("gitlab", "cat", "${secret:KEY}", "--database=${secret:KEY}"),
+  );
+  for (const [server, good, ...bad] of [
+    ["keyed", "a/b+c=", "a; env", "$(env)", "a b"],
+    ["tracker", "team-1", "../other", "..", "a:b"],
+    ["gitlab", "postgresql://me:p%40@db/x?a&b", "--other"],
+  ]) {
+    for (const KEY of bad) assert.equal((await alice.api("PUT", server, { KEY })).status, 400, KEY);
+    assert.equal((await alice.api("PUT", server, { KEY: good })).status, 200, good);
+  }
+});
+
+test("a user's secret uncovers none of the operator's in an error", async (t) => {
+  const { world, alice } = await served(t, async (world) => {
+    const remote = await listen(world, (request, response) =>
+      response.writeHead(400, { "content-type": "text/plain" }).end(`cannot serve ${request.url}`),
+    );
+    return `${keyedEntry(`${remote.origin}/\${secret:TENANT}`)}secrets.TENANT = { from = "store:tenant" }\n`;
+  });
+  await world.run(["secret", "set", "tenant"], { input: "sk_live_decoy0123" });
+  await alice.api("PUT", "keyed", { KEY: "sk_live_" });
+  const said = await alice.connect("keyed").then((client) => client.say("plain"), String);
+  assert.match(said, /cannot serve \/\[redacted\]/);
+  assert.doesNotMatch(said, /decoy/);
+});
+
+test("the operator's client secret needs a named issuer where each user signs in", async (t) => {
+  const world = new World(t);
+  const listWith = (keys) => {
+    world.policy(`[servers.tracker]
+url = "https://tracker.example.test/mcp"
+oauth = { client_id = "ours", client_secret = "SECRET"${keys} }
+secrets.SECRET = { from = "store:client" }
+login = "user"`);
+    return world.run(["secret", "list", "--user", "local"]);
+  };
+  assert.match((await listWith("")).stderr, /needs oauth.issuer/);
+  assert.equal((await listWith(', issuer = "https://login.example.test"')).code, 0);
 });
 
 test("the operator provisions a user, and removes them from a running session", async (t) => {

@@ -203,8 +203,12 @@ test("a sign-in moves between replicas, and goes only where the user and the pol
   assert.match(agreed.headers.get("set-cookie"), /^__Host-.*HttpOnly; SameSite=Lax; Secure$/);
   const cookieOf = (response) => ({ headers: { cookie: response.headers.get("set-cookie").split(";")[0] } });
   const callback = next(await fetch(next(agreed), { redirect: "manual" })).href;
-  assert.equal((await visit(second, callback)).status, 400, "in a browser that did not agree");
-  assert.equal((await visit(second, callback, cookieOf(await agree()))).status, 400, "or agreed to another");
+  // A browser that did not agree, or agreed to another, is left with no code in its address bar.
+  for (const cookie of [{}, cookieOf(await agree())]) {
+    const sentTo = next(await visit(second, callback, cookie));
+    assert.deepEqual([sentTo.origin, sentTo.search], [origin, ""]);
+    assert.match(await (await visit(second, sentTo.href, cookie)).text(), /not started in this browser/);
+  }
   for (const iss of ["", "&iss=https://other.example.test"])
     assert.equal((await visit(second, callback.replace(/&iss=.*/, iss), cookieOf(agreed))).status, 400);
   const returned = await visit(second, callback, cookieOf(agreed));

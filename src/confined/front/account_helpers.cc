@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <utility>
@@ -11,10 +10,20 @@
 
 namespace bulkhead::serve {
 
-bool AccountHelpers::has_room(const std::string& user) const {
-  const size_t theirs =
-      std::ranges::count_if(calls_, [&](const auto& call) { return call.second.user == user; });
-  return calls_.size() < kMost && theirs < (user.empty() ? kMostForStrangers : kMostForOneUser);
+AccountHelpers::Asker AccountHelpers::asker_of(const accounts::AccountRequest& request) {
+  if (request.visit) return {Asker::Kind::visitor, *request.visit};
+  return {request.user.empty() ? Asker::Kind::stranger : Asker::Kind::token_holder, request.user};
+}
+
+bool AccountHelpers::has_room(const Asker& asker) const {
+  size_t alike = 0;
+  size_t theirs = 0;
+  for (const auto& [id, call] : calls_) {
+    if (call.asker.kind != asker.kind) continue;
+    ++alike;
+    if (call.asker.name == asker.name) ++theirs;
+  }
+  return alike < kMostOfOneKind && (asker.kind == Asker::Kind::stranger || theirs < kMostForOneUser);
 }
 
 Result<> AccountHelpers::start(Call& call, const accounts::AccountRequest& request) const {
@@ -32,12 +41,12 @@ Result<> AccountHelpers::start(Call& call, const accounts::AccountRequest& reque
 
 void AccountHelpers::ask(const accounts::AccountRequest& request, Done done) {
   const uint64_t id = next_id_++;
-  if (!has_room(request.user) || !start(calls_[id], request)) {
+  if (!has_room(asker_of(request)) || !start(calls_[id], request)) {
     calls_.erase(id);
     return done(accounts::Declined{accounts::Objection::busy, "The server is busy. Try again in a moment."});
   }
   Call& call = calls_.at(id);
-  call.user = request.user;
+  call.asker = asker_of(request);
   call.done = std::move(done);
   // The supervisor ends a helper that takes too long, which closes the pipe.
   call.readable = Watch(loop_, call.from_helper.get(), Watch::kRead, [this, id](uint32_t) { read(id); });

@@ -22,9 +22,8 @@ class AccountHelpers {
  public:
   using Done = std::function<void(accounts::AccountAnswer)>;
 
-  static constexpr size_t kMost = 24;
+  static constexpr size_t kMostOfOneKind = 8;
   static constexpr size_t kMostForOneUser = 4;
-  static constexpr size_t kMostForStrangers = 8;  // All of them together.
 
   AccountHelpers(EventLoop& loop, HelperLauncher launcher) : loop_(loop), launcher_(std::move(launcher)) {}
 
@@ -32,8 +31,16 @@ class AccountHelpers {
   void ask(const accounts::AccountRequest& request, Done done);
 
  private:
+  // Anybody can write a user's name into a cookie, so a visitor takes no room from that user.
+  struct Asker {
+    enum class Kind { stranger, visitor, token_holder };
+
+    Kind kind = Kind::stranger;
+    std::string name;
+  };
+
   struct Call {
-    std::string user;
+    Asker asker;
     Done done;
     std::optional<Outbox> to_helper;
     Fd from_helper;
@@ -41,7 +48,8 @@ class AccountHelpers {
     Watch readable;
   };
 
-  bool has_room(const std::string& user) const;
+  static Asker asker_of(const accounts::AccountRequest& request);
+  bool has_room(const Asker& asker) const;
   Result<> start(Call& call, const accounts::AccountRequest& request) const;
   void read(uint64_t id);
 

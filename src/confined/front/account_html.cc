@@ -91,7 +91,10 @@ http::Response account_html(const accounts::AccountView& view, std::string_view 
     holds_any |= secret.state != Supplied::missing;
     has_secrets &= secret.state == Supplied::set;
   }
-  if (!fields.empty()) body += form("save", fields, "Save");
+  if (!fields.empty()) {
+    fields += fmt::format(R"(<input type="hidden" name="{}" value="{}">)", kTermsField, view.terms());
+    body += form("save", fields, "Save");
+  }
   if (view.login && has_secrets) {
     body += form("login", "",
                  fmt::format("Sign in to {}{}", view.server, view.login == Supplied::set ? " again" : ""));

@@ -11,6 +11,7 @@ namespace bulkhead::serve {
 
 // The names of the forms' fields.
 inline constexpr std::string_view kFormTokenField = "form";
+inline constexpr std::string_view kTermsField = "terms";
 inline constexpr std::string_view kActionField = "action";
 inline constexpr std::string_view kServeTokenField = "token";
 inline constexpr std::string_view kSecretFieldPrefix = "secret.";

@@ -59,11 +59,15 @@ bool is_signed_out(const AccountAnswer& answer) {
   return declined != nullptr && declined->objection == Objection::not_signed_in;
 }
 
-// A redirect, so that the code does not stay in the address bar, from where its user could be talked into
-// passing it on.
-http::Response disown_answer() { return redirect_browser(accounts::page_url("", kNotStartedHerePath)); }
+// The helper says bad_request only once it has found the answer to be this browser's own.
+bool may_be_anothers(const AccountAnswer& answer) {
+  const auto* declined = std::get_if<Declined>(&answer);
+  return declined != nullptr && declined->objection != Objection::bad_request;
+}
 
 }  // namespace
+
+http::Response disown_answer() { return redirect_browser(accounts::page_url("", kNotStartedHerePath)); }
 
 AccountPages::AccountPages(const FrontConfiguration& front, Authenticator& authenticator,
                            AccountHelpers& helpers, AccountRecorder record)
@@ -201,7 +205,7 @@ void AccountPages::take_form(const http::Request& request, const http::Reply& re
     visit->action = accounts::ForgetAccount{};
     return change(reply, *visit, "removed their credentials");
   }
-  accounts::SetSecrets secrets;
+  accounts::SetSecrets secrets{.terms = form_field(fields, kTermsField)};
   for (const auto& [name, value] : fields) {
     if (name.starts_with(kSecretFieldPrefix)) secrets.values[name.substr(kSecretFieldPrefix.size())] = value;
   }
@@ -222,7 +226,7 @@ void AccountPages::change(const http::Reply& reply, const AccountRequest& reques
   const bool is_answer = std::holds_alternative<accounts::FinishLogin>(request.action);
   helpers_.ask(request, [this, reply, what, is_answer, user = request.user,
                          server = request.server](const AccountAnswer& answer) {
-    if (is_answer && is_signed_out(answer)) return reply.send(disown_answer());
+    if (is_answer && may_be_anothers(answer)) return reply.send(disown_answer());
     if (expect<accounts::AccountView>(answer, reply, server) == nullptr) return;
     record_(user, server, what + ", on the account page");
     reply.send(redirect_browser(accounts::page_url("", server)));

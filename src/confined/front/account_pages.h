@@ -17,6 +17,10 @@ using AccountRecorder =
 // Below /account/: the page for a browser that brought the answer to a sign-in which it had not started.
 inline constexpr std::string_view kNotStartedHerePath = "-/not-started-here";
 
+// A redirect to there, so that the code does not stay in the address bar, from where its user could be talked
+// into passing it on.
+http::Response disown_answer();
+
 // The page at which a browser supplies its user's credentials. An address gives no authority: the browser
 // signs in at the issuer as any client does, and what it supplies is stored for the user who it proved to be.
 // Cookies tie each answer of an authorization server to the browser that asked for it.

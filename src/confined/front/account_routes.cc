@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "confined/front/account_html.h"
+#include "confined/front/resources.h"
 #include "lib/json/document.h"
 
 namespace bulkhead::serve {
@@ -67,6 +68,15 @@ Result<accounts::SetSecrets> read_secrets_body(const http::Request& request) {
   return secrets;
 }
 
+// Whether the token's audience opens the server, at its own URL or at /mcp.
+bool is_meant_for(const FrontConfiguration& front, const Identity& identity, std::string_view server) {
+  const Resources resources(front);
+  const auto opens = [&](const std::string& audience) {
+    return resources.accepts(audience, server) || resources.accepts(audience, "");
+  };
+  return front.settings.auth.issuer.empty() || std::ranges::any_of(identity.audiences, opens);
+}
+
 }  // namespace
 
 AccountRoutes::AccountRoutes(EventLoop& loop, const FrontConfiguration& front, Authenticator& authenticator,
@@ -115,10 +125,12 @@ void AccountRoutes::serve_page(http::Request request, const http::Reply& reply) 
   if (whole.substr(accounts::kPagesPath.size()) == kNotStartedHerePath) {
     return reply.send(notice_html(
         403,
-        "This sign-in was not started in this browser, or it took too long, so nothing was connected. If "
-        "someone sent you here, send them nothing back. Otherwise open your AI client's link again."));
+        "This sign-in was not started in this browser, or could not be finished, so nothing was connected. "
+        "If someone sent you here, send them nothing back. Otherwise open your AI client's link again."));
   }
   request.peer = authenticator_.client_address(request.head, request.peer);
+  if (path.rest == "callback" && requests_.seconds_to_wait(request.peer, Clock::now()) > 0)
+    return reply.send(disown_answer());
   if (refuses_for_rate(request.peer, reply)) return;
   if (method == "GET" && whole == accounts::sign_in_callback_url(""))
     return pages_.finish_sign_in(request, reply);
@@ -144,7 +156,7 @@ void AccountRoutes::serve_api(const http::Request& request, const http::Reply& r
   if (method == "GET" && server.empty()) {
     accounts::ListAccounts list;
     std::ranges::copy_if(front_.servers, std::back_inserter(list.servers), [&](const std::string& name) {
-      return permit_for(front_.settings.auth, identity, name).server;
+      return is_meant_for(front_, identity, name) && permit_for(front_.settings.auth, identity, name).server;
     });
     call.action = std::move(list);
   } else if (method == "GET") {

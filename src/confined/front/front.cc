@@ -178,8 +178,9 @@ void Front::serve_here(http::Request request, const http::Reply& reply,
   const auto& [identity, proof] = arrival->caller;
   if (refuses_for_rate(identity->user, reply)) return;
   const std::string key = proof ? "proof/" + proof->key : "";
-  // With too many to remember, a replay cannot be ruled out.
-  if (proof && (records->find(key) != nullptr || !records->has_fewer_than(kMostRecordsOfUser)))
+  // A replay cannot be ruled out with too many to remember, or once a slow body has outlasted the record.
+  if (proof && (records->find(key) != nullptr || !records->has_fewer_than(kMostRecordsOfUser) ||
+                proof->expires <= unix_milliseconds() / 1000))
     return reply.send(authenticator_.replayed(arrival->server));
   requests_.spend(identity->user, Clock::now());
   if (!proof) return (this->*arrival->serve)(*arrival, std::move(request), reply, std::move(records));

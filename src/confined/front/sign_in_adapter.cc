@@ -253,9 +253,11 @@ http::Response SignInAdapter::callback(const http::Head& head, bool issuer_sends
   const Form answer(head.query());
   const Form client(from_base64(cookie_value(head.headers, cookie_name(answer["state"]))).value_or(""));
   if (answer.repeats() || !may_return_to(client["redirect_uri"])) {
+    // Whoever began it can redeem the code, so it must not stay in the address bar to be passed on.
+    if (!head.query().empty()) return redirect_to(url("/callback"), {});
     return stop_sign_in(
-        "this sign-in was not started in this browser, or took more than ten minutes; start it again from "
-        "the client");
+        "this sign-in was not started in this browser, or took more than ten minutes; if someone sent you "
+        "here, send them nothing back, and otherwise start it again from the client");
   }
   if ((issuer_sends_iss || answer.has("iss")) && answer["iss"] != auth_.issuer) {
     return stop_sign_in("this answer does not come from auth.issuer");

@@ -10,6 +10,7 @@
 #include "host/accounts/browser_sign_in.h"
 #include "host/accounts/user_accounts.h"
 #include "host/oauth/code_flow.h"
+#include "host/oauth/discovery.h"
 #include "host/policy_file/load.h"
 #include "host/secrets/account.h"
 #include "lib/base/hash.h"
@@ -113,6 +114,10 @@ class Helper {
   }
 
   Result<AccountAnswer> perform(const SetSecrets& action) const {
+    if (request_.visit && action.terms != TRY(view_of(*entry_, caller_)).terms()) {
+      return Declined{Objection::bad_request,
+                      "Nothing was stored: where it is sent has changed since this page was shown."};
+    }
     secrets::Values values;
     for (const auto& [name, given] : action.values) {
       const auto secret = std::ranges::find(entry_->secrets, name, &policy::Secret::name);
@@ -153,13 +158,24 @@ class Helper {
     return Declined{Objection::bad_request, "The sign-in did not succeed: " + done.error().message};
   }
 
+  // The server chooses the issuer and the scopes. Most issuers ignore `resource`, so from ours it could get a
+  // token with which it is this user to all of `serve`.
+  Result<> check_issuer_is_not_ours(std::string_view issuer) const {
+    const auto is_same = [&](const std::string& ours) { return auth::is_same_issuer(ours, issuer); };
+    const bool is_ours =
+        is_same(settings_.auth.issuer) || std::ranges::any_of(settings_.auth.issuer_aliases, is_same);
+    if (!is_ours || !entry_->remote()->oauth.issuer.empty()) return {};
+    return fail("{} asks for a token from auth.issuer. If it may have one, the operator can set oauth.issuer",
+                entry_->name);
+  }
+
   Result<AccountAnswer> perform(const BeginLogin& /*action*/) const {
     auth::Authorization attempt;
     const auto declined = TRY(upstream([&](const auth::OAuthHttp& http) -> Result<> {
       const JsonObject previous = TRY(store::read(account_.login_file(*entry_)));
       attempt = TRY(auth::begin_authorization(http, auth::login_from_json(previous),
                                               login_callback_url(caller_.served_at, entry_->name)));
-      return {};
+      return check_issuer_is_not_ours(attempt.pending.login.issuer);
     }));
     if (declined) return *declined;
     TRY(store::update(visit_file(), [&](JsonObject& visit) -> Result<> {

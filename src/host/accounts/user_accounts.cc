@@ -51,7 +51,7 @@ Result<> with_oauth(const policy::Entry& entry, const Caller& caller, const auth
   Result<> outcome = use(auth::OAuthHttp(server, spawner, std::move(network)));
   if (outcome) return {};
   // The url may hold a secret, and so may the addresses that discovery derives from it.
-  for (const auto& [name, value] : values) auth::conceal(outcome.error().message, {value});
+  auth::conceal(outcome.error().message, secrets::in_concealing_order(entry, values));
   return outcome;
 }
 

@@ -44,11 +44,6 @@ std::string_view without_final_slash(std::string_view text) {
   return text.substr(0, text.size() - (text.ends_with('/') ? 1 : 0));
 }
 
-// Both spellings have their metadata at the same address (RFC 8414, section 3.1), and so the same owner.
-bool is_same_issuer(std::string_view left, std::string_view right) {
-  return without_final_slash(left) == without_final_slash(right);
-}
-
 // Entra's metadata for many tenants has "{tenantid}" in place of one segment of the issuer's path.
 bool fits_tenant_template(std::string_view stated, std::string_view issuer) {
   const auto pattern = split(without_final_slash(stated), '/');
@@ -166,6 +161,11 @@ Result<Provider> check_issuer_metadata(const RemoteServer& server, const std::st
       "that one, set oauth.issuer to it{}",
       visible(issuer, 200), visible(metadata.issuer, 200),
       metadata.issuer.contains("{tenantid}") ? ", with your tenant's id filled in" : "");
+}
+
+// Both spellings have their metadata at the same address (RFC 8414, section 3.1), and so the same owner.
+bool is_same_issuer(std::string_view left, std::string_view right) {
+  return without_final_slash(left) == without_final_slash(right);
 }
 
 Result<Provider> discover_issuer(const OAuthHttp& http, const std::string& issuer) {

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "host/oauth/oauth_http.h"
@@ -46,5 +47,7 @@ Result<Provider> discover_issuer(const OAuthHttp& http, const std::string& issue
 // For metadata that was found at the issuer's own address.
 Result<Provider> check_issuer_metadata(const RemoteServer& server, const std::string& issuer,
                                        IssuerMetadata metadata);
+
+bool is_same_issuer(std::string_view left, std::string_view right);
 
 }  // namespace bulkhead::auth

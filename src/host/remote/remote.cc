@@ -27,7 +27,7 @@ Result<BridgeTarget> target_for_bridge(policy::Entry entry, secrets::Values valu
   values.erase(std::exchange(oauth.private_key, {}));
   const auth::RemoteServer server = TRY(auth::make_remote_server(entry, values));
   BridgeTarget target{server.name, server.url, server.headers, !oauth.scopes.empty()};
-  for (const auto& [name, value] : values) target.secrets.push_back(value);
+  target.secrets = secrets::in_concealing_order(entry, values);
   const std::string_view authorization = server.headers.get("Authorization");
   target.secrets.emplace_back(authorization.substr(authorization.rfind(' ') + 1));
   return target;

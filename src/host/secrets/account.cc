@@ -67,13 +67,33 @@ Supplied state_of(const Json& stored, const Destination& now) {
              : Supplied::moved;
 }
 
+bool is_made_of(std::string_view value, std::string_view marks) {
+  const auto is_plain = [&](char c) { return marks.contains(c) || net::percent_encode({&c, 1}).size() == 1; };
+  return std::ranges::all_of(value, is_plain) && value != "." && value != "..";
+}
+
 Result<> check_for_url(std::string_view url, std::string_view reference, std::string_view value) {
   const size_t first = url.find(reference);
   if (first == std::string_view::npos) return {};
   const std::string_view marks = url.find('?') < first ? "+=:,/" : "+=:,";
-  const auto is_plain = [&](char c) { return marks.contains(c) || net::percent_encode({&c, 1}).size() == 1; };
-  if (std::ranges::all_of(value, is_plain) && value != "." && value != "..") return {};
+  if (is_made_of(value, marks)) return {};
   return fail_usage("it is part of a URL, so it may hold only letters, digits and the marks -._~{}", marks);
+}
+
+// Unless the value is all of the word, or all that follows NAME=, the word may be a shell's line, a path, a
+// URL or a mount.
+Result<> check_for_word(std::string_view word, std::string_view reference, std::string_view value) {
+  const size_t first = word.find(reference);
+  if (first == std::string_view::npos) return {};
+  if (first == 0 && value.starts_with('-'))
+    return fail_usage("it is an argument of the server's command, so it may not start with \"-\"");
+  const std::string_view before = word.substr(0, first);
+  const bool follows_name = before.ends_with('=') && is_made_of(before.substr(0, first - 1), "");
+  if (word.substr(first) == reference && (before.empty() || follows_name)) return {};
+  const std::string_view marks = word.contains('/') ? "+=%" : "+=%:,/";
+  if (is_made_of(value, marks)) return {};
+  return fail_usage("it is part of a command, so it may hold only letters, digits and the marks -._~{}",
+                    marks);
 }
 
 }  // namespace
@@ -96,6 +116,17 @@ std::string login_binding(const policy::Entry& entry) {
                    oauth.grant.empty() ? "authorization_code" : oauth.grant};
   if (!oauth.resource.empty()) bound.push_back(oauth.resource);
   return short_digest(join(bound, "\n"));
+}
+
+Strings in_concealing_order(const policy::Entry& entry, const Values& values) {
+  Strings ordered;
+  Strings users;
+  for (const auto& [name, value] : values) {
+    const auto secret = std::ranges::find(entry.secrets, name, &policy::Secret::name);
+    (secret != entry.secrets.end() && secret->is_per_user() ? users : ordered).push_back(value);
+  }
+  ordered.insert(ordered.end(), users.begin(), users.end());
+  return ordered;
 }
 
 store::File Account::folder() const {
@@ -212,9 +243,7 @@ Result<std::string> check_value(const policy::Entry& entry, const policy::Secret
     return value;
   }
   if (secret.deliver == policy::Delivery::swap) TRY(make_placeholder(value));
-  const auto starts_word = [&](const std::string& word) { return word.starts_with(reference); };
-  if (value.starts_with('-') && std::ranges::any_of(entry.command(), starts_word))
-    return fail_usage("it is an argument of the server's command, so it may not start with \"-\"");
+  for (const std::string& word : entry.command()) TRY(check_for_word(word, reference, value));
   return value;
 }
 

@@ -24,6 +24,10 @@ std::string account_page(const policy::Entry& entry, const Caller& caller);
 // A digest of where a login's tokens go. The entry's URL must have its variables filled in.
 std::string login_binding(const policy::Entry& entry);
 
+// The values, the operator's first. A user's that overlapped one of those would keep the rest of it from
+// being found in a message.
+Strings in_concealing_order(const policy::Entry& entry, const Values& values);
+
 // What is stored for caller.served_user. Whatever reads it has their secrets in its memory, so only a process
 // that is about to end may: see host/secrets/sealed.h.
 class Account {

@@ -37,6 +37,7 @@ struct ListAccounts {
 struct ShowAccount {};
 struct SetSecrets {
   std::map<std::string, std::string> values;  // An empty one keeps what is stored.
+  std::string terms;                          // From a browser: those of the view that it was shown.
 };
 struct ForgetAccount {};
 struct BeginLogin {};

@@ -27,6 +27,7 @@ struct AccountView {
   std::optional<Supplied> login;  // Unset unless each user has their own.
 
   bool is_complete() const;
+  std::string terms() const;  // A digest of what the user agrees to by saving the page.
 };
 
 inline constexpr std::string_view kPagesPath = "/account/";

@@ -27,9 +27,23 @@ bool chooses_destination(const Entry& entry, const Secret& secret) {
   return url.substr(0, host_end).contains(reference);
 }
 
+// A login remembers the issuer to which the client's secret went. Each new user starts with no login, so the
+// server could name an issuer of its own at any time.
+bool lets_server_place_client_secret(const Entry& entry) {
+  if (entry.remote() == nullptr || !entry.remote()->oauth.issuer.empty()) return false;
+  const auto secret = std::ranges::find(entry.secrets, entry.remote()->oauth.client_secret, &Secret::name);
+  return secret != entry.secrets.end() && !secret->is_per_user() &&
+         (entry.has_per_user_login() || std::ranges::any_of(entry.secrets, &Secret::is_per_user));
+}
+
 }  // namespace
 
 void check_per_user_keys(const Entry& entry, Table& table) {
+  if (lets_server_place_client_secret(entry)) {
+    table.table("oauth").refuse("client_secret",
+                                "needs oauth.issuer where each user has their own credentials; "
+                                "set it to the issuer at which the client is registered");
+  }
   if (entry.has_per_user_login() && entry.remote()->oauth.grant == "client_credentials") {
     table.refuse("login", R"(contradicts grant = "client_credentials", with which nobody signs in; )"
                           R"(remove it, and give the client's secret from = "user:NAME")");
