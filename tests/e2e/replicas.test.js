@@ -1,9 +1,12 @@
 // Replicas act as one. A user is placed where their first request arrives.
 import assert from "node:assert/strict";
 import crypto from "node:crypto";
+import { once } from "node:events";
 import fs from "node:fs";
+import http from "node:http";
 import net from "node:net";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import tls from "node:tls";
 
 import { calculateJwkThumbprint, SignJWT } from "jose";
@@ -15,6 +18,7 @@ import { eventually, installed, node, textOf, World } from "../support/world.js"
 
 const SECRET = "The harbour office moves to the old granary on the ninth of March, and nobody has been told.";
 const OTHER_TEXT = "The ferry leaves at noon on every weekday, and it takes bicycles and dogs at no charge.";
+const PROOF_SECONDS = 60;
 const hasRun = (world, text) => fs.existsSync(world.path("ledger/calls")) && timesRun(world).has(text);
 
 test("real clients of both eras work through a round-robin balancer, and through a replica's death", async (t) => {
@@ -89,18 +93,37 @@ test("an open call fails clearly when its replica dies or freezes, and is not ru
   assert.match(second.stderrText, /lease lapsed/);
   assert.deepEqual(new Set(timesRun(world).values()), new Set([1]));
 
+  const head = { method: "HEAD", headers: session.headers, signal: AbortSignal.timeout(20000) };
+  for (const at of [third, second]) assert.equal((await fetch(replicas.url("ledger", at), head)).status, 405);
+
   const stranger = await replicas.session("bob", "ledger", { at: second });
   stranger.headers["mcp-session-id"] = session.headers["mcp-session-id"];
   assert.equal((await stranger.call("note", "stolen")).status, 404);
 });
 
+function filesAndMail(world) {
+  const script = `${installed("@modelcontextprotocol/server-filesystem")}/dist/index.js`;
+  return `[servers.files]\ncommand = ${JSON.stringify([node, script, world.path("shared")])}
+read = ["${world.path("shared")}"]\n${ledgerEntry(world, "mail", `labels = ["outbound"]`)}`;
+}
+
+test("a replica leaves alone the flow state of another serve on its machine", async (t) => {
+  const world = new World(t);
+  const path = world.write("shared/secret.txt", SECRET);
+  const replicas = await Replicas.start(world, filesAndMail(world), { count: 1 });
+  const env = { XDG_RUNTIME_DIR: replicas.each[0].env.XDG_RUNTIME_DIR };
+  const at = await startServe(world, ["--url", replicas.origin], { env });
+  const reader = await replicas.session("alice", "files", { at });
+  assert.equal((await reader.request("tools/call", { name: "read_text_file", arguments: { path } })).said, SECRET);
+  assert.equal((await (await replicas.session("alice", "mail")).call("note", SECRET)).said, SECRET);
+  const refused = await (await replicas.session("alice", "mail", { at })).call("note", SECRET);
+  assert.match(refused.said, /Text that files returned/);
+});
+
 test("a leak is stopped when it is read on one replica and sent on another", async (t) => {
   const world = new World(t);
   const secretFile = world.write("shared/secret.txt", SECRET);
-  const script = `${installed("@modelcontextprotocol/server-filesystem")}/dist/index.js`;
-  const files = `[servers.files]\ncommand = ${JSON.stringify([node, script, world.path("shared")])}
-read = ["${world.path("shared")}"]\n`;
-  const replicas = await Replicas.start(world, files + ledgerEntry(world, "mail", `labels = ["outbound"]`));
+  const replicas = await Replicas.start(world, filesAndMail(world));
   const [first, second, third] = replicas.each;
   const mail = await replicas.session("alice", "mail", { at: first });
   const reader = await replicas.session("alice", "files", { at: first });
@@ -165,6 +188,72 @@ test("a proof and a request state work once, whichever replica gets them, and af
   assert.equal(await statusOf(await prove(), third), 200);
   assert.ok((await finish(used)).error);
   assert.ok((await finish(unused)).said);
+});
+
+test("a slow body does not outlast the memory of its proof, and a forwarded failure is its client's", async (t) => {
+  const world = new World(t);
+  const limits = "failures_per_minute = 1";
+  const auth = "clock_skew_seconds = 0";
+  const replicas = await Replicas.start(world, ledgerEntry(world, "ledger"), { count: 2, limits, auth });
+  const [owner, other] = replicas.each;
+  for (const at of [owner, other]) await replicas.session("alice", "ledger", { at });
+  const key = await makeKey();
+  const token = await replicas.token("alice", { cnf: { jkt: await calculateJwkThumbprint(key.jwk) } });
+  const ath = crypto.createHash("sha256").update(token).digest("base64url");
+  const prove = (age) =>
+    new SignJWT({ htm: "POST", htu: replicas.url("ledger"), jti: crypto.randomUUID(), ath })
+      .setIssuedAt(Math.floor(Date.now() / 1000) - age)
+      .setProtectedHeader({ alg: "ES256", typ: "dpop+jwt", jwk: key.jwk })
+      .sign(key.privateKey);
+  const params = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "test", version: "1" } };
+  const statusOf = async (dpop, at, delay, localAddress) => {
+    const types = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+    const headers = { ...types, authorization: `DPoP ${token}`, dpop, "bulkhead-peer": "127.0.0.3" };
+    const request = http.request(replicas.url("ledger", at), { method: "POST", headers, localAddress });
+    const answered = once(request, "response");
+    request.flushHeaders();
+    await sleep(delay);
+    request.end(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params }));
+    return (await answered)[0].resume().statusCode;
+  };
+  const [fresh, ageing] = [await prove(0), await prove(PROOF_SECONDS - 4)];
+  const statuses = [statusOf(ageing, owner, 0), statusOf(fresh, owner, 5500)];
+  statuses.push(statusOf(ageing, owner, 5500, "127.0.0.4"), statusOf(ageing, other, 5500, "127.0.0.2"));
+  assert.deepEqual(await Promise.all(statuses), [200, 200, 401, 401]);
+
+  const withoutToken = async (localAddress) => (await ask(replicas.url("ledger", owner), { localAddress })).status;
+  assert.deepEqual([await withoutToken("127.0.0.2"), await withoutToken("127.0.0.3")], [429, 401]);
+});
+
+test("one user's sessions cannot outgrow what a replica can load", async (t) => {
+  const world = new World(t);
+  const replicas = await Replicas.start(world, ledgerEntry(world, "ledger"), { count: 2, limits: "" });
+  const [first, second] = replicas.each;
+  const capabilities = { experimental: { padding: { text: '"'.repeat(250_000) } } };
+  const open = (at) => replicas.session("alice", "ledger", { at, capabilities });
+  const sessions = [];
+  await assert.rejects(async () => {
+    while (sessions.length < 40) sessions.push(await open(first));
+  }, /take too much room/);
+  await replicas.session("bob", "ledger", { at: first });
+  first.kill("SIGTERM");
+  assert.equal((await first.ended).code, 0);
+
+  const session = via(sessions[0], second);
+  assert.equal((await session.call("note", "moved")).said, "moved");
+  await assert.rejects(open(second), /take too much room/);
+  await ask(session.url, { method: "DELETE", headers: session.headers });
+  await open(second);
+});
+
+test("a database that renews leases and refuses writes keeps nobody waiting", async (t) => {
+  const world = new World(t);
+  const replicas = await Replicas.start(world, ledgerEntry(world, "ledger"), { count: 1 });
+  await replicas.session("alice", "ledger");
+  await replicas.database.sql("ALTER TABLE bulkhead_records ADD CONSTRAINT no_room CHECK (false) NOT VALID");
+  await assert.rejects(replicas.session("alice", "ledger"), /stored state/);
+  await replicas.database.sql("ALTER TABLE bulkhead_records DROP CONSTRAINT no_room");
+  await eventually(() => replicas.session("alice", "ledger").catch(() => null));
 });
 
 test("with the database down or frozen, requests are refused unrun, and all goes on when it is back", async (t) => {

@@ -10,7 +10,7 @@ import { newKey, sharePostgres } from "../support/shared_state.js";
 import { buildFolder, eventually, World } from "../support/world.js";
 
 const program = path.join(buildFolder, "shared_store");
-const OUTAGE = "bulkhead cannot reach its stored state now; try again shortly";
+const OUTAGE = "the stored state cannot be reached now; try again shortly";
 const newDatabase = sharePostgres(test);
 
 function converse(world, args, env) {

@@ -156,7 +156,7 @@ test("with the database down nothing is pinned anew or allowed, and all recovers
   let b;
   try {
     b = await replica("b");
-    assert.match(await b.offers("bob"), /cannot reach its stored state/);
+    assert.match(await b.offers("bob"), /stored state cannot be reached/);
     assert.notEqual((await alice.call("sub")).said, "ran sub");
     assert.doesNotMatch((await alice.request("tools/list")).text, /"mul"/);
     assert.match((await operator("approve")).stderr, /cannot reach the database/);
@@ -194,9 +194,14 @@ test("the key and the database's password reach no server, nor the process that 
   const database = await newDatabase(world);
   const control = world.write("keys/control", "readable");
   const entry = fixtureEntry("one", "both", 'pass_env = ["BULKHEAD_STATE", "PGPASSWORD", "CONTROL"]');
-  world.policy(entry.replace("read = [", `read = ["${world.path("keys")}", `));
+  const libpqFiles = ["keys/pass file", "home/.postgresql/postgresql.key"].map((name) =>
+    world.write(name, "decoy-pg-password", 0o600),
+  );
+  const folders = `"${world.path("keys")}", "${world.path("home/.postgresql")}"`;
+  world.policy(entry.replace("read = [", `read = [${folders}, `));
+  const url = `${database.url}?passfile=${encodeURIComponent(libpqFiles[0])}`;
   const env = { ...database.machine("a"), PGPASSWORD: "decoy-pg-password", CONTROL: "decoy-control" };
-  const serve = await startServe(world, ["--no-auth", "--state", database.url], { env });
+  const serve = await startServe(world, ["--no-auth", "--state", url], { env });
   const client = new ModernClient(serve.url("one"));
 
   const secrets = [database.server.password, env.PGPASSWORD, database.key, env.CONTROL];
@@ -204,7 +209,9 @@ test("the key and the database's password reach no server, nor the process that 
   assert.deepEqual(foundIn(JSON.stringify(await client.inspect())), [env.CONTROL]);
   assert.deepEqual(await foundInMemory(serve.pid, secrets), [env.CONTROL]);
   assert.equal((await client.call("recall", control)).said, "readable");
-  assert.deepEqual(foundIn((await client.call("recall", database.keyFile)).text), []);
+  assert.equal((await client.call("recall", world.write("home/.postgresql/root.crt", "readable"))).said, "readable");
+  for (const file of [database.keyFile, ...libpqFiles])
+    assert.deepEqual(foundIn((await client.call("recall", file)).text), [], file);
 
   // Other commands pay the variables no heed.
   const { stdout } = await world.run(["exec", "--env", "PGPASSWORD", "--", "printenv", "PGPASSWORD"], { env });

@@ -9,7 +9,6 @@
 namespace bulkhead::serve {
 namespace {
 
-constexpr size_t kMostRecordsOfUser = 500'000;
 constexpr auto kBalancerGrace = std::chrono::seconds(1);
 
 // Origins have been checked, so the browser may send whatever it asks to.
@@ -117,7 +116,12 @@ http::ServerOptions Front::link_options() {
   http::ServerOptions options = server_options();
   options.tls = configuration_.link_tls->server();
   options.limits.head += 1024;  // Forwarding writes the head anew, and may make it a little longer.
-  options.limits.fields += 2;
+  options.limits.fields += 3;
+  // Otherwise one client's failures would count against all whose requests that replica forwards.
+  options.screen = [this](http::Request& request, const http::Reply& reply, const Proceed& proceed) {
+    request.peer = request.head.headers.get(kPeerHeader);
+    screen(request, reply, proceed);
+  };
   options.connections_per_peer = options.connections;
   options.on_status = nullptr;  // The replica that answers the client counts it.
   return options;
@@ -178,9 +182,8 @@ void Front::serve_here(http::Request request, const http::Reply& reply,
   const auto& [identity, proof] = arrival->caller;
   if (refuses_for_rate(identity->user, reply)) return;
   const std::string key = proof ? "proof/" + proof->key : "";
-  // A replay cannot be ruled out with too many to remember, or once a slow body has outlasted the record.
-  if (proof && (records->find(key) != nullptr || !records->has_fewer_than(kMostRecordsOfUser) ||
-                proof->expires <= unix_milliseconds() / 1000))
+  // It was fresh when the head came. The body or a move may have taken so long that its use is forgotten.
+  if (proof && (records->find(key) != nullptr || proof->expires <= unix_milliseconds() / 1000))
     return reply.send(authenticator_.replayed(arrival->server));
   requests_.spend(identity->user, Clock::now());
   if (!proof) return (this->*arrival->serve)(*arrival, std::move(request), reply, std::move(records));

@@ -24,6 +24,7 @@ Result<std::string> link_request(const http::Request& request) {
   head.headers.remove("Expect");
   head.headers.remove("Origin");
   head.headers.set("Host", "localhost");
+  head.headers.set(kPeerHeader, request.peer);
   head.headers.add("Content-Length", std::to_string(request.body.size()));
   return TRY(http::serialize(head)) + request.body;
 }
@@ -57,6 +58,7 @@ void Forwarder::forward(const std::string& address, std::shared_ptr<const http::
     const auto gone = weak.lock();
     if (gone && open_.erase(gone) > 0) gone->connection->close();
   });
+  if (exchange->request->head.method == "HEAD") exchange->connection->expect_no_body();
   exchange->connection->send(
       *std::move(bytes),
       {.on_head = [exchange](http::Head head,
@@ -87,7 +89,8 @@ void Forwarder::take_body(Exchange& exchange, std::string_view piece) {
   if (last == std::string_view::npos) return;
   exchange.reply.write(std::string_view(kept).substr(0, searched + last + 2));
   kept.erase(0, searched + last + 2);
-  if (exchange.reply.backlog() > kFullReply) exchange.connection->pause(true);
+  // A write that empties the backlog by itself is followed by no on_drain.
+  exchange.connection->pause(exchange.reply.backlog() > kFullReply);
 }
 
 void Forwarder::take_end(const std::shared_ptr<Exchange>& exchange, bool reusable) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -14,6 +15,8 @@ namespace bulkhead::serve {
 
 // A replica's answer on its link when the user is not placed there. It has done nothing with the request.
 inline constexpr int kMisdirected = 421;
+// On the link: the address from which the request came to the replica that forwards it.
+inline constexpr std::string_view kPeerHeader = "Bulkhead-Peer";
 
 // Passes requests to other replicas, and their answers back. A request that may have arrived is never sent
 // again.

@@ -34,6 +34,7 @@ class LinkConnection : public std::enable_shared_from_this<LinkConnection> {
                                                       std::string_view address);
   LinkConnection(EventLoop& loop, net::Stream stream);
 
+  void expect_no_body() { parser_.expect_no_body(); }  // Before a HEAD is sent.
   void send(std::string request, Handlers handlers);
   void pause(bool paused);  // Leaves the rest of the answer with the other replica meanwhile.
   void fail();              // As if it had broken.

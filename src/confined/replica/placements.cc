@@ -18,7 +18,7 @@ constexpr size_t kMostRemembered = 65536;
 constexpr size_t kFullBatch = 8 << 20;
 
 // The cause may name hosts and paths, so only the operator is told it.
-Error unavailable() { return {"bulkhead cannot reach its stored state now; try again shortly"}; }
+Error unavailable() { return {"the stored state cannot be reached now; try again shortly"}; }
 
 }  // namespace
 
@@ -84,7 +84,7 @@ void Placements::leave(std::function<void()> done) {
 
 void Placements::send_soon() {
   if (sent_ || next_batch_.pending()) return;
-  next_batch_ = Timer(loop_, trouble_.empty() ? milliseconds(0) : kRetryDelay, [this] { send_batch(); });
+  next_batch_ = Timer(loop_, has_just_failed_ ? kRetryDelay : milliseconds(0), [this] { send_batch(); });
 }
 
 void Placements::add_changes(messages::RecordBatch& batch) {
@@ -103,7 +103,7 @@ void Placements::send_batch() {
   const bool is_due = std::exchange(renewal_due_, false) || !holds_lease() || !trouble_.empty();
   messages::RecordBatch batch{.renews_lease = lease_ && is_due, .takes_users = takes_users_};
   // After a failure, a renewal finds out whether the database is back before any changes are gathered.
-  if (trouble_.empty() || !lease_) add_changes(batch);
+  if (!has_just_failed_ || !lease_) add_changes(batch);
   for (const auto& [user, waiting] : claims_) {
     // The renewal settles the claim of a user who is still here.
     if (batch.claims.size() < batch.kMostClaims && !here_.contains(user)) batch.claims.push_back(user);
@@ -130,9 +130,13 @@ void Placements::receive() {
 }
 
 void Placements::take_outcome(messages::BatchOutcome outcome) {
-  if (!std::exchange(trouble_, {}).empty()) say("the stored state can be reached again");
-  is_down_ = false;
-  patience_.cancel();
+  // A database that is full, for one, may renew the lease and yet refuse every write.
+  const bool has_held_back = std::exchange(has_just_failed_, false) && lease_ && !changed_.empty();
+  if (!has_held_back) {
+    if (!std::exchange(trouble_, {}).empty()) say("the stored state can be reached again");
+    is_down_ = false;
+    patience_.cancel();
+  }
   if (outcome.evicted) {
     say("this replica's lease lapsed, so its users have moved to others");
     lease_end_ = std::min(lease_end_, sent_at_);
@@ -203,6 +207,7 @@ Result<Place> Placements::take_place(messages::UserPlace place) {
 
 void Placements::take_failure(const Error& error) {
   ++failures_;
+  has_just_failed_ = true;
   for (auto& [user, local] : here_) {
     if (local.flow) local.flow->doubt_series();
   }

@@ -104,7 +104,8 @@ class Placements {
   std::optional<messages::RecordBatch> sent_;  // Without its records.
   Clock::time_point sent_at_;
   Clock::time_point lease_end_;
-  std::string trouble_;  // The last failure, until a batch succeeds.
+  bool has_just_failed_ = false;
+  std::string trouble_;  // The last failure, until a batch succeeds that has held no changes back.
   bool is_down_ = false;
   Strings other_replicas_;
   uint64_t writes_ = 0;

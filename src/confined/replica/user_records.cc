@@ -5,9 +5,17 @@
 #include <utility>
 
 namespace bulkhead::serve {
+namespace {
+
+size_t cost_of(const std::string& key, const std::string& value) { return key.size() + value.size() + 32; }
+
+}  // namespace
 
 UserRecords::UserRecords(std::vector<messages::UserRecord> loaded, Ties ties) : ties_(std::move(ties)) {
-  for (auto& [key, value, expires] : loaded) kept_[std::move(key)] = {std::move(value), expires};
+  for (auto& [key, value, expires] : loaded) {
+    kept_bytes_ += cost_of(key, value);
+    kept_[std::move(key)] = {std::move(value), expires};
+  }
 }
 
 const std::string* UserRecords::find(std::string_view key) const {
@@ -24,21 +32,37 @@ void UserRecords::for_each(
   }
 }
 
-bool UserRecords::has_fewer_than(size_t count) {
-  if (kept_.size() >= count && std::time(nullptr) != tidied_at_) forget_expired();
-  return kept_.size() < count;
+bool UserRecords::has_room_for(const std::string& key, const std::string& value) {
+  if (key.empty() || key.size() > messages::UserRecord::kLongestKey) return false;
+  const auto fits = [&] {
+    const auto old = kept_.find(key);
+    const size_t freed = old == kept_.end() ? 0 : cost_of(key, old->second.value);
+    return kept_bytes_ - freed + cost_of(key, value) <= kMostBytes;
+  };
+  if (fits()) return true;
+  if (std::time(nullptr) != tidied_at_) forget_expired();
+  return fits();
 }
 
 void UserRecords::put(std::string key, std::string value, int64_t expires) {
   if (kept_.size() >= size_to_tidy_at_) forget_expired();
+  if (!has_room_for(key, value)) {
+    has_refused_ = true;
+    return;
+  }
+  const auto [place, is_new] = kept_.try_emplace(key);
+  if (!is_new) kept_bytes_ -= cost_of(key, place->second.value);
+  kept_bytes_ += cost_of(key, value);
   Kept kept{std::move(value), std::max<int64_t>(expires, 1)};
-  kept_[key] = kept;
+  place->second = kept;
   note_change(std::move(key), std::move(kept));
 }
 
 void UserRecords::erase(std::string_view key) {
   const auto found = kept_.find(key);
-  if (found != kept_.end()) note_change(std::move(kept_.extract(found).key()), {});
+  if (found == kept_.end()) return;
+  kept_bytes_ -= cost_of(found->first, found->second.value);
+  note_change(std::move(kept_.extract(found).key()), {});
 }
 
 void UserRecords::note_change(std::string key, Kept kept) {
@@ -51,15 +75,19 @@ void UserRecords::note_change(std::string key, Kept kept) {
 void UserRecords::forget_expired() {
   tidied_at_ = std::time(nullptr);
   std::erase_if(kept_, [this](const auto& one) { return one.second.expires < tidied_at_; });
+  kept_bytes_ = 0;
+  for (const auto& [key, kept] : kept_) kept_bytes_ += cost_of(key, kept.value);
   size_to_tidy_at_ = std::max<size_t>(1024, kept_.size() + (kept_.size() / 4));
 }
 
 bool UserRecords::is_stored() const {
-  return placed_ && waiting_.empty() && unwritten_.empty() && being_written_.empty() &&
+  return placed_ && !has_refused_ && waiting_.empty() && unwritten_.empty() && being_written_.empty() &&
          !(ties_.must_wait && ties_.must_wait());
 }
 
 void UserRecords::when_stored(OnStored done) {
+  if (std::exchange(has_refused_, false))
+    return done(fail("your sessions and tasks take too much room; end those that you no longer need"));
   if (!placed_ || is_stored()) return done(placed_);
   waiting_.push_back(std::move(done));
   const bool needs_no_other_write = is_writing_ && served_by_write_ + 1 == waiting_.size() &&

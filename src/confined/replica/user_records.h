@@ -17,6 +17,9 @@ namespace bulkhead::serve {
 // is placed on one replica at a time, so reading needs no round trip. Changes are stored in the background.
 class UserRecords {
  public:
+  // All of them must fit one message to the record process, beside the user's flow state.
+  static constexpr size_t kMostBytes = 32 << 20;
+
   using OnStored = std::function<void(const Result<>&)>;
 
   // How they are tied to their store. With none of it set, they are kept in memory alone.
@@ -35,10 +38,10 @@ class UserRecords {
   void for_each(std::string_view prefix,
                 const std::function<void(const std::string& key, const std::string& value)>& visit) const;
 
-  bool has_fewer_than(size_t count);
-
   // Any bytes, and a key of 1 to 1,024. Keys that begin with "flow/" or "proof/" are taken. A value is a
-  // stored format, and so needs a version. `expires` is in Unix seconds.
+  // stored format, and so needs a version. `expires` is in Unix seconds. A record for which the user has no
+  // room is not kept, and the next when_stored() fails at once, so call that before going back to the event
+  // loop.
   void put(std::string key, std::string value, int64_t expires);
   void erase(std::string_view key);
 
@@ -67,11 +70,14 @@ class UserRecords {
   };
   using Table = std::map<std::string, Kept, std::less<>>;
 
+  bool has_room_for(const std::string& key, const std::string& value);
   void note_change(std::string key, Kept kept);
   void forget_expired();
 
   Ties ties_;
   Table kept_;
+  size_t kept_bytes_ = 0;
+  bool has_refused_ = false;
   size_t size_to_tidy_at_ = 1024;
   int64_t tidied_at_ = 0;
   Table unwritten_;

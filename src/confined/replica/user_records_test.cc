@@ -69,5 +69,23 @@ TEST_F(StoredRecords, AFailedWriteIsTriedAgainWithTheLatestValues) {
   EXPECT_THAT(done, ElementsAre("patient failed", "late failed"));
 }
 
+TEST_F(StoredRecords, ARecordWithNoRoomFailsItsWaitAndNoOther) {
+  const std::string half(UserRecords::kMostBytes / 2, 'x');
+  const auto keep = [&](const std::string& key, int64_t expires) {
+    records.put(key, half, expires);
+    wait_as(key);
+    begin_write();
+    records.end_write(true);
+  };
+  keep("lapsed", 1);
+  keep("a", later);
+  keep("b", later);
+  EXPECT_EQ(records.find("b"), nullptr);
+  keep("a", later);
+  records.erase("a");
+  keep("b", later);
+  EXPECT_THAT(done, ElementsAre("lapsed", "a", "b failed", "a", "b"));
+}
+
 }  // namespace
 }  // namespace bulkhead::serve

@@ -11,6 +11,7 @@
 #include "host/state/state_database.h"
 #include "host/state/state_key.h"
 #include "lib/base/hash.h"
+#include "lib/ipc/channel.h"
 
 namespace bulkhead::serve {
 namespace {
@@ -19,6 +20,7 @@ using messages::BatchOutcome;
 using messages::RecordBatch;
 using messages::UserPlace;
 
+constexpr size_t kFramingOfRecord = 24;  // At most, in a message.
 constexpr int64_t kSweptAtOnce = 20000;
 constexpr auto kSweepInterval = std::chrono::seconds(30);
 constexpr int64_t kClockMargin =
@@ -157,7 +159,8 @@ class SharedRecords : public RecordStore {
         places.push_back({user, UserPlace::Kind::elsewhere, found->address});
       } else {
         places.push_back(TRY(load(user, owners[at])));
-        for (const messages::UserRecord& record : places.back().records) bytes += record.value.size();
+        for (const messages::UserRecord& record : places.back().records)
+          bytes += record.key.size() + record.value.size() + kFramingOfRecord;
       }
     }
     return places;
@@ -167,17 +170,22 @@ class SharedRecords : public RecordStore {
     const auto stored = TRY(
         database_.run("SELECT name, sealed, expires FROM bulkhead_records WHERE owner = $1 AND expires >= $2",
                       {postgres::bytea(owner), postgres::bigint(std::time(nullptr))}));
+    const auto unreadable = [&](std::string_view why) {
+      return UserPlace{user, UserPlace::Kind::unreadable,
+                       fmt::format("{}. To end this user's sessions and forget their flow state: "
+                                   "DELETE FROM bulkhead_records WHERE owner = '\\x{}'",
+                                   why, to_hex(owner))};
+    };
     UserPlace place{user, UserPlace::Kind::here};
+    size_t bytes = 0;
     for (const postgres::Row& row : stored.rows) {
       const auto opened = sealer_.open(owner + std::string(row.bytes(0)), row.bytes(1));
       auto record = unpacked(opened.value_or(""), row.integer(2));
-      if (!record) {
-        return UserPlace{
-            user, UserPlace::Kind::unreadable,
-            fmt::format("a record was changed in the database. To end this user's sessions and "
-                        "forget their flow state: DELETE FROM bulkhead_records WHERE owner = '\\x{}'",
-                        to_hex(owner))};
-      }
+      if (!record) return unreadable("a record was changed in the database");
+      // An outcome that cannot be sent would end the replica, and then the next.
+      bytes += row.bytes(1).size();
+      if (bytes > ipc::Channel::kLargestMessage - (2 * kFullOutcome))
+        return unreadable("the records are too large");
       place.records.push_back(*std::move(record));
     }
     auto file = flow::replace_session(caller_, flow_session_of(user));

@@ -33,7 +33,10 @@ Preamble read_preamble(int file) {
   return ::pread(file, &preamble, sizeof preamble, 0) == sizeof preamble ? preamble : Preamble{};
 }
 
-std::string sessions_folder(const Caller& caller) { return join_path(caller.folders.runtime, "flow"); }
+// A replica replaces and removes its users' files, so it must share none with another `serve` on its machine.
+std::string sessions_folder(const Caller& caller) {
+  return join_path(caller.folders.shared.empty() ? caller.folders.runtime : caller.folders.shared, "flow");
+}
 
 std::string short_digest(std::string_view text) { return to_hex(sha256(text).substr(0, 12)); }
 

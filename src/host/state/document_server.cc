@@ -70,8 +70,8 @@ void DocumentServer::answer(Client& client, Result<Reply> reply) {
   // Users of `serve` may read it, so the cause, with the database's address, goes only to stderr.
   if (!reply && (postgres::is_unreachable(reply.error()) || reply.error().fault == Fault::usage)) {
     const bool may_repeat = client.stage != Stage::writing && Clock::now() < outage_began_ + kShortOutage;
-    reply = Failure(Error{"bulkhead cannot reach its stored state now; try again shortly",
-                          may_repeat ? EAGAIN : ENOTCONN});
+    reply = Failure(
+        Error{"the stored state cannot be reached now; try again shortly", may_repeat ? EAGAIN : ENOTCONN});
   }
   const bool was_sent = client.channel.send<Result<Reply>>(reply).has_value();
   if (!was_sent || !reply || client.stage != Stage::holding) finish(client);

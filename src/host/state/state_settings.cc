@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "lib/net/url.h"
 
 namespace bulkhead::state {
 namespace {
@@ -37,7 +39,11 @@ Strings credential_files(std::string_view url, const Environment& environment) {
     files.emplace_back(environment.get(variable));
   for (const auto parameter : split(url.substr(url.rfind('?') + 1), '&')) {
     if (parameter.starts_with("passfile=") || parameter.starts_with("sslkey="))
-      files.push_back(replace_all(parameter.substr(parameter.find('=') + 1), "%2F", "/"));
+      files.push_back(net::percent_decode(parameter.substr(parameter.find('=') + 1)));
+  }
+  for (const char* name : {".pgpass", ".pg_service.conf", ".postgresql/postgresql.key"}) {
+    if (std::string usual = join_path(environment.get("HOME"), name); path_exists(usual))
+      files.push_back(std::move(usual));
   }
   std::erase(files, "");
   return files;

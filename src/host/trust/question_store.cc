@@ -116,10 +116,11 @@ bool is_granted_since(const Waiting& item, const policy::Policy& policy) {
 }
 
 // The writes are made under the lock that closes their question, so that only one answer makes them.
-Result<bool> close_write_question(const Caller& caller, const std::string& id, bool is_yes) {
+Result<bool> close_write_question(const store::File& questions, const Caller& caller, const std::string& id,
+                                  bool is_yes) {
   bool answered = false;
   Result<> made;
-  TRY(update_records(questions_file(caller), [&](JsonArray& waiting, JsonArray& answers) {
+  TRY(update_records(questions, [&](JsonArray& waiting, JsonArray& answers) {
     const auto* record = find_record(waiting, "id", id);
     answered = record != waiting.end();
     if (!answered) return;
@@ -188,7 +189,7 @@ Result<bool> answer_in(const store::File& questions, const Caller& caller, const
                        .reason = fmt::format("the user's answer to {}{} is: {}", id,
                                              user.empty() ? "" : ", a question for " + user + ",",
                                              scope ? spelling(*scope) : "no")}));
-  if (is_write) return close_write_question(caller, id, scope.has_value());
+  if (is_write) return close_write_question(questions, caller, id, scope.has_value());
   const bool is_grant = kind_of(*record) == QuestionKind::grant;
   if (is_grant && !scope) {
     TRY(note_declined(questions, string_member(*record, considered ? "any_session" : "sort"),
