@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
-#include <tuple>
 
 // What the front of `bulkhead serve` and its record process say to each other. They take turns: a
 // RecordBatch, then a Result<BatchOutcome>. After an error, any part of the batch may have been done, and
