@@ -4,6 +4,8 @@
 
 #include "confined/gate/own_messages.h"
 #include "lib/base/hash.h"
+#include "model/messages/greeting.h"
+#include "model/remote/login_needed.h"
 
 namespace bulkhead::gate {
 
@@ -35,6 +37,8 @@ bool OwnRequests::take(mcp::Message& answer) {
   if (!waiting) return false;
   if (answer.kind() == mcp::Message::Kind::result) {
     waiting.mapped().on_answer(std::move(answer));
+  } else if (remote::says_login_is_needed(answer)) {
+    waiting.mapped().on_answer(Failure(Error{"it needs a login", messages::kLoginNeeded}));
   } else {
     // Only the code: the text has not been inspected, and this reason may reach the model.
     const auto code = static_cast<int>(answer.error()["code"].integer().value_or(0));

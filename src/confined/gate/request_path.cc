@@ -12,6 +12,7 @@
 #include "lib/json/json_text.h"
 #include "model/mcp/eras.h"
 #include "model/mcp/revisions.h"
+#include "model/messages/greeting.h"
 
 namespace bulkhead::gate {
 namespace {
@@ -22,6 +23,15 @@ journal::Origin origin_of(const mcp::Message& request, const mcp::ClientFacts& f
   return {user, std::move(traced.trace),
           request.params()["_meta"][mcp::meta_key::kHops].integer().value_or(0), facts.info["name"].text(),
           std::move(traced.span)};
+}
+
+// A local server can claim that a login is needed too, so it gets no advice.
+std::string cause_of(const Error& error, const PolicySnapshot& policy) {
+  if (error.code != messages::kLoginNeeded || policy.entry.remote() == nullptr) return error.message;
+  if (policy.account_page.empty())
+    return fmt::format("it needs a login. Tell the user to run: bulkhead login {}", policy.entry.name);
+  return fmt::format("it does not accept your own account. Connect it again at {} and retry",
+                     policy.account_page);
 }
 
 }  // namespace
@@ -138,7 +148,7 @@ void RequestPath::list_then_admit(Exchange& exchange, Catalog& catalog) {
     parts_.replies.refuse(*waiting,
                           {EventKind::call, Verdict::refuse, waiting->subject, RuleId::lock,
                            fmt::format("it was not sent, since the server's {} could not be listed: {}",
-                                       catalog.plural(), listed.error().message)});
+                                       catalog.plural(), cause_of(listed.error(), parts_.policy))});
   };
   catalog.refresh(parts_.server.requests(), mcp::meta_like(exchange.request), then);
 }

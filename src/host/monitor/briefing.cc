@@ -49,6 +49,8 @@ Result<PolicySnapshot> take_snapshot(const Invocation& invocation) {
   flow::Arrival arrival{.workspace = invocation.workspace};
   if (policy::Entry remote = invocation.entry; remote.remote() != nullptr) {
     remote.remote()->url = TRY(expand_variables(remote.remote()->url, invocation));
+    if (secrets::uses_account(remote, invocation.caller))
+      snapshot.account_page = secrets::account_page(remote, invocation.caller);
     arrival.signed_in = remote.has_per_user_login() || has_login(auth::login_file(invocation.caller, remote));
   }
   TRY(gate::check_entry_for_gate(invocation.entry));

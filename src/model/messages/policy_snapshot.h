@@ -24,6 +24,7 @@ struct PolicySnapshot {
   flow::FlowPolicy flow;
   Strings secrets;  // The values and placeholders that the server is given, which must stay out of the lock.
   std::string policy_for_fix;    // The file that suggested commands must name. Empty for the default one.
+  std::string account_page;      // Where a user of `serve` signs in, if the entry takes their own login.
   std::optional<Event> trouble;  // Why this is not what the policy file says.
   // Grows with each change that only a new sandbox can take up.
   uint64_t sandbox_revision = 0;
