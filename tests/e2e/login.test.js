@@ -198,6 +198,12 @@ test("in mid-session the tool error names the command, and the session goes on a
   assert.match(textOf(await call(client, "plain")), /login to far has ended.*bulkhead login far/);
   await signIn(world);
   assert.equal(textOf(await call(client, "odd")), "ran odd");
+
+  // The gate lists the tools itself before a first call.
+  const unlisted = await connect();
+  expire();
+  await (await provider.RefreshToken.find(stored(world).refresh_token)).destroy();
+  assert.match(textOf(await call(unlisted, "plain")), /bulkhead login far/);
 });
 
 test("the policy's scopes widen only by --scope", async (t) => {

@@ -288,7 +288,7 @@ Result<std::shared_ptr<Issuer>> connect_issuer(EventLoop& loop, FrontConfigurati
   if (auth.issuer.empty()) return nullptr;
   const auto client =
       std::make_shared<http::Client>(std::move(configuration.network), std::move(configuration.resolver));
-  const auto issuer = std::make_shared<Issuer>();
+  auto issuer = std::make_shared<Issuer>();
   auto key_requests = TRY(IssuerRequests::create(loop, client));
   issuer->keys = std::make_unique<IssuerKeys>(loop, auth, std::move(key_requests));
   issuer->requests = TRY(IssuerRequests::create(loop, client));

@@ -10,7 +10,7 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::seconds;
 
-constexpr auto kRetryDelay = milliseconds(200);
+constexpr auto kBatchRetryDelay = milliseconds(200);
 // Long enough to sit out a restart of the database.
 constexpr auto kPatience = seconds(5);
 constexpr size_t kMostRemembered = 65536;
@@ -84,7 +84,7 @@ void Placements::leave(std::function<void()> done) {
 
 void Placements::send_soon() {
   if (sent_ || next_batch_.pending()) return;
-  next_batch_ = Timer(loop_, has_just_failed_ ? kRetryDelay : milliseconds(0), [this] { send_batch(); });
+  next_batch_ = Timer(loop_, has_just_failed_ ? kBatchRetryDelay : milliseconds(0), [this] { send_batch(); });
 }
 
 void Placements::add_changes(messages::RecordBatch& batch) {

@@ -41,8 +41,8 @@ class Exporter {
     for (const auto& [launch, text] : batch.launches) {
       for (const std::string_view line : split(std::string_view(text).substr(0, text.size() - 1), '\n')) {
         auto record = ExportedRecord::parse(parser_, launch, line);
-        if (record) records_.push_back(*std::move(record));
         unreadable_ += record ? 0 : 1;
+        if (record) records_.push_back(*std::move(record));
       }
     }
   }

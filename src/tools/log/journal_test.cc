@@ -37,13 +37,13 @@ Event numbered(int number) {
 
 class Journal : public ::testing::Test {
  protected:
-  Launch start(int records, policy::JournalSettings settings = {}, std::string_view server = "files") {
+  Launch start(int records, const policy::JournalSettings& settings = {}, std::string_view server = "files") {
     Launch launch = must(Launch::open({{Environment(nullptr), folders}, std::string(server), settings}));
     for (int i = 1; i <= records; ++i) must(launch.append(numbered(i)));
     return launch;
   }
 
-  std::string finished(int records, policy::JournalSettings settings = {}) {
+  std::string finished(int records, const policy::JournalSettings& settings = {}) {
     Launch launch = start(records, settings);
     must(launch.close());
     return launch.id();
