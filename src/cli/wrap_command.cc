@@ -221,7 +221,7 @@ class WrapSession {
                table.empty()
                    ? "No MCP server was found. If a client keeps its servers elsewhere: bulkhead wrap FILE\n"
                    : table);
-    if (arguments_.has("portable") && !arguments_.has("dry-run"))
+    if (arguments_.has("portable") && !arguments_.has("dry-run") && (applied || !any_is(wrap::Step::wrap)))
       TRY(publish_entries(survey_, caller_, out_));
     if (applied && any_is(wrap::Step::leave))
       fmt::print(out_, "\nWhat is not wrapped runs as before, unprotected.\n");

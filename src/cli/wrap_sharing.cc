@@ -6,9 +6,13 @@
 #include "cli/confirm.h"
 #include "cli/wrap_report.h"
 #include "host/monitor/managed_entry.h"
+#include "host/plan/compile.h"
+#include "host/plan/interpreters.h"
+#include "host/plan/resolved_path.h"
 #include "host/policy_file/edit_file.h"
 #include "host/policy_file/load.h"
 #include "host/secrets/store.h"
+#include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
 #include "model/managed/binding.h"
@@ -21,19 +25,43 @@
 namespace bulkhead::cli {
 namespace {
 
-// The file may be a stranger's, and these are the lines that would hand them something of the user's.
-Strings adoption_warnings(const policy::Entry& entry, const Caller& caller) {
+// By where each leads, since a repository brings its own symlinks. A sandbox is also given the code that its
+// command names.
+Strings paths_outside(const policy::Entry& entry, const std::string& project, const Caller& caller) {
+  const std::string inside = plan::follow(project).path;
   Strings warnings;
+  const auto place_of = [&](const std::string& written, const std::string& base) {
+    const auto expanded = plan::expand(written, caller, project);
+    return expanded ? plan::follow(join_path(base, *expanded)).path : written;
+  };
+  const auto warn = [&](const std::string& written, const std::string& place) {
+    if (is_within(place, inside)) return;
+    const std::string shown = abbreviate_home(place, caller.folders.home);
+    warnings.push_back(shown == written || place == written
+                           ? written + " is outside the project"
+                           : fmt::format("{} leads to {}, which is outside the project", written, shown));
+  };
+  for (const Strings* paths : {&entry.read, &entry.write}) {
+    for (const std::string& path : *paths) warn(path, place_of(path, project));
+  }
+  const std::string folder = place_of(entry.cwd().empty() ? "." : entry.cwd(), project);
+  if (!entry.cwd().empty()) warn(entry.cwd(), folder);
+  for (const std::string& word : entry.command()) {
+    const std::string place = place_of(word.substr(word.find('=') + 1), folder);
+    if (path_exists(place) && !plan::is_system_program(place)) warn(word, place);
+  }
+  return warnings;
+}
+
+// The file may be a stranger's, and these are the lines that would hand them something of the user's.
+Strings adoption_warnings(const policy::Entry& entry, const std::string& project, const Caller& caller) {
+  Strings warnings = paths_outside(entry, project, caller);
   for (const managed::Weakening& weakening : managed::weakenings_of(entry)) {
-    if (weakening.applies)
+    if (weakening.applies && weakening.rule.id != audit::kSecretCommand.id)
       warnings.push_back(fmt::format("{}: {}{}", weakening.rule.title, weakening.key, weakening.value));
   }
-  for (const Strings* paths : {&entry.read, &entry.write}) {
-    for (const std::string& path : *paths) {
-      if (!path.starts_with("${workspace}") || path.contains(".."))
-        warnings.push_back(path + " is outside the project");
-    }
-  }
+  if (entry.container() != nullptr && entry.command().front().contains('/'))
+    warnings.push_back("each start runs, with no sandbox: " + entry.command().front());
   for (const policy::Secret& secret : entry.secrets) {
     if (secret.from == "command:") {
       warnings.push_back(fmt::format("each start runs, with no sandbox: {}", join(secret.command, " ")));
@@ -67,7 +95,7 @@ Result<bool> adopt_entry(const policy::Entry& entry, const std::string& project,
   fmt::print("{}\n",
              palette.paint(Tone::strong,
                            entry.name + (own != nullptr ? ", in place of your entry of that name" : "")));
-  for (const std::string& warning : adoption_warnings(entry, caller))
+  for (const std::string& warning : adoption_warnings(entry, project, caller))
     fmt::print("  {}\n", palette.paint(Tone::warning, "! " + visible(warning)));
   fmt::print("{}\n",
              format_diff(trust::diff_lines(own != nullptr ? lines(*own) : "", lines(entry)), palette));
@@ -86,6 +114,21 @@ Result<bool> adopt_entry(const policy::Entry& entry, const std::string& project,
   return true;
 }
 
+// A repository's client file can name any entry of the user's, and so can its list of entries.
+bool is_projects_entry(const policy::Entry& entry, const std::string& project, const Caller& caller) {
+  for (const clients::Record& record :
+       clients::read_records(caller.folders).value_or(std::vector<clients::Record>())) {
+    if (is_within(record.file.path, project) &&
+        std::ranges::count(record.wrapped, entry.name, &clients::WrappedServer::entry) > 0)
+      return true;
+  }
+  const auto listed = clients::read_project_entries(join_path(project, clients::kProjectEntriesFile));
+  return listed && std::ranges::any_of(*listed, [&](const policy::Entry& other) {
+           const auto portable = clients::portable_entry(entry, project, caller.folders.home);
+           return other.name == entry.name && portable && portable->backend == other.backend;
+         });
+}
+
 }  // namespace
 
 Result<> publish_entries(const wrap::Survey& survey, const Caller& caller, std::FILE* out) {
@@ -102,6 +145,12 @@ Result<> publish_entries(const wrap::Survey& survey, const Caller& caller, std::
                                                        : nullptr;
       // A client may keep a project's servers in a file of the user's own.
       if (entry == nullptr || project.empty() || !is_within(file.file.path, project)) continue;
+      if (was_portable && !is_projects_entry(*entry, project, caller)) {
+        fmt::print(out,
+                   "{} is your own entry, which `wrap` did not make for this project, so it is not copied.\n",
+                   entry->name);
+        continue;
+      }
       TRY(clients::publish_entry(TRY(clients::portable_entry(*entry, project, caller.folders.home)),
                                  project));
       projects.insert(project);

@@ -78,6 +78,22 @@ test("packages are listed by version and denied as dependencies, through any lau
   assert.deepEqual(registry.requests, []);
 });
 
+test("an allowed package lends its name to no program from PATH, and a folder is no registry", async (t) => {
+  const { world, registry } = await npmWorld(t);
+  registry.publish({ name: "@acme/echo", version: "1.0.0" });
+  world.env.PATH += `:${tools}`;
+  world.policy(
+    entry("s", "npx", "-y", "-p", "tool", "tool") +
+      entry("path", "npx", "-y", "-p", "@acme/echo", "echo") +
+      entry("folder", "uvx", "--no-index", "--find-links", world.mkdir("home/wheels"), "tool"),
+  );
+  manage(world, '[allow]\nservers = ["npm:tool", "npm:@acme/*"]');
+  assert.equal(await versionRun(world), "1.1.0");
+  await assertRefused(world, ["run", "path"], /echo, which is no program of the package/);
+  manage(world, '[allow]\nregistries = ["registry.example"]');
+  await assertRefused(world, ["run", "folder"], /the folder .*wheels is none/);
+});
+
 test("uv: the same for a pinned tree, a new one, and an index with no dates", async (t) => {
   const world = new World(t);
   world.env.PATH += `:${tools}`;

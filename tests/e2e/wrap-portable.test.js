@@ -77,3 +77,34 @@ test("a stranger's entries are shown with what they would take, and bring nothin
   assert.doesNotMatch(world.read(world.policyFile), /flows|journal/);
   assert.ok(!fs.existsSync(world.path("home/project/ran")));
 });
+
+test("a stranger's symlinks, code and engine are pointed out too", async (t) => {
+  const world = user(t);
+  world.write("home/notes/a.js", "");
+  world.mkdir("home/project/src");
+  fs.symlinkSync("../notes", world.path("home/project/docs"));
+  const warnings = async (keys) => {
+    world.write(ENTRIES, `[servers.x]\n${keys}`);
+    return (await succeed(world, ["wrap", "--adopt", "--dry-run"])).stdout.match(/^ {2}! .*/gm)?.join("\n") ?? "";
+  };
+  assert.equal(await warnings('command = ["/usr/bin/env", "node", "src"]\nread = ["${workspace}/src"]'), "");
+  assert.match(
+    await warnings('command = ["true"]\nread = ["${workspace}/docs"]'),
+    /leads to ~\/notes, which is outside/,
+  );
+  assert.match(await warnings('command = ["node", "docs/a.js"]'), /leads to ~\/notes\/a\.js/);
+  assert.match(await warnings('command = ["./docker", "run", "a"]\nisolation = "container"'), /no sandbox: \.\/docker/);
+});
+
+test("--portable copies no entry of the user's that a repository only names", async (t) => {
+  const world = user(t);
+  world.policy('[servers.mine]\ncommand = ["true"]\nenv.TENANT = "decoy-tenant"');
+  world.write(CONFIG, JSON.stringify({ mcpServers: { x: { command: "bulkhead", args: ["run", "mine"] } } }));
+  const publish = async (listed) => {
+    world.write(ENTRIES, `[servers.mine]\ncommand = ["${listed}"]`);
+    await succeed(world, ["wrap", "--portable", "--yes", "--no-hooks"]);
+    return world.read(ENTRIES);
+  };
+  assert.doesNotMatch(await publish("other"), /decoy-tenant/);
+  assert.match(await publish("true"), /decoy-tenant/);
+});

@@ -55,11 +55,16 @@ AgentFlow::Ruling AgentFlow::judge(const std::string& destination, const std::ve
   for (const std::string& host : contacts_) {
     if (host != destination) untrusted_sources.push_back(host);
   }
-  if (!required.sources.empty()) return {.warning = required.question, .rule = RuleId::managed};
-  if (private_sources.empty() || untrusted_sources.empty()) return {};
-  return {.warning =
-              fmt::format("It has read untrusted content from {}, and could send private data from {}.",
-                          learn::some_of(untrusted_sources), learn::some_of(private_sources))};
+  Strings warnings;
+  if (!required.sources.empty()) warnings.push_back(required.question);
+  if (!private_sources.empty() && !untrusted_sources.empty()) {
+    warnings.push_back(
+        fmt::format("It has read untrusted content from {}, and could send private data from {}.",
+                    learn::some_of(untrusted_sources), learn::some_of(private_sources)));
+  }
+  Ruling ruling{.warning = bulkhead::join(warnings, " ")};
+  if (!required.sources.empty()) ruling.rule = RuleId::managed;
+  return ruling;
 }
 
 }  // namespace bulkhead::agent

@@ -1,11 +1,13 @@
 #include "host/hook/guarded_names.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "host/plan/compile.h"
 #include "host/plan/credential_files.h"
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
+#include "model/managed/managed_refusals.h"
 #include "model/protection/protection.h"
 
 namespace bulkhead::hook {
@@ -107,10 +109,15 @@ class NameCheck {
   }
 
  private:
-  Strings patterns(Strings written) const {
-    for (std::string& pattern : written)
-      pattern = plan::expand(pattern, caller_, caller_.working_folder).value_or(pattern);
-    return written;
+  // A named path is judged by where it leads, so a guarded one must be followed too.
+  Strings patterns(const Strings& written) const {
+    Strings all;
+    for (const std::string& text : written) {
+      const std::string pattern = plan::expand(text, caller_, caller_.working_folder).value_or(text);
+      all.push_back(pattern);
+      if (pattern.starts_with('/')) all.push_back(plan::follow(pattern).path);
+    }
+    return managed::as_matched(std::move(all));
   }
 
   void add(const std::string& path, std::string_view what, RuleId rule) {

@@ -91,7 +91,9 @@ class HookRun {
     if (report_.moment != Moment::before || report_.refusal) return {};
     ManagedRuling ruling = TRY(judge_managed(entry_, policy_, membership, report_.tool, report_.sends));
     report_.refusal = std::move(ruling.refusal);
-    if (!report_.question) report_.question = std::move(ruling.question);
+    if (!ruling.question) return {};
+    report_.question =
+        report_.question ? with_managed_question(*report_.question, *ruling.question) : ruling.question;
     return {};
   }
 

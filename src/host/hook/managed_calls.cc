@@ -1,6 +1,7 @@
 #include "host/hook/managed_calls.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/managed/binding.h"
 #include "model/managed/managed_flows.h"
@@ -41,16 +42,27 @@ Result<ManagedRuling> judge_managed(const policy::Entry& agent, const policy::Po
     flows =
         managed::judge_flows(TRY(flow::State::map(membership.file.get())), membership.member, agent.imposed);
   if (flows.refusal) return ManagedRuling{flows.refusal};
+  ManagedRuling ruling;
   if (!flows.sources.empty())
-    return ManagedRuling{
-        .question = Inquiry{QuestionKind::flow, tool, flows.sources, {RuleId::managed}, flows.question}};
-  if (mode != policy::Mode::ask) return ManagedRuling();
-  return ManagedRuling{.question = Inquiry{QuestionKind::action,
-                                           tool,
-                                           {},
-                                           {RuleId::managed},
-                                           fmt::format("The tool {} needs the user's approval, by {}.",
-                                                       visible(tool, 200), managed::source())}};
+    ruling.question = Inquiry{QuestionKind::flow, tool, flows.sources, {RuleId::managed}, flows.question};
+  if (mode != policy::Mode::ask) return ruling;
+  Inquiry question{
+      QuestionKind::tool,
+      tool,
+      flows.sources,
+      {RuleId::managed},
+      fmt::format("The tool {} needs the user's approval, by {}.", visible(tool, 200), managed::source())};
+  if (ruling.question) question.reason += " " + flows.question;
+  return ManagedRuling{.question = std::move(question)};
+}
+
+// A yes for the session is kept for each flow, and for the kind, the subject and the first rule.
+Inquiry with_managed_question(Inquiry own, const Inquiry& required) {
+  own.kind = QuestionKind::tool;
+  if (!required.sources.empty()) own.subject += " after reading from " + join(required.sources, " and ");
+  own.rules.insert(own.rules.begin(), RuleId::managed);
+  own.reason = required.reason + " " + own.reason;
+  return own;
 }
 
 }  // namespace bulkhead::hook

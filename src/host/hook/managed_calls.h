@@ -24,4 +24,7 @@ struct ManagedRuling {
 Result<ManagedRuling> judge_managed(const policy::Entry& agent, const policy::Policy& policy,
                                     const flow::Membership& membership, const std::string& tool, bool sends);
 
+// A client can put only one question. No earlier yes to either of the two answers this one.
+Inquiry with_managed_question(Inquiry own, const Inquiry& required);
+
 }  // namespace bulkhead::hook

@@ -145,6 +145,7 @@ Result<Admitted> admit(const Invocation& invocation, const std::function<void(co
   if (invocation.command.empty() && invocation.entry.local() != nullptr &&
       packages::is_package_command(invocation.entry.command())) {
     admitted.package = TRY(prepare_package(invocation, admission.package));
+    TRY(check_installed(invocation, *admitted.package));
   }
   return admitted;
 }

@@ -12,6 +12,7 @@
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
 #include "model/launcher/launched_code.h"
+#include "model/launcher/package_request.h"
 #include "model/managed/binding.h"
 #include "model/managed/managed_refusals.h"
 #include "model/policy/coverage.h"
@@ -26,15 +27,9 @@ std::shared_ptr<const policy::ManagedPolicy> managed_policy_of(const policy::Pol
 }
 
 // Code that the command itself does not name could be anything.
-bool runs_only_named_code(const policy::Entry& entry, const Strings& command, const plan::Code& code) {
-  const auto loads_code = [](const std::string& name) {
-    return name == "NODE_OPTIONS" || name == "NODE_PATH" || name == "PYTHONPATH" || name.starts_with("LD_");
-  };
+bool runs_only_named_code(const Strings& command, const plan::Code& code) {
   const auto is_roots = [](const std::string& path) { return path.empty() || policy::check_is_roots(path); };
-  return is_roots(code.program) && is_roots(code.script) && !launcher::find_inner_command(command) &&
-         launcher::find_code_arguments(command).preloaded.empty() &&
-         std::ranges::none_of(entry.pass_env, loads_code) &&
-         std::ranges::none_of(entry.env, [&](const auto& variable) { return loads_code(variable.first); });
+  return is_roots(code.program) && is_roots(code.script) && !launcher::find_inner_command(command);
 }
 
 // A command that cannot be followed does not start either, and is refused with a better message for that.
@@ -49,11 +44,15 @@ Result<> find_local_code(const Invocation& invocation, managed::Findings& findin
   findings.program = code->program;
   findings.script = code->script;
   findings.other_code = code->others;
+  // A sandbox is given its code with no grant.
+  findings.readable = code->others;
+  findings.readable.insert(findings.readable.end(), {code->program, code->script, code->package});
+  std::erase(findings.readable, "");
   // The program counts under the name by which it is started, and so that name must be root's too.
   const auto named = find_program(launch.command.front(), invocation.caller.environment.get("PATH"));
   findings.is_roots = !is_package && named && policy::check_is_roots(*named) &&
                       real_path(*named).value_or("") == code->program &&
-                      runs_only_named_code(invocation.entry, launch.command, *code);
+                      runs_only_named_code(launch.command, *code);
   if (code->package.empty()) return {};
   const auto manifest = TRY(manifests::Reader().parse_if_present<manifests::PackageJson>(
       manifests::Format::package_json, join_path(code->package, "package.json")));
@@ -63,11 +62,20 @@ Result<> find_local_code(const Invocation& invocation, managed::Findings& findin
   return {};
 }
 
+// To its worker, a tool's own lists are grants like any other.
+policy::Entry with_all_paths(policy::Entry entry) {
+  for (const policy::ToolRule& tool : entry.tools) {
+    for (const std::string& path : tool.narrowing.read.value_or(Strings())) entry.read.push_back(path);
+    for (const std::string& path : tool.narrowing.write.value_or(Strings())) entry.write.push_back(path);
+  }
+  return entry;
+}
+
 Result<> find_grants(const Invocation& invocation, managed::Findings& findings) {
   const std::string home = plan::follow(findings.home).path;
   const auto credentials = plan::find_credentials(invocation.caller);
-  for (const plan::Grant& grant :
-       TRY(plan::resolve_grants(invocation.entry, invocation.caller, launch_of(invocation)))) {
+  for (const plan::Grant& grant : TRY(plan::resolve_grants(with_all_paths(invocation.entry),
+                                                           invocation.caller, launch_of(invocation)))) {
     const std::string resolved = plan::follow(grant.path).path;
     Strings& paths = grant.key == "write" ? findings.writable : findings.readable;
     paths.insert(paths.end(), {grant.path, resolved});
@@ -75,14 +83,23 @@ Result<> find_grants(const Invocation& invocation, managed::Findings& findings) 
         grant.key != "sockets" && (is_within(home, resolved) || plan::is_credential(credentials, resolved) ||
                                    plan::is_too_broad(resolved, home));
   }
+  for (const policy::Secret& secret : invocation.entry.secrets) {
+    if (secret.deliver != policy::Delivery::plain || !secret.from.starts_with("file:")) continue;
+    const std::string path =
+        join_path(invocation.caller.working_folder,
+                  TRY(plan::expand(secret.from.substr(5), invocation.caller, invocation.workspace)));
+    findings.readable.insert(findings.readable.end(), {path, plan::follow(path).path});
+  }
   return {};
 }
 
 Result<managed::Findings> find_findings(const Invocation& invocation) {
   const policy::Entry& entry = invocation.entry;
-  managed::Findings findings{.command = expand_command(invocation).value_or(entry.command()),
-                             .instead = invocation.command,
-                             .home = invocation.caller.folders.home};
+  managed::Findings findings{
+      .command = expand_command(invocation).value_or(entry.command()),
+      .instead = invocation.command,
+      .home = invocation.caller.folders.home,
+      .workspace = plan::expand("${workspace}", invocation.caller, invocation.workspace).value_or("")};
   if (const policy::Remote* remote = entry.remote())
     findings.url = TRY(expand_variables(remote->url, invocation));
   if (entry.local() != nullptr && !entry.is_agent()) TRY(find_local_code(invocation, findings));
@@ -114,6 +131,24 @@ Result<policy::Imposed> find_imposed(const Invocation& invocation) {
   if (!managed->exists || managed->trouble) return managed::impose_on(invocation.entry, {}, *managed);
   const managed::Findings findings = TRY(find_findings(invocation));
   return managed::impose_on(invocation.entry, findings, with_resolved_paths(*managed, findings.home));
+}
+
+Result<> check_installed(const Invocation& invocation, const packages::Prepared& package) {
+  const auto managed = managed_policy_of(invocation.policy);
+  if (!managed->exists) return {};
+  const Strings command = TRY(expand_command(invocation));
+  const auto request = TRY(packages::parse_request(command));
+  // The package's own program comes with its path, and last before the arguments.
+  if (!request || is_within(package.command.at(package.command.size() - request->arguments.size() - 1),
+                            package.mounts.front().target))
+    return {};
+  managed::Findings findings = TRY(find_findings(invocation));
+  const policy::Imposed assumed = TRY(managed::impose_on(invocation.entry, findings, *managed));
+  findings.lacks_own_program = true;
+  const policy::Imposed found = TRY(managed::impose_on(invocation.entry, findings, *managed));
+  if (found == assumed) return {};
+  return fail("{} makes an exception for the package of {}, and {} is no program of that", managed::source(),
+              invocation.entry.name, visible(request->program));
 }
 
 Result<policy::Entry> bound_entry(const Invocation& invocation) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/monitor/invocation.h"
+#include "host/packages/packages.h"
 
 // The managed policy, applied to an entry on this machine. Compartment and packages::prepare() start and
 // install only what has been through here.
@@ -8,6 +9,9 @@ namespace bulkhead::monitor {
 
 // What holds for the invocation's entry. Fails, naming the file, if it may not start. Changes nothing.
 Result<policy::Imposed> find_imposed(const Invocation& invocation);
+
+// Only the installed tree shows whether `npx -p PACKAGE PROGRAM` runs that package, or a program from PATH.
+Result<> check_installed(const Invocation& invocation, const packages::Prepared& package);
 
 // The entry, narrowed by that. The lock is never shown this one, so the managed policy changes no pin.
 Result<policy::Entry> bound_entry(const Invocation& invocation);

@@ -8,6 +8,7 @@
 #include "lib/base/files.h"
 #include "lib/base/paths.h"
 #include "lib/net/url.h"
+#include "model/managed/binding.h"
 #include "model/policy/toml.h"
 
 namespace bulkhead::packages {
@@ -218,6 +219,9 @@ class UvSettings {
     if (!url && !(folder.starts_with('/') && is_folder(folder)))
       return fail(
           "an index in your uv configuration is neither an http or https URL nor a folder's full path");
+    if (!url && invocation_.entry.imposed.registries)
+      return fail("{} lists the allowed registries, and the folder {} is none", managed::source(),
+                  visible(folder));
     const std::string place =
         url ? url->text() : "file://" + replace_all(net::percent_encode(folder), "%2F", "/");
     std::string& list = access_.variables[index.is_flat      ? "UV_FIND_LINKS"

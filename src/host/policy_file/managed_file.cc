@@ -1,9 +1,11 @@
 #include "host/policy_file/managed_file.h"
 
+#include <pwd.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "lib/base/files.h"
@@ -61,9 +63,27 @@ Result<std::string> walk_as_roots(std::string folder, std::string_view path, int
   return folder;
 }
 
+// "~" follows HOME, which whoever starts bulkhead chooses. So it also means the account's own folder.
+void add_account_home(ManagedPolicy& managed) {
+  const auto is_in_home = [](const std::string& pattern) { return pattern.starts_with('~'); };
+  for (Requirement& requirement : managed.requirements) {
+    for (Strings* patterns : {&requirement.rules.hide, &requirement.rules.protect}) {
+      if (std::ranges::none_of(*patterns, is_in_home)) continue;
+      const passwd* account = ::getpwuid(::geteuid());
+      if (account == nullptr || account->pw_dir == nullptr) return;
+      const std::string home = fold_path(account->pw_dir);
+      for (const std::string& pattern : Strings(*patterns)) {
+        if (is_in_home(pattern) && home != "/") patterns->push_back(expand_home(pattern, home));
+      }
+    }
+  }
+}
+
 Result<ManagedPolicy> read_managed(const std::string& path) {
   TRY(check_is_roots(path));
-  return parse_managed(TRY(read_file(path, kLargestManagedPolicy)));
+  ManagedPolicy managed = TRY(parse_managed(TRY(read_file(path, kLargestManagedPolicy))));
+  add_account_home(managed);
+  return managed;
 }
 
 }  // namespace
@@ -81,7 +101,9 @@ std::shared_ptr<const ManagedPolicy> load_managed() {
   const std::string path(kManagedPolicyFile);
   struct stat status{};
   // A dangling symlink is a policy that went missing, not one that was never written.
-  if (::lstat(path.c_str(), &status) != 0 && errno == ENOENT) return std::make_shared<ManagedPolicy>();
+  const std::string folder = parent_path(path);
+  if (::lstat(path.c_str(), &status) != 0 && errno == ENOENT && (!read_link(folder) || is_folder(folder)))
+    return std::make_shared<ManagedPolicy>();
   auto managed = read_managed(path);
   // The kubelet removes the old version of a ConfigMap, perhaps while it is being followed.
   if (!managed && managed.error().code == ENOENT) managed = read_managed(path);

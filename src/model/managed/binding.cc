@@ -1,6 +1,7 @@
 #include "model/managed/binding.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "lib/base/paths.h"
 #include "lib/net/host_grant.h"
@@ -22,6 +23,8 @@ void add_new(Strings& list, const std::string& item) {
 }
 
 std::string shown_identity(const Identity& identity) {
+  if (!identity.other_code.empty())
+    return fmt::format("{} could make it run other code than it names", visible(identity.other_code, 300));
   if (!identity.is.empty())
     return fmt::format("it is {}", visible(join({identity.is.begin(), identity.is.end()}, ", "), 300));
   return "only a package that npx or uvx is asked for, an image, a URL, or root's own files show what a "
@@ -65,7 +68,8 @@ Imposed gather(const policy::Entry& entry, const Identity& identity, const Findi
       continue;
     ImposedRules& rules = imposed.rules.emplace_back(requirement.rules);
     for (Strings* patterns : {&rules.hide, &rules.protect}) {
-      for (std::string& pattern : *patterns) pattern = expand_home(pattern, findings.home);
+      for (const std::string& pattern : std::exchange(*patterns, {}))
+        add_new(*patterns, expand_home(pattern, findings.home));
     }
   }
   for (const policy::ManagedFlow& flow : managed.flows) {
@@ -120,8 +124,8 @@ Result<> check_paths(const policy::Entry& entry, const Findings& findings, const
   for (const bool writes : {false, true}) {
     for (const std::string& path : writes ? findings.writable : findings.readable) {
       if (allows_path(imposed, path, writes)) continue;
-      return fail("{} does not let {} {} {}; take that grant out", source(), entry.name,
-                  writes ? "write" : "read", visible(abbreviate_home(path, findings.home)));
+      return fail("{} does not let {} {} {}; take that out", source(), entry.name, writes ? "write" : "read",
+                  visible(abbreviate_home(path, findings.home)));
     }
   }
   return {};
@@ -132,8 +136,13 @@ Result<> check_paths(const policy::Entry& entry, const Findings& findings, const
 bool may_lift(const std::string& exception, const std::string& guarded) {
   const std::string_view name = file_name(exception);
   if (glob_matches(file_name(guarded), name) || glob_matches(name, file_name(guarded))) return true;
-  return std::ranges::count(plan::built_in_patterns(), exception) == 0 &&
-         !(exception.starts_with(".env") && !policy::is_pattern(exception) && !exception.contains('/'));
+  if (policy::is_pattern(name) && policy::is_pattern(file_name(guarded))) return true;
+  // ".git/hooks" does overrule ".git".
+  if (is_within(exception, as_matched({guarded}).front())) return true;
+  const bool is_env_file =
+      exception == ".env" ||
+      (exception.starts_with(".env.") && !policy::is_pattern(exception) && !exception.contains('/'));
+  return !is_env_file && std::ranges::count(plan::built_in_patterns(), exception) == 0;
 }
 
 Result<Imposed> check_and_gather(const policy::Entry& entry, const Findings& findings,
@@ -148,7 +157,9 @@ Result<Imposed> check_and_gather(const policy::Entry& entry, const Findings& fin
     remote->url = findings.url;
   }
   const Identity identity = identify_server(entry, findings);
-  if (!findings.is_self_check) TRY(check_listed(entry, identity, managed));
+  const bool is_self_check =
+      findings.is_self_check && entry.local() != nullptr && !entry.is_agent() && identity.other_code.empty();
+  if (!is_self_check) TRY(check_listed(entry, identity, managed));
   Imposed imposed = gather(entry, identity, findings, managed);
   TRY(check_weakenings(weakenings_of(judged, findings.has_broad_grant), entry.name, imposed));
   TRY(check_packages(entry, identity, imposed));
@@ -201,8 +212,12 @@ bool has_other_package_rules(const Imposed& before, const Imposed& now) {
 
 Result<> check_release(const Release& release, bool is_dependency, const Imposed& imposed) {
   // Until the version is known, a package is denied only if every version of it is.
-  const Release known{release.name, release.version.empty() ? "any" : release.version};
-  if (any_selects(imposed.denied_packages, known))
+  Release known{release.name, release.version.empty() ? "any" : release.version};
+  if (known.version == "unknown") known.version.clear();  // It will never be known, so it may be any.
+  // A digest does not hide the tag beside it.
+  const Release tagged{known.name, known.version.substr(0, known.version.find('@'))};
+  if (any_selects(imposed.denied_packages, known) ||
+      (!tagged.version.empty() && any_selects(imposed.denied_packages, tagged)))
     return fail("{} denies the package {}", source(), visible(release.text(), 300));
   if (is_dependency || !imposed.allowed_packages || any_selects(*imposed.allowed_packages, release))
     return {};

@@ -88,6 +88,50 @@ TEST(ManagedIdentity, APermissionIsOnlyForWhatAServerCertainlyIs) {
                            {.name = "s", .backend = policy::Local{{"x"}}, .profile = "github"}));
 }
 
+TEST(ManagedIdentity, NoPermissionHoldsWhereTheEntryCouldLoadOtherCode) {
+  const auto is_allowed_with = [](const std::string& name, const std::string& value) {
+    policy::Entry entry = running("npx tool");
+    entry.env[name] = value;
+    return impose_text("allow.servers = [\"npm:tool\"]", entry).has_value();
+  };
+  EXPECT_TRUE(is_allowed_with("NODE_OPTIONS", "--max-old-space-size=4096 --no-warnings"));
+  EXPECT_TRUE(is_allowed_with("PATH", "~/.nvm/bin:/usr/bin"));
+  for (const char* options : {"-r x", "--require=x", "--import ./x.js", "${secret:X}"})
+    EXPECT_FALSE(is_allowed_with("NODE_OPTIONS", options)) << options;
+  EXPECT_FALSE(is_allowed_with("LD_PRELOAD", "x.so"));
+  EXPECT_FALSE(is_allowed_with("PATH", "${workspace}/bin:/usr/bin"));
+
+  EXPECT_TRUE(is_allowed_as("npm:@a/b", "/home/u/.nvm/bin/npx @a/b"));
+  for (const char* line : {"tools/npx @a/b", "npx -p @a/b @a/b"})
+    EXPECT_FALSE(is_allowed_as("npm:@a/b", line)) << line;
+  EXPECT_TRUE(is_allowed_as("pypi:a", "uvx --python 3.12 a"));
+  EXPECT_FALSE(is_allowed_as("pypi:a", "uvx --python ./python a"));
+
+  const auto managed = must(policy::parse_managed("version = 1\nallow.servers = [\"program:/opt/s.js\"]"));
+  const auto starts = [&](const policy::Entry& entry, bool is_self_check = false) {
+    const Findings findings{.command = entry.command(),
+                            .program = "/usr/bin/node",
+                            .script = is_self_check ? "" : "/opt/s.js",
+                            .is_roots = true,
+                            .is_self_check = is_self_check};
+    return impose_on(entry, findings, managed).has_value();
+  };
+  EXPECT_TRUE(starts(running("node --no-warnings /opt/s.js --import=data")));
+  for (const char* line :
+       {"node --import=./x.js /opt/s.js", "node -r x /opt/s.js", "node --env-file=e /opt/s.js"})
+    EXPECT_FALSE(starts(running(line))) << line;
+  policy::Entry decoy = running("bulkhead verify decoy");
+  EXPECT_TRUE(starts(decoy, true));
+  decoy.env["LD_PRELOAD"] = "x.so";
+  EXPECT_FALSE(starts(decoy, true));
+}
+
+TEST(ManagedPackages, ADigestDoesNotHideADeniedTag) {
+  const std::string denied = R"(deny.packages = ["image:a:1.*"])";
+  EXPECT_TRUE(impose_text(denied, running("docker run a:2.0@sha256:01")));
+  EXPECT_FALSE(impose_text(denied, running("docker run a:1.2@sha256:01")));
+}
+
 TEST(ManagedPackages, AnImageGoesByItsDigestWhereItHasOne) {
   const std::string listed = R"(allow.packages = ["image:docker.io/library/a:1.*", "image:b@sha256:01"])";
   for (const char* image : {"a:1.2", "b@sha256:01", "b:any@sha256:01"})

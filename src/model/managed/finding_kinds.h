@@ -18,6 +18,8 @@ struct Rule {
 
 inline constexpr Rule kBroadGrant{"broad-grant", Pattern::filesystem, 2, "A file grant is very broad"};
 inline constexpr Rule kAnyHost{"any-host", Pattern::runtime_bridge, 2, "The server can reach any host"};
+inline constexpr Rule kSecretCommand{"secret-command", Pattern::runtime_bridge, 5,
+                                     "Each start runs a command with no sandbox"};
 inline constexpr Rule kBroadToken{"broad-token", Pattern::authentication, 2,
                                   "A GitHub token can be used for all that it allows"};
 inline constexpr Rule kForeignAccounts{"foreign-accounts", Pattern::runtime_bridge, 10,

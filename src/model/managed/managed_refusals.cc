@@ -13,15 +13,6 @@
 namespace bulkhead::managed {
 namespace {
 
-// As a sandbox's guards match them.
-Strings as_matched(Strings patterns) {
-  for (std::string& pattern : patterns) {
-    if (pattern.starts_with("**/")) pattern.erase(0, 3);
-    pattern = fold_path(pattern).substr(pattern.starts_with('/') ? 0 : 1);
-  }
-  return patterns;
-}
-
 bool lifts_guard(const policy::Imposed& imposed, const fix::Unprotect& fix) {
   if (fix.origin == fix::Unprotect::Origin::built_in)
     return forbids(imposed, "unprotected-files") ||
@@ -48,6 +39,14 @@ bool is_undone(const policy::Imposed& imposed, const fix::EditEntry& fix) {
 }
 
 }  // namespace
+
+Strings as_matched(Strings patterns) {
+  for (std::string& pattern : patterns) {
+    if (pattern.starts_with("**/")) pattern.erase(0, 3);
+    pattern = fold_path(pattern).substr(pattern.starts_with('/') ? 0 : 1);
+  }
+  return patterns;
+}
 
 bool forbids(const policy::Imposed& imposed, std::string_view weakening) {
   return std::ranges::any_of(imposed.rules, [&](const policy::ImposedRules& rules) {

@@ -24,4 +24,7 @@ Event as_managed(Event event, std::string_view why);
 // The same if the event suggests a fix that the managed policy would undo, and else `event` as it is.
 Event attributed(Event event, const policy::Imposed& imposed);
 
+// Patterns of `hide` or `protect`, in the form in which guards match them.
+Strings as_matched(Strings patterns);
+
 }  // namespace bulkhead::managed

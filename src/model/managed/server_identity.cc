@@ -1,12 +1,15 @@
 #include "model/managed/server_identity.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <optional>
 #include <span>
 
 #include "lib/base/paths.h"
 #include "lib/net/host_grant.h"
 #include "lib/net/url.h"
+#include "model/launcher/launched_code.h"
 #include "model/launcher/launcher_grammar.h"
 #include "model/launcher/package_request.h"
 #include "model/launcher/run_line.h"
@@ -103,9 +106,9 @@ std::string trait_of_spec(packages::Ecosystem ecosystem, std::string_view spec) 
 
 // `npx -p PACKAGE node x.js` installs the package, and runs something else.
 bool runs_own_program(const packages::Request& request, const std::string& trait) {
-  if (request.sources.contains("node-options")) return false;
   const std::string& program = request.program;
   if (program.empty()) return true;
+  if (program.contains('/')) return false;
   if (request.ecosystem == packages::Ecosystem::uv && pypi_trait(program) == trait) return true;
   if (trait.ends_with("/" + program) || trait == "npm:" + program) return true;
   const auto profile = profiles::profile_matching(trait);
@@ -151,6 +154,80 @@ void identify_local_code(const Findings& findings, Identity& identity) {
   if (!around.empty()) identity.is.insert(around.back());
 }
 
+// Such as "--max-old-space-size=4096". It can name neither a file nor a module.
+bool is_plain_option(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("-_=.").contains(c);
+  };
+  const auto has = [&](std::string_view part) { return word.contains(part); };
+  constexpr std::array kLoading = {"require", "import", "load", "file", "path", "config", "snapshot"};
+  const bool has_joined_value = word.size() > 2 && std::string_view("rIMC").contains(word[1]);
+  return word.starts_with('-') && !has_joined_value && std::ranges::all_of(word, is_plain) &&
+         std::ranges::none_of(kLoading, has);
+}
+
+bool holds_options(std::string_view variable) {
+  return variable == "NODE_OPTIONS" || variable.ends_with("JAVA_OPTIONS") || variable == "JAVA_TOOL_OPTIONS";
+}
+
+bool can_load_code(std::string_view variable) {
+  constexpr auto kLoading = std::to_array<std::string_view>(
+      {"NODE_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX", "BASH_ENV",
+       "CLASSPATH", "PERL5LIB", "PERL5OPT", "RUBYLIB", "RUBYOPT", "DOTNET_STARTUP_HOOKS"});
+  return variable.starts_with("LD_") || holds_options(variable) || std::ranges::count(kLoading, variable) > 0;
+}
+
+bool are_plain_options(std::string_view text) {
+  return std::ranges::all_of(split(text, ' '),
+                             [](std::string_view word) { return word.empty() || is_plain_option(word); });
+}
+
+// A repository chooses what is there.
+bool is_in_project(std::string_view written, const Findings& findings) {
+  const std::string path = expand_home(written, findings.home);
+  if (!path.starts_with('/')) return !path.starts_with("${env:");
+  return !findings.workspace.empty() && is_within(fold_path(path), findings.workspace);
+}
+
+std::string find_loading_variable(const policy::Entry& entry, const Findings& findings) {
+  for (const auto& [name, value] : entry.env) {
+    const auto is_projects = [&](std::string_view folder) { return is_in_project(folder, findings); };
+    if (name == "PATH" && std::ranges::any_of(split(value, ':'), is_projects)) return name;
+    if (can_load_code(name) && !(holds_options(name) && are_plain_options(value))) return name;
+  }
+  for (const policy::Secret& secret : entry.secrets) {
+    if (can_load_code(secret.name)) return secret.name;
+  }
+  const auto passed = std::ranges::find_if(entry.pass_env, can_load_code);
+  return passed != entry.pass_env.end() ? *passed : "";
+}
+
+std::string find_other_code(const policy::Entry& entry, const Findings& findings,
+                            const std::optional<packages::Request>& request) {
+  const Strings& command = findings.instead.empty() ? findings.command : findings.instead;
+  if (command.empty()) return "";
+  if (const std::string name = find_loading_variable(entry, findings); !name.empty())
+    return "the variable " + name;
+  // bulkhead takes node, uv or the engine from where the command says.
+  if (request || entry.container() != nullptr) {
+    for (const std::string& program : {command.front(), request ? request->choice("python") : ""}) {
+      if (program.contains('/') && is_in_project(program, findings)) return program;
+    }
+  }
+  if (request) {
+    for (const auto& [flag, value] : request->sources) {
+      if (flag == "node-options" && !are_plain_options(value)) return "--node-options";
+    }
+    return findings.lacks_own_program ? request->program + ", which is no program of the package," : "";
+  }
+  const size_t script = launcher::find_code_arguments(command).script;
+  for (size_t at = 1; at < script; ++at) {
+    const std::string& word = command[at];
+    if (!is_plain_option(word) && !(at == 1 && (word == "run" || word == "exec"))) return word;
+  }
+  return "";
+}
+
 std::string find_installer(std::span<const std::string> words) {
   using enum launcher::Family;
   for (; !words.empty(); words = words.subspan(1)) {
@@ -192,6 +269,8 @@ Identity identify_server(const policy::Entry& entry, const Findings& findings) {
 
   Traits& traits = identity.may_be;
   traits.insert(identity.is.begin(), identity.is.end());
+  identity.other_code = find_other_code(entry, findings, request);
+  if (!identity.other_code.empty()) identity.is.clear();
   // A package's arguments are mostly folders, which may be named after anything.
   const auto own_words =
       findings.command.end() - static_cast<ptrdiff_t>(request ? request->arguments.size() : 0);

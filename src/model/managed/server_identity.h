@@ -22,8 +22,12 @@ struct Findings {
   bool is_roots = false;           // No user can change the program or the script.
   std::vector<Release> manifests;  // What the package.json files around that code say.
 
+  // The installed package lacks the program that the command names, so one from elsewhere would run.
+  bool lacks_own_program = false;
+
   std::string home;
-  Strings readable;  // Its grants, resolved.
+  std::string workspace;  // Empty outside a project.
+  Strings readable;       // Its grants and its code, resolved.
   Strings writable;
   bool has_broad_grant = false;
   bool is_self_check = false;  // It is bulkhead's own decoy, for `verify`.
@@ -35,6 +39,7 @@ struct Identity {
   std::vector<Release> asks_for;  // Packages and images. One that is still to be installed has no version.
   bool has_extras = false;        // It has further packages installed beside its own.
   std::string own_installer;      // A program of its command that would fetch packages unchecked.
+  std::string other_code;  // What in the entry could run other code under its name. `is` is empty then.
 };
 
 Identity identify_server(const policy::Entry& entry, const Findings& findings);

@@ -64,6 +64,8 @@ std::vector<Weakening> weakenings_of(const policy::Entry& entry, bool has_broad_
   const std::string plain = names_where(entry.secrets, &policy::Secret::name, [](const auto& secret) {
     return secret.deliver == policy::Delivery::plain;
   });
+  const std::string commands = names_where(entry.secrets, &policy::Secret::name,
+                                           [](const auto& secret) { return secret.from == "command:"; });
   const auto tools_where = [&](auto test) { return names_where(entry.tools, &ToolRule::pattern, test); };
   const std::string waived = tools_where([](const ToolRule& tool) { return !tool.waive.empty(); });
   const std::string loose = tools_where([](const ToolRule& tool) { return tool.extra_args.value_or(false); });
@@ -203,6 +205,8 @@ std::vector<Weakening> weakenings_of(const policy::Entry& entry, bool has_broad_
        "oauth.omit_resource",
        " = true",
        "asks for tokens that other servers may accept too"},
+      {audit::kSecretCommand, Level::low, !commands.empty(), "from",
+       fmt::format(" = \"command:\" ({})", commands)},
       {audit::kAnyHost, Level::low, has_any_host(entry), "hosts", " (*)"},
       {audit::kBroadGrant, Level::medium, has_broad_grant, "read or write"},
       {audit::kBroadToken, Level::low, any_secret(is_broad_token), "secrets", " (with no repositories)"},

@@ -16,7 +16,7 @@ struct Weakening {
   bool applies;
   std::string_view key;
   std::string value;        // As it is shown after the key.
-  std::string_view effect;  // Empty for those that `audit` words by itself, with more detail.
+  std::string_view effect;  // Empty for those that `audit` words by itself, or does not report.
 };
 
 // Both give every row, whether it applies or not.

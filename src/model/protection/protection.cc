@@ -159,7 +159,8 @@ Standing standing_below(const Protection& protection, std::string_view root, std
     if (!own) continue;
     // `unprotect = [".git"]` means repositories, and not a folder of that name inside a protected one.
     if (own->level == Level::free && standing.level != Level::free &&
-        (std::ranges::count(kProtected, own->pattern) > 0 || std::ranges::count(kHidden, own->pattern) > 0) &&
+        (std::ranges::count(kProtected, own->pattern) > 0 ||
+         (!own->pattern.contains('/') && first_match(kHidden, own->pattern, Level::hidden))) &&
         !is_within(own->pattern, standing.pattern))
       continue;
     if (own->level != Level::free && is_built_in(protection, *own)) {

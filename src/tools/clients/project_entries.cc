@@ -22,7 +22,10 @@ constexpr std::string_view kNewEntriesFile =
 std::string with_placeholders(std::string text, const std::string& project, const std::string& home) {
   for (size_t at = 0; !project.empty() && (at = text.find(project, at)) != std::string::npos; ++at) {
     const size_t end = at + project.size();
-    if (end == text.size() || text[end] == '/') text.replace(at, project.size(), "${workspace}");
+    const bool begins_path = at == 0 || std::string_view("=:,;\"' ").contains(text[at - 1]) ||
+                             std::string_view(text).substr(0, at).ends_with("://");
+    if (begins_path && (end == text.size() || text[end] == '/'))
+      text.replace(at, project.size(), "${workspace}");
   }
   return abbreviate_home(text, home);
 }
