@@ -336,6 +336,7 @@ test("a replica that could not work says so at its start, and is ready only with
   };
   const wildcard = ["--listen", "0.0.0.0:0", "--url", replicas.origin];
   assert.match(await refusal(wildcard, replicas.environment()), /--link ADDR:PORT/);
+  assert.match(await refusal([], { ...replicas.environment(), BULKHEAD_STATE: "" }), /BULKHEAD_STATE is empty/);
   assert.match(await refusal(["--link", "127.0.0.1:0"]), /need --state/);
 
   await replicas.database.stop();

@@ -75,6 +75,10 @@ Result<std::optional<Settings>> take_settings(std::span<char*> words, const Envi
   const std::string_view key_file = key_option ? as_text(*key_option) : environment.get(kKeyFileVariable);
   if (url.empty() && !url_option) {
     if (key_option) return fail_usage("--state-key-file needs --state URL, or {}", kUrlVariable);
+    // A replica whose secret was left empty must not go on alone.
+    if (!key_file.empty() && environment.find(kUrlVariable))
+      return fail_usage("{} is empty; give it the database's URL, or unset it to use local files",
+                        kUrlVariable);
     return std::nullopt;
   }
   if (!url.starts_with("postgresql://") && !url.starts_with("postgres://"))
