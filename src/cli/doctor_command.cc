@@ -4,7 +4,9 @@
 #include "cli/hook_offers.h"
 #include "cli/terminal.h"
 #include "host/plan/diagnosis.h"
+#include "host/policy_file/load.h"
 #include "lib/base/paths.h"
+#include "model/managed/managed_policy.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -58,6 +60,8 @@ Result<int> doctor_run(const Arguments& arguments, const Caller& caller) {
     doctor_print(diagnosis, Palette(caller.environment));
     fmt::print("{}", hooks_table(caller));
   }
+  const policy::Policy administrators = policy::only_managed();
+  if (const auto& trouble = administrators.managed->trouble) return fail("{}", trouble->message);
   return diagnosis.namespaces_problem.empty() ? 0 : 1;
 }
 

@@ -8,6 +8,7 @@
 #include "host/policy_file/load.h"
 #include "host/telemetry/export_report.h"
 #include "host/trust/notices.h"
+#include "model/managed/managed_policy.h"
 #include "tools/audit/advisories.h"
 #include "tools/audit/audited_server.h"
 #include "tools/enforced/enforcement.h"
@@ -290,7 +291,9 @@ Result<int> status_run(const Arguments& arguments, const Caller& caller) {
     TRY(trust::forget_failed_starts(caller.folders));
   }
   if (!own_policy) return Failure(own_policy.error());
-  return status.is_fine() ? 0 : 1;
+  if (arguments.state != nullptr)
+    say("pins and what waits are those of the shared state; what runs on other machines is not shown");
+  return status.is_fine() && !own_policy->managed->trouble ? 0 : 1;
 }
 
 }  // namespace

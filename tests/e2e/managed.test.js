@@ -382,8 +382,11 @@ test("a file that cannot be trusted or understood stops everything", async (t) =
   }
   for (const args of [["run", "errands"], ["agent", "--", "true"], ["serve"], ["managed"]])
     await assertRefused(world, args, /nothing starts/);
+  await assertRefused(world, ["doctor"], /nothing starts/);
+  assert.equal((await world.run(["status"])).code, 1);
 
   manage(world, "");
+  await succeed(world, ["doctor"]);
   await succeed(world, ["exec", "--", "true"]);
   // As another user, to whom the file then belongs.
   const asUser = ["--user", "--map-user=1000", "--map-group=1000", bulkhead, "exec", "--", "true"];

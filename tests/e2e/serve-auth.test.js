@@ -260,6 +260,8 @@ test("scopes and groups are checked on each request", async (t) => {
   assert.equal((await session.request("prompts/get", { name: "test_simple_prompt" })).status, 200);
   assert.equal((await session.call("echo", "hi")).status, 403);
   assert.ok((await journalOf(world)).some(({ rule, user }) => rule === "auth.access" && user.endsWith(" alice")));
+  const loggedFor = async (user) => (await world.run(["log", "--json", "--user", user])).stdout.includes("auth.access");
+  assert.deepEqual([await loggedFor("alice"), await loggedFor("lice")], [true, false]);
 });
 
 test("another valid user gets nothing: no session, home, task or request state", async (t) => {

@@ -238,6 +238,19 @@ describe("export", { concurrency: 4 }, () => {
     assert.deepEqual(placesOf(collector), await placesIn(world));
   });
 
+  test("a collector that takes nothing has had no delivery", async (t) => {
+    const { world, collector } = await exporting(t);
+    collector.intercept = answering(404);
+    await session(world, 1);
+    await sendNow(world);
+    const shown = async () => (await world.run(["status"])).stdout;
+    assert.doesNotMatch(await shown(), /last delivery/);
+    collector.intercept = () => {};
+    await session(world, 1);
+    await sendNow(world);
+    assert.match(await shown(), /last delivery/);
+  });
+
   const refusals = {
     "a 400": [answering(400, {}, "bad \u001b[2J data"), 5, /answered 400, saying "bad \\u\{1b\}\[2J data"/],
     "a 500": [answering(500), 5, /answered 500/],

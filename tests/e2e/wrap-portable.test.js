@@ -37,7 +37,7 @@ test("wrap --portable, a colleague's first use, and unwrap", async (t) => {
   assert.ok(author.read(CONFIG).includes(buildFolder));
   await succeed(author, ["wrap", "--portable", "--yes", "--no-hooks"]);
   const committed = author.read(CONFIG) + author.read(ENTRIES);
-  for (const own of [author.folder, buildFolder, "decoy-"]) assert.ok(!committed.includes(own), committed);
+  for (const own of [author.folder, "~/project", buildFolder, "decoy-"]) assert.ok(!committed.includes(own), committed);
   await succeed(author, ["wrap", "--yes", "--no-hooks"]);
   await succeed(author, ["wrap", "--adopt"]);
   assert.equal(author.read(CONFIG) + author.read(ENTRIES), committed);

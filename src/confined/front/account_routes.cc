@@ -62,7 +62,8 @@ Result<accounts::SetSecrets> read_secrets_body(const http::Request& request) {
   if (!given.is_object() || given.size() == 0) return malformed();
   accounts::SetSecrets secrets;
   for (const json::Value value : given) {
-    if (value.text().empty()) return malformed();
+    if (value.text().empty())
+      return fail("each value must be a string that is not empty; DELETE removes them");
     secrets.values[value.key().text()] = value.text();
   }
   return secrets;

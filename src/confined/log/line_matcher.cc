@@ -66,6 +66,11 @@ std::optional<Record> parse_record(std::string_view line) {
 // Whether JSON spells it without escapes.
 bool is_written_plainly(std::string_view text) { return text.find_first_of("\"\\") == std::string::npos; }
 
+// A signed-in user is an issuer, a space and a subject. The subject alone names them too.
+bool is_user(std::string_view wanted, std::string_view user) {
+  return wanted.empty() || wanted == user || wanted == user.substr(user.find(' ') + 1);
+}
+
 constexpr std::string_view kFlow = spelling(EventKind::flow);
 
 // A question is recorded as an approval, under the rules that put it.
@@ -83,7 +88,7 @@ LineMatcher::LineMatcher(Filter filter)
       until_(filter_.until != 0 ? format_time(filter_.until) : "~") {
   require_member("server", {filter_.server});
   require_member("tool", {filter_.tool});
-  require_member("user", {filter_.user});
+  if (!filter_.user.empty() && is_written_plainly(filter_.user)) members_.push_back({filter_.user + '"'});
   require_member("host", {filter_.host});
   require_member("account", {filter_.account});
   filter_.client = ascii_lower(filter_.client);
@@ -133,7 +138,7 @@ bool LineMatcher::matches(const Record& record) const {
     return wanted.empty() || std::ranges::find(wanted, got) != wanted.end();
   };
   return is(filter_.server, record.server) && is(filter_.launch, record.launch) &&
-         is(filter_.tool, record.tool) && is(filter_.user, record.origin.user) &&
+         is(filter_.tool, record.tool) && is_user(filter_.user, record.origin.user) &&
          is(filter_.host, record.host) && is(filter_.account, record.account) &&
          (filter_.client.empty() || ascii_lower(record.origin.client).starts_with(filter_.client)) &&
          (filter_.project.empty() ||

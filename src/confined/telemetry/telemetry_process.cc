@@ -56,7 +56,7 @@ class Exporter {
     const auto headers = headers_for(order);
     if (!headers)
       return {journal::Handover::not_admitted, items.count(), 0, visible(headers.error().message)};
-    journal::Delivery delivery;
+    journal::Delivery delivery{.had_nothing = true};
     if (items.count() > 0)
       delivery = collector_.post(order.signal, items.request(resource_, version_), items.count(), *headers);
     if (order.signal == Signal::logs && unreadable_ > 0) {

@@ -124,7 +124,7 @@ class Helper {
       // Not quoted, since it may be a value in the wrong place.
       if (secret == entry_->secrets.end() || !secret->is_per_user())
         return Declined{Objection::bad_request,
-                        "Nothing was stored: the server has no such secret of yours."};
+                        "Nothing was stored: the server has no such secret of yours. GET lists the names."};
       const auto value = given.empty() ? given : secrets::check_value(*entry_, *secret, given);
       if (!value) {
         return Declined{Objection::bad_request,

@@ -86,7 +86,8 @@ Result<std::optional<Settings>> take_settings(std::span<char*> words, const Envi
                       url_option ? "--state" : kUrlVariable);
   if (key_file.empty()) {
     return fail_usage(
-        "shared state needs a key: make one with `openssl rand -base64 32 > FILE`, and give it as "
+        "shared state needs a key: make one with `(umask 077; openssl rand -base64 32 > FILE)`, and give it "
+        "as "
         "--state-key-file FILE or {}",
         kKeyFileVariable);
   }

@@ -226,7 +226,7 @@ class Spooler {
     if (delivery.wait_seconds > 0) status_.not_before = unix_milliseconds() + (1000 * delivery.wait_seconds);
     if (delivery.handover == Handover::done) {
       lose(signal, delivery.undelivered, delivery.trouble);
-      if (delivery.undelivered == 0) status_.delivered = unix_milliseconds();
+      if (delivery.undelivered == 0 && !delivery.had_nothing) status_.delivered = unix_milliseconds();
     }
     return delivery;
   }

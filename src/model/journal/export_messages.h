@@ -77,6 +77,7 @@ struct Delivery {
   uint64_t undelivered = 0;  // Records, spans or points.
   int64_t wait_seconds = 0;  // From Retry-After.
   std::string trouble;
+  bool had_nothing = false;  // So the collector was not asked.
 
   bool within_bounds() const {
     return undelivered <= 1'000'000 && wait_seconds >= 0 && wait_seconds <= kLongestWait &&

@@ -1,6 +1,7 @@
 #include "tools/clients/project_entries.h"
 
 #include <algorithm>
+#include <set>
 
 #include "host/policy_file/edit_file.h"
 #include "lib/base/files.h"
@@ -19,7 +20,7 @@ constexpr std::string_view kNewEntriesFile =
     "--adopt`.\n"
     "version = 1\n";
 
-std::string with_placeholders(std::string text, const std::string& project, const std::string& home) {
+std::string with_workspace(std::string text, const std::string& project) {
   for (size_t at = 0; !project.empty() && (at = text.find(project, at)) != std::string::npos; ++at) {
     const size_t end = at + project.size();
     const bool begins_path = at == 0 || std::string_view("=:,;\"' ").contains(text[at - 1]) ||
@@ -27,7 +28,20 @@ std::string with_placeholders(std::string text, const std::string& project, cons
     if (begins_path && (end == text.size() || text[end] == '/'))
       text.replace(at, project.size(), "${workspace}");
   }
-  return abbreviate_home(text, home);
+  return text;
+}
+
+// An entry may spell the project in full, or from "~".
+std::string with_placeholders(const std::string& text, const std::string& project, const std::string& home) {
+  return abbreviate_home(with_workspace(with_workspace(text, project), abbreviate_home(project, home)), home);
+}
+
+// Two spellings of the project have become one.
+void remove_repeats(Strings& paths) {
+  std::set<std::string> seen;
+  std::erase_if(paths, [&](const std::string& path) {
+    return !seen.insert(path.ends_with('/') ? path : path + "/").second;
+  });
 }
 
 void put_placeholders(Json& value, const std::string& project, const std::string& home) {
@@ -84,7 +98,10 @@ Result<policy::Entry> portable_entry(const policy::Entry& entry, const std::stri
   if (to_json(keys).contains(home + "/"))
     return fail(
         "it has a path in your home folder within a longer value, which would not work for a colleague");
-  return policy::entry_from_json(entry.name, keys);
+  portable = TRY(policy::entry_from_json(entry.name, keys));
+  remove_repeats(portable.read);
+  remove_repeats(portable.write);
+  return portable;
 }
 
 Result<> publish_entry(const policy::Entry& portable, const std::string& project) {
