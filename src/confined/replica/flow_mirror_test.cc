@@ -27,6 +27,7 @@ struct MirroredSession {
     state.header().version = flow::kSessionVersion;
     state.header().key[0] = std::random_device()();
     std::vector<UserRecord> records;
+    records.reserve(stored.size());
     for (const auto& [key, record] : stored) records.push_back(record);
     FlowMirror mirror = TRY(FlowMirror::restore(TRY(duplicate(file.get())), records, now));
     return MirroredSession{std::move(file), std::move(state), std::move(mirror)};

@@ -337,7 +337,7 @@ class Spooler {
 }  // namespace
 
 Result<int> run_spooler(const Environment& environment, std::string version) {
-  ::prctl(PR_SET_NAME, journal::kSpoolerName.data());
+  ::prctl(PR_SET_NAME, std::string(journal::kSpoolerName).c_str());
   ::prctl(PR_SET_DUMPABLE, 0);  // Its variables may hold the collector's token.
   const std::string bytes = TRY(read_all(STDIN_FILENO, 1 << 20));
   const auto order = TRY(ipc::decode<journal::SpoolerOrder>(bytes));
