@@ -76,6 +76,9 @@ test("a holder delays only its own document, and not once it has died", async (t
 
   // A whole replica dies, and leaves its lease to lapse.
   assert.equal(await a.ask("hold x"), "holding");
+  // Its document process first, which would otherwise notice the holder's end and give the lease back.
+  for (const child of fs.readFileSync(`/proc/${a.pid}/task/${a.pid}/children`, "utf8").trim().split(" "))
+    process.kill(Number(child), "SIGKILL");
   a.kill("SIGKILL");
   await a.ended;
   const lapses = "SELECT held_until < now() + interval '15 seconds' FROM bulkhead_documents WHERE name = 'x'";

@@ -12,8 +12,9 @@
 #include "model/policy/policy_edit.h"
 #include "model/policy/widening.h"
 
-namespace bulkhead {
 namespace {
+
+using namespace bulkhead;
 
 void check_only_narrows(const policy::Entry& entry, const policy::ManagedPolicy& imposing) {
   const std::string url = entry.remote() != nullptr ? entry.remote()->url : "";
@@ -27,10 +28,8 @@ void check_only_narrows(const policy::Entry& entry, const policy::ManagedPolicy&
 }
 
 }  // namespace
-}  // namespace bulkhead
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace bulkhead;
   const std::string_view all(reinterpret_cast<const char*>(data), size);
   const std::string_view bytes = all.substr(0, all.find('\f'));
   const auto imposing = policy::parse_managed(all.substr(all.find('\f') + 1));
