@@ -105,7 +105,7 @@ TEST_F(Journal, KeepsARecordsContextButNoArgumentValue) {
   Launch launch = start(0);
   const auto arguments =
       must(json::Document::parse(R"({"path":"hunter2","n":31337,"list":[1,2],"a\u001b":{}})"));
-  const Origin origin{"ann", "4bf9", 2};
+  const Origin origin{"ann", "4bf9", 2, "an editor"};
   const Event event{EventKind::call, Verdict::refuse,      "write", Rule::named("tools.write.mode"),
                     "Denied.",       fix::Approve{"files"}};
   must(launch.append(event, {.call = 7, .tool = "write", .arguments = arguments.root(), .origin = &origin}));
