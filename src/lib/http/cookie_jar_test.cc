@@ -1,5 +1,6 @@
 #include "lib/http/cookie_jar.h"
 
+#include "lib/base/text.h"
 #include "lib/http/http_date.h"
 #include "support/scratch.h"
 
