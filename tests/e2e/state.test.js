@@ -220,7 +220,7 @@ test("the key and the database's password reach no server, nor the process that 
 
 test("local secrets and logins are copied in, and outlast a change of key", async (t) => {
   const { world, database, replica, operator, succeed } = await company(t);
-  const local = { env: { ...database.machine("laptop"), BULKHEAD_STATE: "" }, input: "decoy-secret-value" };
+  const local = { env: { ...database.machine("laptop"), BULKHEAD_STATE: undefined }, input: "decoy-secret-value" };
   assert.equal((await world.run(["secret", "set", "decoy"], local)).code, 0);
   world.write("laptop/state/bulkhead/logins/s.0123/login.json", '{ "version": 1, "refresh_token": "decoy-token" }');
   assert.equal(await succeed("state", "import"), "secret decoy: copied\nlogins/s.0123: copied\n");

@@ -152,7 +152,11 @@ for line in sys.stdin:
 `,
   });
   const client = await world.connectServer(WRITES, ["python3", `${server}/notes.py`]);
-  for (let count = 0; count < 3; count++) await client.callTool({ name: "add", arguments: {} });
+  for (let count = 0; count < 3; count++) {
+    await client.callTool({ name: "add", arguments: {} });
+    // --since goes by the millisecond, which two calls could share.
+    await new Promise((resolve) => setTimeout(resolve, 20));
+  }
   const [third, second] = await changesIn(world);
   assert.deepEqual([third.calls.length, third.calls[0].call - second.calls[0].call], [1, 1]);
   const running = await world.run(["undo", "--yes"]);
